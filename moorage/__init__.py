@@ -1,0 +1,1 @@
+"""Moorage: a multi-cluster Kubernetes scheduler that speaks Karmada's API."""

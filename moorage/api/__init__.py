@@ -1,0 +1,1 @@
+"""Karmada's and Kubernetes' objects, as far as scheduling reads them."""

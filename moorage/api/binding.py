@@ -1,0 +1,157 @@
+"""Karmada's `ResourceBinding` and `ClusterResourceBinding`."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from moorage.api.base import MAX_COUNT, Count, Labels, Model, Name, Quantities, Timestamp
+from moorage.api.meta import DEFAULT_NAMESPACE, Generation, ObjectMeta, join_key
+from moorage.api.placement import Placement
+from moorage.api.selectors import NodeSelector, Toleration
+
+BINDING_API_VERSION = "work.karmada.io/v1alpha2"
+APPLIED_PLACEMENT = "policy.karmada.io/applied-placement"
+DEFAULT_SCHEDULER = "default-scheduler"
+SCHEDULED = "Scheduled"
+
+
+class Reason(StrEnum):
+    """The reasons that Moorage gives on the `Scheduled` condition."""
+
+    SUCCESS = "Success"
+    NO_CLUSTER_FIT = "NoClusterFit"
+    UNSCHEDULABLE = "Unschedulable"
+    SCHEDULER_ERROR = "SchedulerError"
+
+
+class ResourceReference(Model):
+    api_version: Name
+    kind: Name
+    namespace: str = ""
+    name: Name
+    uid: str = ""
+
+
+class NodeClaim(Model):
+    node_selector: Labels = Field(default_factory=dict)
+    hard_node_affinity: NodeSelector | None = None
+    tolerations: list[Toleration] = Field(default_factory=list)
+
+
+class ReplicaRequirements(Model):
+    resource_request: Quantities = Field(default_factory=dict)
+    node_claim: NodeClaim | None = None
+    namespace: str = ""
+    priority_class_name: str = ""
+
+
+class Component(Model):
+    name: str = ""
+    replicas: Count = 0
+    replica_requirements: ReplicaRequirements | None = None
+
+
+class TargetCluster(Model):
+    name: Name
+    replicas: Count = 0
+
+
+class EvictionTask(Model):
+    from_cluster: str
+
+
+class Suspension(Model):
+    scheduling: bool = False
+
+
+class SchedulePriority(Model):
+    priority: Annotated[int, Field(strict=True, ge=-MAX_COUNT - 1, le=MAX_COUNT)] = 0
+
+
+class WorkloadGroups(Model):
+    affinity_group: str = ""
+    anti_affinity_group: str = ""
+
+
+class BindingSpec(Model):
+    resource: ResourceReference
+    replicas: Count = 0
+    replica_requirements: ReplicaRequirements | None = None
+    components: list[Component] = Field(default_factory=list)
+    placement: Placement | None = None
+    clusters: list[TargetCluster] = Field(default_factory=list)
+    graceful_eviction_tasks: list[EvictionTask] = Field(default_factory=list)
+    scheduler_name: str = ""
+    suspension: Suspension | None = None
+    schedule_priority: SchedulePriority | None = None
+    reschedule_triggered_at: Timestamp | None = None
+    workload_affinity_groups: WorkloadGroups | None = None
+
+
+class Condition(Model):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: Timestamp | None = None
+
+
+class AggregatedStatus(Model):
+    cluster_name: str
+    health: str = ""
+    status: dict[str, Any] = Field(default_factory=dict)
+
+
+class BindingStatus(Model):
+    conditions: list[Condition] = Field(default_factory=list)
+    scheduler_observed_generation: Generation = 0
+    scheduler_observing_affinity_name: str = ""
+    last_scheduled_time: Timestamp | None = None
+    aggregated_status: list[AggregatedStatus] = Field(default_factory=list)
+
+
+class Binding(Model):
+    """A `ResourceBinding` or a `ClusterResourceBinding`: the two differ only in scope."""
+
+    api_version: str = BINDING_API_VERSION
+    kind: Literal["ResourceBinding", "ClusterResourceBinding"]
+    metadata: ObjectMeta
+    spec: BindingSpec
+    status: BindingStatus = Field(default_factory=BindingStatus)
+
+    @property
+    def namespace(self) -> str:
+        return namespace_of(self.kind, self.metadata)
+
+    @property
+    def key(self) -> str:
+        """`namespace/name`, or the name alone for a `ClusterResourceBinding`."""
+        return join_key(self.namespace, self.metadata.name)
+
+    @property
+    def priority(self) -> int:
+        return self.spec.schedule_priority.priority if self.spec.schedule_priority else 0
+
+    @property
+    def targets(self) -> dict[str, int]:
+        """Replicas by target cluster, in the order of `spec.clusters`."""
+        return {target.name: target.replicas for target in self.spec.clusters}
+
+    @property
+    def scheduled(self) -> Condition | None:
+        """The `Scheduled` condition, which holds the outcome of the last decision."""
+        return next((c for c in self.status.conditions if c.type == SCHEDULED), None)
+
+    @property
+    def groups(self) -> dict[str, str]:
+        """Keys of its workload groups, under `affinity` and `anti-affinity`."""
+        named = self.spec.workload_affinity_groups
+        if named is None:
+            return {}
+        names = {"affinity": named.affinity_group, "anti-affinity": named.anti_affinity_group}
+        return {kind: join_key(kind, self.namespace, name) for kind, name in names.items() if name}
+
+
+def namespace_of(kind: str, metadata: ObjectMeta) -> str:
+    return "" if kind == "ClusterResourceBinding" else metadata.namespace or DEFAULT_NAMESPACE

@@ -1,0 +1,141 @@
+"""The parts of a pod that decide where it can run. The rest, `env` above all, is dropped."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from moorage.api.base import Count, Labels, Name, Quantities, Timestamp, View
+from moorage.api.selectors import LabelSelector, NodeSelector, Toleration
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+class Present(View):
+    """Something whose presence matters and whose content does not."""
+
+
+class Resources(View):
+    requests: Quantities = Field(default_factory=dict)
+    limits: Quantities = Field(default_factory=dict)
+
+
+class Port(View):
+    container_port: Count = 0
+    host_port: Count = 0
+    host_ip: str = Field(default="", alias="hostIP")
+    protocol: str = "TCP"
+
+
+class Container(View):
+    name: str = ""
+    resources: Resources = Field(default_factory=Resources)
+    ports: list[Port] = Field(default_factory=list)
+    restart_policy: str = ""
+
+
+class PodAffinityTerm(View):
+    topology_key: Name
+    label_selector: LabelSelector | None = None
+    namespaces: list[str] = Field(default_factory=list)
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: list[str] = Field(default_factory=list)
+    mismatch_label_keys: list[str] = Field(default_factory=list)
+
+
+class WeightedTerm(View):
+    pod_affinity_term: PodAffinityTerm
+
+
+class PodAffinity(View):
+    required: list[PodAffinityTerm] = Field(default_factory=list, alias=_REQUIRED)
+    # Kept for the CrossNamespacePodAffinity quota scope, which counts soft terms too.
+    preferred: list[WeightedTerm] = Field(default_factory=list, alias=_PREFERRED)
+
+
+class NodeAffinity(View):
+    required: NodeSelector | None = Field(default=None, alias=_REQUIRED)
+
+
+class Affinity(View):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class TopologySpread(View):
+    topology_key: Name
+    max_skew: Count = Field(ge=1)
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
+    label_selector: LabelSelector | None = None
+    min_domains: Count = 1
+    node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
+    node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
+    match_label_keys: list[str] = Field(default_factory=list)
+
+
+class Volume(View):
+    persistent_volume_claim: Present | None = None
+    ephemeral: Present | None = None
+
+
+class PodSpec(View):
+    containers: list[Container] = Field(default_factory=list)
+    init_containers: list[Container] = Field(default_factory=list)
+    resources: Resources | None = None
+    overhead: Quantities = Field(default_factory=dict)
+    node_name: str = ""
+    node_selector: Labels = Field(default_factory=dict)
+    affinity: Affinity | None = None
+    tolerations: list[Toleration] = Field(default_factory=list)
+    topology_spread_constraints: list[TopologySpread] = Field(default_factory=list)
+    host_network: bool = False
+    priority_class_name: str = ""
+    runtime_class_name: str = ""
+    scheduler_name: str = ""
+    active_deadline_seconds: int | None = None
+    volumes: list[Volume] = Field(default_factory=list)
+    resource_claims: list[Present] = Field(default_factory=list)
+    scheduling_gates: list[Present] = Field(default_factory=list)
+
+
+class OwnerReference(View):
+    kind: str
+    name: str
+    controller: bool = False
+
+
+class MemberMeta(View):
+    """The metadata of an object inside a member."""
+
+    name: Name
+    namespace: str = ""
+    labels: Labels = Field(default_factory=dict)
+    owner_references: list[OwnerReference] = Field(default_factory=list)
+    deletion_timestamp: Timestamp | None = None
+
+
+class ContainerStatus(View):
+    name: str = ""
+    allocated_resources: Quantities = Field(default_factory=dict)
+    resources: Resources | None = None
+
+
+class PodCondition(View):
+    type: str
+    status: str = ""
+    reason: str = ""
+    last_transition_time: Timestamp | None = None
+
+
+class PodStatus(View):
+    phase: str = ""
+    conditions: list[PodCondition] = Field(default_factory=list)
+    container_statuses: list[ContainerStatus] = Field(default_factory=list)
+    init_container_statuses: list[ContainerStatus] = Field(default_factory=list)
+
+
+class Pod(View):
+    metadata: MemberMeta
+    spec: PodSpec = Field(default_factory=PodSpec)
+    status: PodStatus = Field(default_factory=PodStatus)

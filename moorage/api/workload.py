@@ -1,0 +1,96 @@
+"""The object that a binding places, cut down to what scheduling needs."""
+
+from typing import Any
+
+from pydantic import Field, field_validator, model_validator
+
+from moorage.api.base import Count, Labels, Name, View
+from moorage.api.pod import PodSpec, Present
+
+ANNOTATION_PREFIX = "moorage/"
+
+_KINDS_WITH_REPLICAS = {
+    ("apps", "Deployment"),
+    ("apps", "StatefulSet"),
+    ("apps", "ReplicaSet"),
+    ("batch", "Job"),
+    ("", "Pod"),
+}
+
+
+def _has_replicas(api_version: object, kind: object) -> bool:
+    return (str(api_version).rpartition("/")[0], str(kind)) in _KINDS_WITH_REPLICAS
+
+
+def _dig(data: Any, *path: str) -> Any:
+    for key in path:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+class WorkloadMeta(View):
+    name: Name
+    namespace: str = ""
+    uid: str = ""
+    creation_timestamp: str | None = None
+    labels: Labels = Field(default_factory=dict)
+    annotations: Labels = Field(default_factory=dict)
+
+    @field_validator("annotations", mode="before")
+    @classmethod
+    def _only_ours(cls, annotations: Any) -> Any:
+        # Other annotations may hold secrets. Near misses are kept so that they can be reported.
+        if not isinstance(annotations, dict):
+            return annotations
+        return {k: v for k, v in annotations.items() if str(k).lower().startswith("moorage")}
+
+
+class TemplateMeta(View):
+    labels: Labels = Field(default_factory=dict)
+
+
+class PodTemplate(View):
+    metadata: TemplateMeta = Field(default_factory=TemplateMeta)
+    spec: PodSpec
+
+
+class WorkloadSpec(View):
+    replicas: Count = 1
+    parallelism: Count = 1
+    completions: Count | None = None
+    template: PodTemplate | None = None
+    volume_claim_templates: list[Present] = Field(default_factory=list)
+
+
+class Workload(View):
+    """Any object that a policy can select. A Pod is read as its own template."""
+
+    api_version: Name
+    kind: Name
+    metadata: WorkloadMeta
+    spec: WorkloadSpec = Field(default_factory=WorkloadSpec)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _find_template(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        if not _has_replicas(data.get("apiVersion"), data.get("kind")):
+            # Another kind's spec has its own schema: trust only what is plainly a pod template.
+            plain = isinstance(_dig(data, "spec", "template", "spec", "containers"), list)
+            return {**data, "spec": {"template": data["spec"]["template"]} if plain else {}}
+        if data["kind"] == "Pod" and _dig(data, "spec", "containers") is not None:
+            template = {"metadata": data.get("metadata"), "spec": data["spec"]}
+            return {**data, "spec": {"template": template}}
+        return data
+
+    @property
+    def replicas(self) -> int | None:
+        """How many pods it runs at once, or `None` for a kind that Karmada does not divide."""
+        if not _has_replicas(self.api_version, self.kind):
+            return None
+        if self.kind != "Job":
+            return self.spec.replicas
+        if self.spec.completions is None:
+            return self.spec.parallelism
+        return min(self.spec.parallelism, self.spec.completions)

@@ -1,0 +1,1 @@
+"""How much room a member has, and what holds take from it."""

@@ -1,0 +1,82 @@
+"""What is to be counted: one pod's requirements, or those of a set of pods."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import orjson
+
+from moorage.api.base import Json
+from moorage.api.binding import ReplicaRequirements
+from moorage.api.meta import DEFAULT_NAMESPACE, join_key
+from moorage.api.pod import PodSpec
+from moorage.api.workload import PodTemplate
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """One pod as its owner would submit it, before any member's admission."""
+
+    key: str
+    """Canonical JSON: equal shapes have equal keys, and `from_key` rebuilds the shape."""
+    namespace: str = field(compare=False)
+    labels: dict[str, str] = field(compare=False)
+    spec: PodSpec = field(compare=False)
+    bare: bool = field(compare=False)
+    """Only requests and a node claim are known, as one container with no limits."""
+
+    @staticmethod
+    @lru_cache(maxsize=8192)
+    def from_key(key: str) -> "Shape":
+        data = orjson.loads(key)
+        spec = PodSpec.model_validate(data["spec"])
+        return Shape(key, data["namespace"], data.get("labels", {}), spec, data.get("bare", False))
+
+    @staticmethod
+    def from_template(namespace: str, template: PodTemplate) -> "Shape":
+        return _shape(namespace, labels=template.metadata.labels, spec=template.spec.to_dict())
+
+    @staticmethod
+    def from_requirements(namespace: str, requirements: ReplicaRequirements | None) -> "Shape":
+        requirements = requirements or ReplicaRequirements()
+        spec: Json = {"containers": [{"resources": {"requests": requirements.resource_request}}]}
+        if requirements.priority_class_name:
+            spec["priorityClassName"] = requirements.priority_class_name
+        if claim := requirements.node_claim:
+            spec["nodeSelector"] = claim.node_selector
+            spec["tolerations"] = [toleration.to_dict() for toleration in claim.tolerations]
+            if claim.hard_node_affinity:
+                spec["affinity"] = {
+                    "nodeAffinity": {"required": claim.hard_node_affinity.to_dict()}
+                }
+        return _shape(namespace, bare=True, spec=spec)
+
+
+def _shape(namespace: str, **fields: object) -> Shape:
+    fields["namespace"] = namespace or DEFAULT_NAMESPACE
+    return Shape.from_key(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS).decode())
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """The unit that room is counted in: one replica, or one complete set of components."""
+
+    parts: tuple[tuple[Shape, int], ...]
+    """Each shape with its number of pods in one unit."""
+    is_set: bool = False
+
+    @staticmethod
+    def replica(shape: Shape) -> "Demand":
+        return Demand(((shape, 1),))
+
+    def to_dict(self) -> Json:
+        return {"parts": [[shape.key, pods] for shape, pods in self.parts], "isSet": self.is_set}
+
+    @staticmethod
+    def from_dict(data: Json) -> "Demand":
+        parts = tuple((Shape.from_key(key), pods) for key, pods in data["parts"])
+        return Demand(parts, data["isSet"])
+
+
+def owner_key(namespace: str, kind: str, name: str) -> str:
+    """Names the workload that pods belong to, the same way for bindings and for pods."""
+    return join_key(namespace or DEFAULT_NAMESPACE, kind, name)

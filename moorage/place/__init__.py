@@ -1,0 +1,1 @@
+"""Which clusters a binding goes to, and with how many replicas."""

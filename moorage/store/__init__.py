@@ -1,0 +1,1 @@
+"""Everything that Moorage keeps in Redis."""

@@ -1,0 +1,32 @@
+"""The list of commands, in the order that `moorage --help` shows them."""
+
+import typer
+
+from moorage.cli.exits import Commands
+from moorage.cli.options import Version
+
+app = typer.Typer(
+    cls=Commands,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@app.callback()
+def moorage(version: Version = False) -> None:
+    """Decide which Kubernetes clusters run a workload, and how many replicas each gets.
+
+    \b
+    Examples:
+      moorage demo
+      moorage plan -f manifests/ --members members/
+    """
+
+
+# One line per command: `app.command()(module.function)`. Its docstring is its help.
+
+
+def main() -> None:
+    app(prog_name="moorage")

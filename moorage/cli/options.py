@@ -1,0 +1,73 @@
+"""Options that several commands share, as annotations for their parameters."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    WIDE = "wide"
+    JSON = "json"
+    YAML = "yaml"
+
+    @property
+    def is_data(self) -> bool:
+        return self in (Format.JSON, Format.YAML)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"moorage {version('moorage')}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool,
+    typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+]
+RedisUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--redis",
+        metavar="URL",
+        help="The Redis to use. Default: MOORAGE_REDIS_URL, else the one that `moorage up` runs.",
+    ),
+]
+Files = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "-f",
+        "--filename",
+        metavar="PATH",
+        help="A YAML or JSON file, a folder of them, or - for standard input. Repeatable.",
+    ),
+]
+Members = Annotated[
+    Path | None,
+    typer.Option(
+        "--members",
+        metavar="DIR",
+        help="A folder with one file per member, CLUSTER.json or .yaml, of its nodes and pods.",
+    ),
+]
+Output = Annotated[Format, typer.Option("-o", "--output", help="The form of the result.")]
+Namespace = Annotated[
+    str | None, typer.Option("-n", "--namespace", metavar="NAME", help="The namespace to look in.")
+]
+AllNamespaces = Annotated[
+    bool, typer.Option("-A", "--all-namespaces", help="Look in every namespace.")
+]
+Selector = Annotated[
+    str | None,
+    typer.Option(
+        "-l",
+        "--selector",
+        metavar="LABELS",
+        help="Only bindings with these labels, as in 'app=web,tier in (gold,silver)'.",
+    ),
+]

@@ -1,0 +1,122 @@
+"""All that commands print. Results go to stdout, and everything else to stderr.
+
+Names and messages come from users, so they pass through `safe` and are never read as markup.
+A terminal gets colour and wrapped cells. A pipe gets one plain line per row, never cut short.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+_GAP = 2
+
+
+class Styled(NamedTuple):
+    """Text with a rich style, such as `bold green`."""
+
+    text: str
+    style: str
+
+
+Cell = str | int | Styled
+
+
+def safe(text: str) -> str:
+    """The text on one line, with control characters written out as escapes."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """A rich console that takes text literally, and under NO_COLOR has no styles at all."""
+    from rich.console import Console
+
+    return Console(
+        stderr=stderr,
+        color_system=None if os.environ.get("NO_COLOR") else "auto",
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+def to_text(*cells: Cell) -> "Text":
+    """The cells joined as one piece of safe text, for use in anything that rich draws."""
+    from rich.text import Text
+
+    return Text.assemble(*((_plain(c), c.style if isinstance(c, Styled) else "") for c in cells))
+
+
+def show(*cells: Cell) -> None:
+    """Print a line of the result."""
+    _print_line(cells, stderr=False)
+
+
+def note(*cells: Cell) -> None:
+    """Print a line that is not part of the result."""
+    _print_line(cells, stderr=True)
+
+
+def warn(message: str) -> None:
+    note(Styled("warning: ", "yellow"), message)
+
+
+def complain(message: str) -> None:
+    note(Styled("error: ", "bold red"), message)
+
+
+def show_table(headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+    """Print a table as the result."""
+    if sys.stdout.isatty():
+        console().print(to_table(headers, rows))
+        return
+    lines = [[_plain(cell) for cell in row] for row in (headers, *rows)]
+    widths = [max(map(len, column)) + _GAP for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("".join(map(str.ljust, line, widths)).rstrip())
+
+
+def to_table(headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> "Table":
+    """A rich table that wraps what is too wide."""
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*map(to_text, row))
+    return table
+
+
+@contextmanager
+def progress(message: str) -> Iterator[Callable[[str], None]]:
+    """Show a spinner on a terminal's stderr. Call the value to change the message beside it."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+    spinner = Spinner("dots", to_text(message))
+    with Live(spinner, console=console(stderr=True), transient=True, redirect_stdout=False):
+        yield lambda message: spinner.update(text=to_text(message))
+
+
+def _plain(cell: Cell) -> str:
+    return safe(cell.text if isinstance(cell, Styled) else str(cell))
+
+
+def _print_line(cells: Sequence[Cell], *, stderr: bool) -> None:
+    stream = sys.stderr if stderr else sys.stdout
+    if stream.isatty():
+        console(stderr=stderr).print(to_text(*cells), soft_wrap=stderr)
+    else:
+        print("".join(map(_plain, cells)), file=stream, flush=True)

@@ -112,5 +112,7 @@ def _problems(error: ValidationError) -> str:
             message = "Input should be an object"
         elif detail["type"] == "literal_error" and isinstance(detail["input"], str):
             message += f", not {detail['input'][:60]!r}"
+        elif detail["type"] == "string_type" and isinstance(detail["input"], int | float):
+            message += "; put quotes around a number, or a word such as no or true"
         problems.append(f"{path.removeprefix('.')}: {message}" if path else message)
     return "; ".join(problems)

@@ -56,9 +56,19 @@ class ReplicaScheduling(Model):
     weight_preference: WeightPreference | None = None
 
 
+class GroupRule(Model):
+    group_by_label_key: str
+
+
+class WorkloadAffinity(Model):
+    affinity: GroupRule | None = None
+    anti_affinity: GroupRule | None = None
+
+
 class Placement(Model):
     cluster_affinity: ClusterAffinity | None = None
     cluster_affinities: list[AffinityTerm] = Field(default_factory=list)
     cluster_tolerations: list[Toleration] = Field(default_factory=list)
     spread_constraints: list[SpreadConstraint] = Field(default_factory=list)
     replica_scheduling: ReplicaScheduling | None = None
+    workload_affinity: WorkloadAffinity | None = None

@@ -29,7 +29,7 @@ class Policies:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Admitted:
-    """A pod as the member would store it. Members with equal policies share one: never change it."""
+    """A pod as the member would store it. It is shared between members: never change it."""
 
     namespace: str
     labels: dict[str, str]

@@ -11,8 +11,6 @@ from moorage.api.placement import Placement
 from moorage.api.selectors import LabelSelector
 from moorage.api.workload import Workload, WorkloadMeta
 
-POLICY_GROUP = "policy.karmada.io"
-
 
 class Precision(IntEnum):
     """How closely a selector picks out a workload. Among equal priorities the greater wins."""

@@ -1,0 +1,1 @@
+"""Reading what `-f` and `--members` name."""

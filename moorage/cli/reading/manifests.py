@@ -1,0 +1,155 @@
+"""The clusters, bindings, policies and workloads that `-f` names."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from moorage.api.base import describe
+from moorage.api.binding import BINDING_API_VERSION, Binding
+from moorage.api.cluster import Cluster
+from moorage.api.errors import InvalidInput
+from moorage.api.member import PriorityClass
+from moorage.api.meta import join_key
+from moorage.api.policy import Policy
+from moorage.api.workload import Workload
+from moorage.cli.reading.files import STDIN, Found, files_in, located, read_objects
+from moorage.cli.reading.limits import MAX_MANIFEST_FILE
+from moorage.cli.reading.unknown_fields import unknown_fields
+from moorage.cli.terminal import progress, warn
+from moorage.place.derive import workload_namespace
+
+T = TypeVar("T")
+
+_BINDING_KINDS = ("ResourceBinding", "ClusterResourceBinding")
+_POLICY_KINDS = ("PropagationPolicy", "ClusterPropagationPolicy")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry(Generic[T]):
+    value: T
+    where: str
+    """Its file, line, kind and name, to start a message with."""
+
+
+class Objects(Generic[T]):
+    """The objects of one sort by key, as they stand after any watch events."""
+
+    def __init__(self) -> None:
+        self.present: dict[str, Entry[T]] = {}
+        self.deleted: dict[str, Entry[T]] = {}
+        self._seen: dict[str, tuple[str, int]] = {}
+
+    def values(self) -> list[T]:
+        return [entry.value for entry in self.present.values()]
+
+    def add(self, key: str, value: T, found: Found) -> None:
+        if key in self._seen and found.repeats(*self._seen[key]):
+            return
+        self._seen[key] = found.where, found.fingerprint
+        self.present.pop(key, None)
+        self.deleted.pop(key, None)
+        entry = Entry(value, f"{found.where}: {describe(found.document)}")
+        (self.deleted if found.change == "DELETED" else self.present)[key] = entry
+
+
+class Manifests:
+    def __init__(self) -> None:
+        self.clusters: Objects[Cluster] = Objects()
+        self.bindings: Objects[Binding] = Objects()
+        self.policies: Objects[Policy] = Objects()
+        self.workloads: Objects[Workload] = Objects()
+        """Every other object, under its `resource_key`."""
+        self.priorities: dict[str, int] = {}
+        """The value of each PriorityClass."""
+        self.pod_runners: set[str] = set()
+        """Keys of the workloads that have containers somewhere in their spec."""
+
+    def add(self, found: Found) -> None:
+        kind = found.kind
+        if kind == "Cluster" and found.is_in_group("cluster.karmada.io"):
+            cluster = Cluster.parse(found.document)
+            self.clusters.add(cluster.name, cluster, found)
+        elif kind in _BINDING_KINDS and found.is_in_group("work.karmada.io"):
+            self._add_binding(found)
+        elif kind in _POLICY_KINDS and found.is_in_group("policy.karmada.io"):
+            policy = Policy.parse(found.document)
+            _check_placement(policy, found)
+            self.policies.add(join_key(policy.namespace, policy.metadata.name), policy, found)
+        else:
+            self._add_workload(found)
+
+    def _add_binding(self, found: Found) -> None:
+        if (found.document.get("apiVersion") or BINDING_API_VERSION) != BINDING_API_VERSION:
+            raise InvalidInput(
+                f"{describe(found.document)}: apiVersion: should be {BINDING_API_VERSION}"
+            )
+        binding = Binding.parse(found.document)
+        _check_placement(binding, found)
+        earlier = self.bindings.present.get(binding.key)
+        if not (earlier and found.change and _is_older(binding, earlier.value)):
+            self.bindings.add(binding.key, binding, found)
+
+    def _add_workload(self, found: Found) -> None:
+        metadata = found.document.get("metadata")
+        runs_pods = _has_containers(found.document.get("spec"))
+        names = metadata if isinstance(metadata, dict) else {}
+        # A Kustomization has no name, and a Helm hook may leave it to the API server.
+        if not names.get("name") and (names.get("generateName") or not runs_pods):
+            warn(f"{found.where}: {describe(found.document)}: it has no name, so it is left out")
+            return
+        workload = Workload.parse(found.document)
+        namespace = workload_namespace(workload)
+        key = resource_key(workload.api_version, workload.kind, namespace, workload.metadata.name)
+        self.workloads.add(key, workload, found)
+        if runs_pods:
+            self.pod_runners.add(key)
+        if found.kind == "PriorityClass":
+            self.priorities[workload.metadata.name] = PriorityClass.parse(found.document).value
+
+
+def resource_key(api_version: str, kind: str, namespace: str, name: str) -> str:
+    return join_key(f"{kind}.{api_version.rpartition('/')[0]}", namespace, name)
+
+
+def read_manifests(paths: Iterable[Path]) -> Manifests:
+    manifests = Manifests()
+    with progress("Reading") as report:
+        for path in _files(paths):
+            count = 0
+            for count, found in enumerate(read_objects(path, MAX_MANIFEST_FILE), start=1):
+                with located(found.where):
+                    manifests.add(found)
+                if count % 200 == 1:
+                    report(f"Reading {found.where}")
+            if not count:
+                warn(f"{'standard input' if path == STDIN else path}: it holds no objects")
+    return manifests
+
+
+def _files(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in dict.fromkeys(paths):
+        with located(str(path)):
+            is_folder = path != STDIN and path.is_dir()
+        files = files_in(path) if is_folder else [path]
+        if not files:
+            raise InvalidInput(f"{path}: no .yaml, .yml or .json file is directly in this folder")
+        yield from files
+
+
+def _check_placement(owner: Binding | Policy, found: Found) -> None:
+    for sentence in unknown_fields(owner.spec.placement, "spec.placement"):
+        warn(f"{found.where}: {describe(found.document)}: {sentence}")
+
+
+def _is_older(binding: Binding, earlier: Binding) -> bool:
+    new, old = binding.metadata, earlier.metadata
+    if new.uid != old.uid or new.generation is None or old.generation is None:
+        return False
+    return new.generation < old.generation
+
+
+def _has_containers(value: Any) -> bool:
+    if isinstance(value, dict):
+        return isinstance(value.get("containers"), list) or _has_containers(list(value.values()))
+    return isinstance(value, list) and any(map(_has_containers, value))

@@ -143,7 +143,8 @@ def _rest_of_list(part: Part) -> Iterator[tuple[int, Json]]:
     """Check a list whose items were yielded already, unless they came through an alias."""
     with located(f"line {part.line}"):
         fingerprint(part.value)
-    if not part.value.get("kind"):
+    # kubectl writes `kind` last, and YAML that stops early is often still valid.
+    if "apiVersion" in part.value and not part.value.get("kind"):
         raise error_at(part.line, "kind: missing from this list; was the file cut short?")
     if part.value["items"]:
         yield part.line, part.value

@@ -1,6 +1,5 @@
 """What no input may exceed, and the check that every object passes once it is parsed."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -17,15 +16,17 @@ MAX_DEPTH = 100
 MAX_ALIAS_GROWTH = 50
 """How many times its own size a YAML file may grow through aliases, beyond `MAX_OBJECT`."""
 
+_ORJSON_DEPTH = 254
+
 TOO_LARGE = f"one object is larger than the limit of {MAX_OBJECT // MIB} MiB"
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 
-@dataclass(frozen=True, slots=True)
 class Fault:
     """Stands in for a bad value, until the whole object is read and the error can name it."""
 
-    problem: str
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
 
 
 REPEATED_KEY = Fault("this key appears twice")
@@ -42,15 +43,15 @@ def whole_number(value: int) -> int | float:
 
 def fingerprint(document: Any) -> int:
     """A hash of the content. Raises `InvalidInput` if it holds a fault or nests too deep."""
-    # One pass in C serves for all three, which matters for a member's 150,000 pods: a fault
-    # cannot be written as JSON, and the depth shows in the indentation.
+    # One pass in C does all three, which matters for a member's 150,000 pods: orjson cannot
+    # write a fault, and the wrapping leaves the document `MAX_DEPTH` of the levels that it allows.
+    wrapped = document
+    for _ in range(_ORJSON_DEPTH - MAX_DEPTH):
+        wrapped = [wrapped]
     try:
-        text = orjson.dumps(document, option=orjson.OPT_SORT_KEYS | orjson.OPT_INDENT_2)
-        if b"\n" + b"  " * (MAX_DEPTH + 1) not in text:
-            return hash(text)
+        return hash(orjson.dumps(wrapped, option=orjson.OPT_SORT_KEYS))
     except orjson.JSONEncodeError:
-        pass
-    raise InvalidInput(f"{describe(document)}: {_find_problem(document, '', 0)}")
+        raise InvalidInput(f"{describe(document)}: {_find_problem(document, '', 0)}") from None
 
 
 def _find_problem(value: Any, path: str, depth: int) -> str | None:

@@ -1,0 +1,161 @@
+"""Events and results, as they travel on the streams."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal
+
+import orjson
+
+from moorage.api.base import Json, Model, describe
+from moorage.api.binding import BINDING_API_VERSION, Binding, namespace_of
+from moorage.api.cluster import Cluster
+from moorage.api.errors import InvalidInput
+from moorage.api.meta import LAST_APPLIED, ObjectMeta, join_key
+from moorage.api.workload import Workload
+
+MAX_EVENT_BYTES = 2 * 1024 * 1024
+MAX_EVENT_DEPTH = 100
+
+_TYPES = ("ADDED", "MODIFIED", "DELETED")
+_SECRET_FIELDS = {"env", "envFrom", "proxyHeader", "proxyURL", "data", "stringData", LAST_APPLIED}
+
+
+class Reference(Model):
+    """What a delete needs of an object."""
+
+    kind: Literal["ResourceBinding", "ClusterResourceBinding", "Cluster"]
+    metadata: ObjectMeta
+
+    @property
+    def key(self) -> str:
+        if self.kind == "Cluster":
+            return self.metadata.name
+        return join_key(namespace_of(self.kind, self.metadata), self.metadata.name)
+
+    def as_binding(self) -> Json:
+        """A binding of this name with an empty spec, to answer the delete of an unknown one."""
+        resource = {"apiVersion": "unknown", "kind": "Unknown", "name": self.metadata.name}
+        return {
+            "apiVersion": BINDING_API_VERSION,
+            "kind": self.kind,
+            "metadata": self.metadata.to_dict(),
+            "spec": {"resource": resource},
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A binding or cluster as it now is, or a `Reference` to one that is deleted."""
+
+    object: Binding | Cluster | Reference
+    workload: Workload | None = None
+
+    @staticmethod
+    def parse(data: Any) -> "Event":
+        """Read a Kubernetes watch event, with its optional `workload`."""
+        if not isinstance(data, dict) or not isinstance(data.get("object"), dict):
+            raise InvalidInput("an event is a JSON object with `type` and `object`")
+        subject = data["object"]
+        if data.get("type") not in _TYPES:
+            raise InvalidInput(f"{describe(subject)}: type: should be one of {', '.join(_TYPES)}")
+        if data["type"] == "DELETED":
+            named = {field: subject.get(field) for field in ("kind", "metadata")}
+            return Event(Reference.parse(named))
+        if subject.get("kind") == "Cluster":
+            return Event(Cluster.parse(subject))
+        workload = data.get("workload")
+        return Event(Binding.parse(subject), None if workload is None else Workload.parse(workload))
+
+    @staticmethod
+    def from_json(raw: bytes) -> "Event":
+        if len(raw) > MAX_EVENT_BYTES:
+            raise InvalidInput(f"the event is larger than {MAX_EVENT_BYTES} bytes")
+        try:
+            data = orjson.loads(raw)
+        except orjson.JSONDecodeError as error:
+            raise InvalidInput(f"the event is not JSON: {error}") from None
+        if raw.count(b"{") + raw.count(b"[") > MAX_EVENT_DEPTH and _depth(data) > MAX_EVENT_DEPTH:
+            raise InvalidInput(f"the event is nested deeper than {MAX_EVENT_DEPTH} levels")
+        return Event.parse(data)
+
+    def to_json(self) -> bytes:
+        kind = "DELETED" if isinstance(self.object, Reference) else "MODIFIED"
+        data = {"type": kind, "object": self.object.to_dict()}
+        if self.workload:
+            data["workload"] = self.workload.to_dict()
+        raw = orjson.dumps(data)
+        if len(raw) > MAX_EVENT_BYTES:
+            name = describe(data["object"])
+            raise InvalidInput(f"{name}: the event is larger than {MAX_EVENT_BYTES} bytes")
+        return raw
+
+
+def _depth(data: Any) -> int:
+    depth, level = 0, [data]
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [c for item in level for c in (item.values() if isinstance(item, dict) else item)]
+    return depth
+
+
+def scrub(raw: bytes) -> bytes:
+    """A refused event without its secrets. Text that is not JSON is all there is, so it stays."""
+    if len(raw) > MAX_EVENT_BYTES:
+        return b""
+    try:
+        data = orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        return raw
+    return orjson.dumps(_without_secrets(data, MAX_EVENT_DEPTH))
+
+
+def _without_secrets(data: Any, depth: int, parent: str = "") -> Any:
+    if depth == 0:
+        return None
+    if isinstance(data, list):
+        return [_without_secrets(item, depth - 1) for item in data]
+    if not isinstance(data, dict):
+        return data
+    # A label may well be called `env`.
+    labels = parent.endswith(("labels", "Labels", "Selector"))
+    return {
+        key: _without_secrets(value, depth - 1, key)
+        for key, value in data.items()
+        if labels or key not in _SECRET_FIELDS
+    }
+
+
+class ResultType(StrEnum):
+    DECIDED = "DECIDED"
+    UNCHANGED = "UNCHANGED"
+    SKIPPED = "SKIPPED"
+    DELETED = "DELETED"
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    type: ResultType
+    binding: Binding
+    """The binding as it now stands."""
+    event_id: str
+    """The stream ID of the newest event that this result covers."""
+    id: str
+    """Its own stream ID, from which `Client.follow` can resume."""
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """Proof that Redis accepted an event, and what `Client.wait` needs to find its result."""
+
+    key: str
+    """The binding's `namespace/name`, or the cluster's name."""
+    event_id: str
+    results_after: str
+    """The newest result when the event was published."""
+    answered: bool = True
+    """Whether a result will follow. Cluster events get none."""
+
+
+def stream_order(stream_id: str) -> tuple[int, int]:
+    milliseconds, _, sequence = stream_id.partition("-")
+    return int(milliseconds), int(sequence or 0)

@@ -1,0 +1,173 @@
+"""Publishing bindings and reading their results from Python."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self, TypeVar
+
+from moorage.api.base import View
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.api.errors import InvalidInput, ResultsMissed
+from moorage.api.events import Event, Receipt, Reference, Result, ResultType, stream_order
+from moorage.api.meta import join_key
+from moorage.api.workload import Workload
+from moorage.config.settings import load_settings
+from moorage.store import bindings, streams
+from moorage.store.connection import Store
+
+Object = Mapping[str, Any]
+Publishable = Binding | Cluster | Object
+_Parsed = TypeVar("_Parsed", bound=View)
+
+
+class Client:
+    """A producer's connection to Moorage. Threads may share one.
+
+    Redis is `redis_url`, else `MOORAGE_REDIS_URL`, else the private one of `moorage up`.
+    Bad objects raise `InvalidInput`, and a Redis that cannot be used raises `Unavailable`.
+    A binding's key is `namespace/name`, or the name alone for a `ClusterResourceBinding`.
+    """
+
+    def __init__(self, redis_url: str | None = None, *, prefix: str | None = None) -> None:
+        self._store = Store(load_settings(redis_url, prefix=prefix))
+
+    def publish(self, obj: Publishable, workload: Workload | Object | None = None) -> Receipt:
+        """Publish a binding or a `Cluster`. The workload gives a binding its full pod template."""
+        return self.publish_all([(obj, workload)])[0]
+
+    def publish_all(
+        self, objects: Iterable[Publishable | tuple[Publishable, Workload | Object | None]]
+    ) -> list[Receipt]:
+        """Validate all, then publish in order. Each 5,000 become pending together."""
+        pairs = (item if isinstance(item, tuple) else (item, None) for item in objects)
+        return streams.publish(self._store, [_event(obj, workload) for obj, workload in pairs])
+
+    def delete(self, key: str) -> Receipt:
+        """Forget a binding and free what it still holds."""
+        namespace, name = _split_key(key)
+        kind = "ResourceBinding" if namespace else "ClusterResourceBinding"
+        return self._delete(kind, {"name": name} | ({"namespace": namespace} if namespace else {}))
+
+    def delete_cluster(self, name: str) -> Receipt:
+        """Take a cluster out of the fleet until it is published again."""
+        return self._delete("Cluster", {"name": name})
+
+    def get(self, key: str) -> Binding | None:
+        """The binding as it now stands, or `None` if no worker has stored one by that key."""
+        records = bindings.read_records(self._store, [join_key(*_split_key(key))])
+        return records[0].binding if records else None
+
+    def bindings(self) -> Iterator[Binding]:
+        """Every stored binding, in order of key."""
+        return (record.binding for record in bindings.all_records(self._store))
+
+    def wait(self, receipt: Receipt, timeout: float | None = 30) -> Result:
+        """The first result that covers the event. Raises `TimeoutError` after `timeout` seconds."""
+        return self.wait_all([receipt], timeout)[0]
+
+    def wait_all(self, receipts: Sequence[Receipt], timeout: float | None = 30) -> list[Result]:
+        """As `wait`, for many events at once. The results are in the order of the receipts."""
+        if not all(receipt.answered for receipt in receipts):
+            raise InvalidInput("a Cluster event gets no result, so there is nothing to wait for")
+        wanted = _Wanted(receipts)
+        cursor = min((r.results_after for r in receipts), key=stream_order, default="")
+        clock = _Countdown(timeout)
+        while wanted.open:
+            try:
+                batch = streams.read_results(self._store, cursor, clock.left())
+            except ResultsMissed:
+                cursor = streams.newest_result(self._store)
+                self._answer_from_store(wanted, cursor)
+                continue
+            for raw in batch:
+                cursor = raw.id
+                if raw.key in wanted.open:
+                    wanted.offer(raw.key, raw.parse())
+            if wanted.open and not clock.left():
+                first = next(iter(wanted.open))
+                raise TimeoutError(f"no result for {first} in {timeout} s; is a worker running?")
+        return [wanted.results[receipt] for receipt in receipts]
+
+    def follow(self, after: str | None = None, timeout: float | None = None) -> Iterator[Result]:
+        """Every result from now on, or from after the result with the ID `after`.
+
+        It ends when none has come for `timeout` seconds. It raises `ResultsMissed` at a gap:
+        start a new `follow`, then read `bindings()` to catch up.
+        """
+        return self._follow(after or streams.newest_result(self._store), timeout)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _delete(self, kind: str, metadata: Object) -> Receipt:
+        reference = Reference.parse({"kind": kind, "metadata": metadata})
+        return streams.publish(self._store, [Event(reference)])[0]
+
+    def _follow(self, cursor: str, timeout: float | None) -> Iterator[Result]:
+        clock = _Countdown(timeout)
+        while (batch := streams.read_results(self._store, cursor, clock.left())) or clock.left():
+            for raw in batch:
+                cursor = raw.id
+                yield raw.parse()
+                clock = _Countdown(timeout)
+
+    def _answer_from_store(self, wanted: "_Wanted", cursor: str) -> None:
+        """The results were trimmed before they were read, but the stored bindings tell as much."""
+        stored = [
+            key
+            for key, receipts in wanted.open.items()
+            if not all(streams.is_queued(self._store, r.event_id) for r in receipts)
+        ]
+        records = {r.binding.key: r for r in bindings.read_records(self._store, stored)}
+        for key in stored:
+            if key not in records:
+                raise ResultsMissed(f"the result for {key} is gone, and so is the binding")
+            record = records[key]
+            wanted.offer(key, Result(ResultType.UNCHANGED, record.binding, record.answered, cursor))
+
+
+class _Wanted:
+    """The receipts that still wait, and the results of the others."""
+
+    def __init__(self, receipts: Iterable[Receipt]) -> None:
+        self.results: dict[Receipt, Result] = {}
+        self.open: dict[str, list[Receipt]] = defaultdict(list)
+        for receipt in receipts:
+            self.open[receipt.key].append(receipt)
+
+    def offer(self, key: str, result: Result) -> None:
+        for receipt in self.open.pop(key):
+            if stream_order(receipt.event_id) <= stream_order(result.event_id):
+                self.results[receipt] = result
+            else:
+                self.open[key].append(receipt)
+
+
+class _Countdown:
+    def __init__(self, seconds: float | None) -> None:
+        self._end = float("inf") if seconds is None else time.monotonic() + seconds
+
+    def left(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+
+def _split_key(key: str) -> tuple[str, str]:
+    parts = [part.replace("%2F", "/").replace("%25", "%") for part in key.split("/", 1)]
+    return (parts[0], parts[1]) if len(parts) == 2 else ("", parts[0])
+
+
+def _parsed(model: type[_Parsed], value: _Parsed | Object) -> _Parsed:
+    return value if isinstance(value, model) else model.parse(value)
+
+
+def _event(obj: Publishable, workload: Workload | Object | None) -> Event:
+    if isinstance(obj, Cluster) or (isinstance(obj, Mapping) and obj.get("kind") == "Cluster"):
+        return Event(_parsed(Cluster, obj))
+    return Event(_parsed(Binding, obj), None if workload is None else _parsed(Workload, workload))

@@ -1,0 +1,136 @@
+"""Stored bindings.
+
+A binding is kept in pieces, since an event may leave out the ones that Moorage writes and they
+must then carry on: its targets, status, generation and applied placement.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from moorage.api.base import Json
+from moorage.api.binding import APPLIED_PLACEMENT, Binding
+from moorage.api.workload import Workload
+from moorage.store.connection import Blobs, Store
+
+_PAGE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A stored binding and the state of the work on it."""
+
+    binding: Binding
+    workload: Workload | None
+    event_id: str
+    """Its newest event."""
+    answered: str
+    """The newest event that a result covers."""
+    wave: str
+    fleet: str | None
+    """The version of the fleet when it was last looked at."""
+    shape: str
+    """A digest of the demand that was last placed."""
+    held_in: list[str]
+    attempts: int
+    """Failed decisions in a row."""
+    losses: int
+    """Commits lost in a row, the last of them over `lost_on`."""
+    lost_on: str
+    crashed: bool
+    """Its waves keep ending with no commit, even when it is alone."""
+    claiming: bool
+    """It keeps freed room from lower priorities."""
+    stuck: dict[str, int]
+
+
+def split(data: Json) -> dict[str, bytes]:
+    """Take the pieces that Moorage writes out of a binding's JSON, where it has them."""
+    pieces = {}
+    if (clusters := data["spec"].pop("clusters", None)) is not None:
+        pieces["clusters"] = orjson.dumps(clusters)
+    if (status := data.pop("status", None)) is not None:
+        pieces["status"] = orjson.dumps(status)
+    annotations = data["metadata"].get("annotations", {})
+    if (applied := annotations.pop(APPLIED_PLACEMENT, None)) is not None:
+        pieces["applied"] = applied.encode()
+    return pieces
+
+
+def _join(fields: Mapping[str, Any]) -> Binding:
+    data = orjson.loads(fields["object"])
+    if "clusters" in fields:
+        data["spec"]["clusters"] = orjson.loads(fields["clusters"])
+    if "status" in fields:
+        data["status"] = orjson.loads(fields["status"])
+    if fields.get("applied"):
+        data["metadata"].setdefault("annotations", {})[APPLIED_PLACEMENT] = fields["applied"]
+    if "generation" in fields:
+        data["metadata"]["generation"] = int(fields["generation"])
+    if "uid" in fields:
+        data["metadata"]["uid"] = fields["uid"]
+    return Binding.model_validate(data)
+
+
+def _record(fields: Mapping[str, Any]) -> Record:
+    workload = fields.get("workload")
+    return Record(
+        binding=_join(fields),
+        workload=Workload.model_validate_json(workload) if workload else None,
+        event_id=fields["event"],
+        answered=fields.get("answered", "0-0"),
+        wave=fields.get("wave", ""),
+        fleet=fields.get("fleet"),
+        shape=fields.get("shape", ""),
+        held_in=orjson.loads(fields.get("held_in", "[]")),
+        attempts=int(fields.get("attempts", 0)),
+        losses=int(fields.get("losses", 0)),
+        lost_on=fields.get("lost_on", ""),
+        crashed="crashed" in fields,
+        claiming="claiming" in fields,
+        stuck=orjson.loads(fields.get("stuck", "{}")),
+    )
+
+
+def read_records(store: Store, keys: Sequence[str]) -> list[Record]:
+    """Those of the bindings that exist, in the order given."""
+    return [
+        _record(fields)
+        for first in range(0, len(keys), _PAGE)
+        for fields in orjson.loads(store.run("read_bindings", keys=keys[first : first + _PAGE]))
+    ]
+
+
+def all_keys(store: Store) -> list[str]:
+    with store.reaching():
+        return sorted(
+            {k.decode() for k in store.redis.sscan_iter(store.key("bindings"), count=2000)}
+        )
+
+
+def all_records(store: Store) -> Iterator[Record]:
+    keys = all_keys(store)
+    for first in range(0, len(keys), _PAGE):
+        yield from read_records(store, keys[first : first + _PAGE])
+
+
+def seconds_to_retry(store: Store, key: str) -> float | None:
+    """How long until the binding's next timed retry, if it has one."""
+    with store.reaching():
+        due = store.redis.zscore(store.key("retries"), key)
+        return None if due is None else max(0.0, float(due - store.redis.time()[0]))
+
+
+def read_group(store: Store, group: str) -> tuple[str, dict[str, set[str]]]:
+    """A workload group's stamp, and the targets of each of its placed bindings."""
+    with store.reaching():
+        fields = store.redis.hgetall(store.key("group", group))
+    stamp = fields.pop(b"", b"").decode()
+    return stamp, {key.decode(): set(orjson.loads(targets)) for key, targets in fields.items()}
+
+
+def report_stuck(store: Store, key: str, replicas: Mapping[str, int]) -> None:
+    """Have the binding decided again, moving these replicas, by cluster, where they can start."""
+    store.run("nudge", Blobs([orjson.dumps(replicas)]), key=key)

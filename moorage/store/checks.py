@@ -1,0 +1,35 @@
+"""Whether a Redis is fit to keep the record of a scheduler."""
+
+from moorage.api.errors import InvalidInput
+from moorage.store.connection import Store
+
+_OLDEST_VERSION = 7
+
+
+def check_redis(store: Store) -> list[str]:
+    """Refuse a Redis that cannot work, and return warnings about one that can lose data."""
+    with store.reaching():
+        info = store.redis.info()
+    if info.get("cluster_enabled"):
+        raise InvalidInput(
+            f"{store.address} is a Redis Cluster, which Moorage's scripts and Celery cannot use. "
+            "Use a single Redis, with Sentinel for failover."
+        )
+    if int(str(info["redis_version"]).partition(".")[0]) < _OLDEST_VERSION:
+        raise InvalidInput(
+            f"{store.address} runs Redis {info['redis_version']}; "
+            f"Moorage needs {_OLDEST_VERSION} or later."
+        )
+    store.run("oldest_event")  # Like every script, it refuses data of a newer format.
+    warnings = []
+    if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
+        warnings.append(
+            f"Redis may evict keys ({info['maxmemory_policy']}), which loses events and holds. "
+            "Set maxmemory-policy to noeviction."
+        )
+    if not info.get("aof_enabled"):
+        warnings.append(
+            "Redis does not persist to an append-only file, so a restart loses accepted events. "
+            "Set appendonly to yes."
+        )
+    return warnings

@@ -1,0 +1,124 @@
+"""The connection to Redis, and the running of Lua scripts on it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import orjson
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from moorage.api.errors import BacklogFull, MoorageError, Unavailable
+from moorage.config.address import RedisAddress
+from moorage.config.settings import Settings
+
+FORMAT = 1
+"""The version of what is stored. Data of a newer one is refused."""
+
+_TIMEOUT_SECONDS = 5
+
+
+class Fenced(MoorageError):
+    """Another process has taken over this source, so nothing was written."""
+
+
+class NewerFormat(Unavailable):
+    """Redis holds data from a newer Moorage."""
+
+
+_SCRIPT_ERRORS: dict[str, type[MoorageError]] = {
+    "BACKLOG": BacklogFull,
+    "FENCED": Fenced,
+    "FORMAT": NewerFormat,
+}
+
+
+class Blobs(list[bytes | str]):
+    """Values that a script passes through unread, which spares escaping them inside JSON."""
+
+    def add(self, value: bytes | str) -> int:
+        """Returns the index that the script's `blob()` takes."""
+        self.append(value)
+        return len(self)
+
+
+class Store:
+    """One installation's share of a Redis."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.address = settings.redis
+        # redis-py's annotations cover its sync and async clients at once, so they fit neither.
+        self.redis: Any = _connect(self.address)
+        self._scripts: dict[str, Any] = {}
+
+    def key(self, *parts: str) -> str:
+        """A key under the prefix. Only the last part may be a user's text."""
+        return ":".join((self.settings.prefix, *parts))
+
+    def run(self, script: str, blobs: Blobs | None = None, /, **arguments: Any) -> Any:
+        """Run `lua/<script>.lua`, which sees `arguments` as `args`. `None` is left out."""
+        if script not in self._scripts:
+            self._scripts[script] = self.redis.register_script(_source(script))
+        given = orjson.dumps({k: v for k, v in arguments.items() if v is not None})
+        with self.reaching():
+            return self._scripts[script](args=[self.settings.prefix, given, *(blobs or ())])
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        """Turn Redis' errors into Moorage's."""
+        try:
+            yield
+        except redis.RedisError as error:
+            code, _, message = str(error).partition(" ")
+            if code in _SCRIPT_ERRORS:
+                raise _SCRIPT_ERRORS[code](message) from None
+            hint = "" if self.settings.redis_url else " Run `moorage up`, or set MOORAGE_REDIS_URL."
+            raise Unavailable(f"Redis at {self.address} cannot be used: {error}{hint}") from error
+
+    def close(self) -> None:
+        self.redis.close()
+        pool = self.redis.connection_pool
+        pool.disconnect()
+        if self.address.master:
+            for sentinel in pool.sentinel_manager.sentinels:
+                sentinel.close()
+
+
+def _connect(address: RedisAddress) -> redis.Redis:
+    link: dict[str, Any] = {
+        "protocol": 2,
+        "socket_timeout": _TIMEOUT_SECONDS,
+        "socket_connect_timeout": 2,
+        # One more try replaces a connection that a restart closed. Every script can run twice.
+        "retry": Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,)),
+        **({} if address.tls is None else {"ssl": True, **address.tls}),
+    }
+    login = {"db": address.db, "username": address.username, "password": address.password}
+    if address.master:
+        sentinel_login = {
+            "username": address.sentinel_username,
+            "password": address.sentinel_password,
+        }
+        sentinels: Any = redis.Sentinel
+        sentinel = sentinels(address.hosts, sentinel_kwargs=link | sentinel_login)
+        master: redis.Redis = sentinel.master_for(address.master, **link | login)
+        return master
+    if address.socket:
+        return redis.Redis(unix_socket_path=address.socket, **link | login)
+    return redis.Redis(*address.hosts[0], **link | login)
+
+
+@cache
+def _source(script: str) -> str:
+    """The script after `lib/base.lua` and the libraries that its `-- uses:` line names."""
+    folder = files("moorage.store") / "lua"
+    body = (folder / f"{script}.lua").read_text("utf-8")
+    uses = re.search(r"^-- uses: (.*)$", body, re.MULTILINE)
+    names = ["base", *(uses[1].split(", ") if uses else ())]
+    libraries = [(folder / "lib" / f"{name}.lua").read_text("utf-8") for name in names]
+    return "\n".join([f"local FORMAT = {FORMAT}", *libraries, body])

@@ -1,0 +1,22 @@
+"""Of several watchers or bridges on one source, one leads and the others stand by."""
+
+import secrets
+
+from moorage.store.connection import Store
+
+LEAD_SECONDS = 6
+
+
+class Leadership:
+    """Writes that carry `fence` are refused by Redis once another process leads."""
+
+    def __init__(self, store: Store, role: str) -> None:
+        self._store = store
+        self.fence = {"role": role, "token": secrets.token_hex(16)}
+
+    def acquire(self) -> bool:
+        """Take or renew the lead for `LEAD_SECONDS`. Returns whether this process has it."""
+        return bool(self._store.run("lead", ms=LEAD_SECONDS * 1000, **self.fence))
+
+    def release(self) -> None:
+        self._store.run("lead", ms=0, **self.fence)

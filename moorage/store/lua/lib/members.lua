@@ -1,0 +1,144 @@
+-- A member's facts and holds. Changes are gathered, and `save_members` writes each key once.
+
+local HOLD = 'hold/'
+local KEPT_TOMBSTONES = 2000
+
+local touched = {}
+
+local function member_of(name)
+  if not touched[name] then
+    touched[name] = {
+      name = name,
+      facts = prefix .. 'facts:' .. name,
+      meta = prefix .. 'member:' .. name,
+      log = prefix .. 'log:' .. name,
+      writes = {}, free = {}, held = {}, new_holds = {},
+    }
+  end
+  return touched[name]
+end
+
+local function get_fact(member, field)
+  local written = member.writes[field]
+  if written ~= nil then return written end
+  return call('HGET', member.facts, field)
+end
+
+-- `false` removes the fact.
+local function set_fact(member, field, value) member.writes[field] = value end
+
+local function free_in(member, account)
+  if not member.free[account] then
+    local fact = get_fact(member, account)
+    member.free[account] = fact and cjson.decode(fact).free or {}
+  end
+  return member.free[account]
+end
+
+-- The sum of all holds on a node, quota or summary. MessagePack keeps large numbers exact.
+local function held_in(member, account)
+  if not member.held[account] then
+    local packed = call('HGET', prefix .. 'held:' .. member.name, account)
+    member.held[account] = packed and cmsgpack.unpack(packed) or {holds = 0, amounts = {}}
+  end
+  return member.held[account]
+end
+
+local function get_hold(member, key)
+  local text = get_fact(member, HOLD .. key)
+  return text and cjson.decode(text)
+end
+
+local function debit(member, hold, sign)
+  for account, amounts in pairs(hold.debits) do
+    local held = held_in(member, account)
+    held.holds, held.changed = held.holds + sign, true
+    for resource, amount in pairs(amounts) do
+      held.amounts[resource] = (held.amounts[resource] or 0) + sign * amount
+    end
+  end
+end
+
+-- Replaces the hold `old` with `new`, whose JSON is `text`. Either may be false.
+local function swap_hold(member, key, old, new, text)
+  if old then debit(member, old, -1) end
+  if new then debit(member, new, 1) end
+  member.holds_changed = true
+  member.watched_by_hold = member.watched_by_hold or (new and new.watches ~= nil)
+  set_fact(member, HOLD .. key, new and text)
+end
+
+local function release_hold(member, key)
+  local old = get_hold(member, key)
+  if old then
+    swap_hold(member, key, old, false)
+    member.freed = true
+  end
+  return old
+end
+
+local function save_held(member)
+  local set, removed = {}, {}
+  for account, held in pairs(member.held) do
+    if held.changed and held.holds > 0 then
+      append(set, account, cmsgpack.pack({holds = held.holds, amounts = held.amounts}))
+    elseif held.changed then
+      append(removed, account)
+    end
+  end
+  call_each('HSET', prefix .. 'held:' .. member.name, set)
+  call_each('HDEL', prefix .. 'held:' .. member.name, removed)
+end
+
+-- The log names each changed field once, at its latest offset. Only removed fields could grow
+-- it without bound, so old ones are dropped, and a cache from before `floor` reloads.
+local function drop_tombstones(member)
+  local gone = prefix .. 'gone:' .. member.name
+  local excess = call('ZCARD', gone) - KEPT_TOMBSTONES
+  if excess < KEPT_TOMBSTONES then return end
+  local oldest, fields = call('ZPOPMIN', gone, excess), {}
+  for index = 1, #oldest, 2 do
+    if call('HEXISTS', member.facts, oldest[index]) == 0 then append(fields, oldest[index]) end
+  end
+  call_each('ZREM', member.log, fields)
+  call('HSET', member.meta, 'floor', oldest[#oldest])
+end
+
+local function save_member(member)
+  local offset = call('HINCRBY', member.meta, 'offset', 1)
+  if offset == 1 then call('HSET', member.meta, 'born', moment, 'floor', 1) end
+  if member.holds_changed then call('HSET', member.meta, 'holds_offset', offset) end
+  if member.watched_by_hold then call('HSET', member.meta, 'watch_offset', offset) end
+
+  local set, removed, logged, gone, ended = {}, {}, {}, {}, {}
+  local score = tostring(offset)
+  for field, value in pairs(member.writes) do
+    append(logged, score, field)
+    if value then
+      append(set, field, value)
+    else
+      append(removed, field)
+      append(gone, score, field)
+      if field:sub(1, #HOLD) == HOLD then append(ended, field:sub(#HOLD + 1)) end
+    end
+  end
+  call_each('HSET', member.facts, set)
+  call_each('HDEL', member.facts, removed)
+  -- No cache is older than a member's first write.
+  if offset > 1 then call_each('ZADD', member.log, logged) end
+  call_each('ZADD', prefix .. 'gone:' .. member.name, gone)
+  call_each('ZADD', prefix .. 'hold-times:' .. member.name, member.new_holds)
+  call_each('ZREM', prefix .. 'hold-times:' .. member.name, ended)
+  save_held(member)
+  if #gone > 0 then drop_tombstones(member) end
+end
+
+local function save_members()
+  local freed = false
+  for _, member in pairs(touched) do
+    if next(member.writes) then save_member(member) end
+    freed = freed or member.freed
+  end
+  if freed then note_change(true) end
+  touched = {}
+end

@@ -1,0 +1,116 @@
+"""The producers' side of the streams: events in, results and dead letters out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import orjson
+
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.api.errors import ResultsMissed
+from moorage.api.events import Event, Receipt, Result, ResultType
+from moorage.store.connection import Blobs, Store
+from moorage.store.leadership import Leadership
+
+BATCH = 5000
+"""How many events are published in one step, and so become pending together."""
+
+_START = "0-0"
+
+
+def publish(
+    store: Store, events: Sequence[Event], leadership: Leadership | None = None
+) -> list[Receipt]:
+    texts = [event.to_json() for event in events]
+    receipts = []
+    for first in range(0, len(events), BATCH):
+        newest, *ids = _append(store, texts[first : first + BATCH], leadership)
+        for event, event_id in zip(events[first : first + BATCH], ids, strict=True):
+            subject = event.object
+            key = subject.name if isinstance(subject, Cluster) else subject.key
+            receipts.append(Receipt(key, event_id, newest, answered=subject.kind != "Cluster"))
+    return receipts
+
+
+def _append(store: Store, texts: Sequence[bytes], leadership: Leadership | None) -> list[str]:
+    fence = leadership.fence if leadership else None
+    ids = store.run("publish", Blobs(texts), max_backlog=store.settings.max_backlog, fence=fence)
+    return [stream_id.decode() for stream_id in ids]
+
+
+@dataclass(frozen=True, slots=True)
+class RawResult:
+    """A result whose binding is not parsed yet, since a waiter skips most of them."""
+
+    id: str
+    key: str
+    event_id: str
+    type: ResultType
+    text: bytes
+
+    def parse(self) -> Result:
+        binding = Binding.model_validate(orjson.loads(self.text))
+        return Result(self.type, binding, self.event_id, self.id)
+
+
+def newest_result(store: Store) -> str:
+    with store.reaching():
+        entries = store.redis.xrevrange(store.key("results"), count=1)
+    return entries[0][0].decode() if entries else _START
+
+
+def read_results(store: Store, after: str, seconds: float) -> list[RawResult]:
+    """The next results, waiting up to `seconds` for the first. Raises `ResultsMissed` at a gap."""
+    stream = store.key("results")
+    # The block must end before the socket times out, and 0 would mean for ever.
+    block = max(1, int(min(seconds, 2) * 1000))
+    with store.reaching():
+        reply = store.redis.xread({stream: after}, count=1000, block=block)
+        if after != _START:
+            whole = bool(store.redis.xrange(stream, after, after))
+        else:
+            info = store.redis.xinfo_stream(stream) if reply else None
+            whole = info is None or info["entries-added"] == info["length"]
+    if not whole:
+        raise ResultsMissed(f"results after {after} are gone; read the bindings again")
+    return [
+        RawResult(
+            result_id.decode(),
+            fields[b"key"].decode(),
+            fields[b"event_id"].decode(),
+            ResultType(fields[b"type"].decode()),
+            fields[b"result"],
+        )
+        for result_id, fields in (reply[0][1] if reply else ())
+    ]
+
+
+def is_queued(store: Store, event_id: str) -> bool:
+    """Whether the event still waits for intake."""
+    with store.reaching():
+        return bool(store.redis.xrange(store.key("events"), event_id, event_id))
+
+
+@dataclass(frozen=True, slots=True)
+class DeadLetter:
+    id: str
+    event_id: str
+    event: bytes
+    error: str
+
+
+def dead_letters(store: Store) -> list[DeadLetter]:
+    with store.reaching():
+        entries = store.redis.xrange(store.key("dead"))
+    return [
+        DeadLetter(i.decode(), f[b"event_id"].decode(), f[b"event"], f[b"error"].decode())
+        for i, f in entries
+    ]
+
+
+def replay(store: Store, letter: DeadLetter) -> str:
+    """Publish a dead letter's event again, then remove the letter. Returns the event's new ID."""
+    event_id = _append(store, [letter.event], None)[1]
+    with store.reaching():
+        store.redis.xdel(store.key("dead"), letter.id)
+    return event_id

@@ -1,0 +1,55 @@
+"""How a member is written down: a flat map from keys to small JSON documents.
+
+A fact with a top-level `free` is an *account*, which holds can debit. `free` is not net of holds.
+"""
+
+from collections.abc import Mapping
+
+import orjson
+
+from moorage.api.quantity import Amounts
+
+# Each of these is followed by a name.
+NODE = "node/"
+"""A node's labels, taints and allocatable resources."""
+LOAD = "load/"
+"""The account of a node, and how many pods of each group it runs."""
+GROUP = "group/"
+"""What the pods of one group have in common."""
+REPELLING = "repelling/"
+"""A group with required anti-affinity, which can turn away a pod that has no rules itself."""
+OWNER = "owner/"
+"""A workload's live pods, by size."""
+QUOTA = "quota/"
+"""The account of a ResourceQuota, and the quota itself."""
+NAMESPACE = "namespace/"
+LIMIT_RANGE = "limitrange/"
+PRIORITY_CLASS = "priorityclass/"
+RUNTIME_CLASS = "runtimeclass/"
+
+COMPLETE = "complete"
+"""Present when every kind was listed, so that a kind with no objects is known to have none."""
+
+
+def encode(value: object) -> bytes:
+    """Equal values give equal bytes."""
+    # orjson leaves a kilobyte of slack behind each result, and there are millions of facts.
+    return bytes(memoryview(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)))
+
+
+def without_empty(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value}
+
+
+def add_to(total: Amounts, amounts: Mapping[str, int], times: int = 1) -> None:
+    """Add in place, dropping whatever comes to zero."""
+    for key, value in amounts.items():
+        if result := total.get(key, 0) + value * times:
+            total[key] = result
+        else:
+            total.pop(key, None)
+
+
+def less(total: Mapping[str, int], taken: Mapping[str, int]) -> Amounts:
+    """What is left of each amount in `total`, within the range of a 64-bit integer."""
+    return {key: max(value - taken.get(key, 0), -(2**63)) for key, value in total.items()}

@@ -1,0 +1,67 @@
+"""Room that is promised to a binding in one member, and that its pods have not taken yet."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import orjson
+
+from moorage.api.quantity import Amounts
+
+
+class Part(NamedTuple):
+    """The held pods of one shape."""
+
+    shape: str
+    """The shape's key."""
+    size: Amounts
+    """What one pod takes from a node, its pod slot included."""
+    target: int
+    """How many pods the owner has in the member once these have arrived."""
+    spots: dict[str, int]
+    """Pods by the account of their node, or of the summary."""
+    uncharged: int
+    """How many of them do not exist yet, and so are held on quotas too."""
+
+    @property
+    def pods(self) -> int:
+        return sum(self.spots.values())
+
+
+@dataclass(slots=True)
+class Hold:
+    """Holds are shared between a member and its ledgers: never change one."""
+
+    owner: str
+    debits: Mapping[str, Amounts]
+    """What it takes from each account."""
+    parts: Sequence[Part]
+    marks: Sequence[str] = ()
+    """What its pods are to their peers."""
+    watches: Sequence[str] = ()
+    """The marks that its pods' rules care about."""
+    replacing: bool = False
+    """Its pods replace the owner's pods of other sizes, so it debits only the difference."""
+    stranded: Sequence[str] = ()
+    """Accounts of nodes where its pods may no longer go, though they fit nowhere else yet."""
+
+    @property
+    def pods(self) -> int:
+        return sum(part.pods for part in self.parts)
+
+    def to_json(self) -> bytes:
+        data: dict[str, object] = {
+            "owner": self.owner,
+            "debits": self.debits,
+            "parts": [tuple(part) for part in self.parts],
+        }
+        for name in ("marks", "watches", "replacing", "stranded"):
+            if value := getattr(self, name):
+                data[name] = value
+        return orjson.dumps(data)
+
+    @staticmethod
+    def from_json(raw: bytes | str) -> "Hold":
+        data = orjson.loads(raw)
+        data["parts"] = [Part(*part) for part in data["parts"]]
+        return Hold(**data)

@@ -127,23 +127,17 @@ def _subjects(spec: PodSpec, kind: str) -> list[_Subject]:
 
 def _contradictions(spec: PodSpec) -> Iterator[str]:
     """Requests and limits that the API server finds invalid, whatever the bounds."""
-    for container in _subjects(spec, _CONTAINER):
+    for each in _subjects(spec, _CONTAINER):
         yield from _exceeding(
-            f"the request of {container.name}", container.requests, "its limit", container.limits
+            f"the request of {each.name}", each.requests, "its limit", each.limits
         )
     for container in spec.containers:
+        what = f"the limit of container {container.name}"
         yield from _exceeding(
-            f"the limit of container {container.name}",
-            container_limits(container),
-            "the pod's",
-            pod_level_limits(spec),
+            what, container_limits(container), "the pod's", pod_level_limits(spec)
         )
-    yield from _exceeding(
-        "the containers' request",
-        peak(spec, container_requests),
-        "the pod's",
-        pod_level_requests(spec),
-    )
+    asked = peak(spec, container_requests)
+    yield from _exceeding("the containers' request", asked, "the pod's", pod_level_requests(spec))
 
 
 def _exceeding(what: str, values: Amounts, bound_name: str, bounds: Amounts) -> Iterator[str]:

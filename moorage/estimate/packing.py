@@ -16,11 +16,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from moorage.estimate.patterns import IntArray, Patterns, floor_of
-
-BoolArray = NDArray[np.bool_]
+from moorage.estimate.patterns import BoolArray, IntArray, Patterns, floor_of
 
 # More than any count of replicas, and few enough that sums over all nodes stay exact.
 _MOST_PODS_ON_A_NODE = 2**36
@@ -52,7 +49,7 @@ def first_fit_sets(
 def best_sets(
     free: IntArray, sizes: IntArray, counts: IntArray, eligible: BoolArray, most: int
 ) -> IntArray:
-    """The most sets that bounded work finds: never fewer than first fit, and the optimum if small."""
+    """The most sets that bounded work finds: at least first fit's, and the optimum if small."""
     return _pack(_best, free, sizes, counts, eligible, most)
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 IntArray = NDArray[np.int64]
 FloatArray = NDArray[np.float64]
+BoolArray = NDArray[np.bool_]
 
 # Work is bounded by counting array cells and rounds, so the answer never depends on a clock.
 _TABLE_CELLS = 1_000_000
@@ -43,7 +44,7 @@ class Patterns:
 
     @staticmethod
     def of(free: IntArray, sizes: IntArray, alone: IntArray) -> "Patterns | None":
-        """`alone` has the pods that each node takes of each part alone. `None` if too many parts."""
+        """`alone` is what each node takes of each part alone. `None` if parts are too many."""
         filler = int(alone.max(axis=1).argmax())
         tops = alone.max(axis=1)
         tops[filler] = 0
@@ -69,10 +70,10 @@ class Patterns:
         settled = np.zeros_like(counts)
         nodes, rest, cells = np.arange(len(choice)), self, _EXACT_CELLS
         while len(nodes) > 1 and rest._exact_cells(bound * counts - settled) > cells:
-            mixed, contested, relaxed = rest._relax(counts, settled)
+            choices, blend, relaxed = rest._relax(counts, settled)
             if self.exhaustive and rest is self:
                 bound = min(bound, floor_of(relaxed))
-            stay = _to_keep_open(contested)
+            mixed, stay = rest._round(choices, blend)
             choice[nodes] = mixed
             settled = settled + rest._pods(mixed)[~stay].sum(axis=0)
             nodes, rest, cells = nodes[stay], replace(rest, fill=rest.fill[stay]), _FINISHING_CELLS
@@ -81,17 +82,14 @@ class Patterns:
 
     def _pods(self, choice: IntArray) -> IntArray:
         """Nodes x parts, for one pattern on each node."""
-        pods = self.fixed.take(choice, axis=0)
+        pods: IntArray = self.fixed.take(choice, axis=0)
         pods[:, self.filler] = self.fill[np.arange(len(choice)), choice]
         return pods
 
-    def _relax(
-        self, counts: IntArray, settled: IntArray
-    ) -> tuple[IntArray, NDArray[np.bool_], float]:
+    def _relax(self, counts: IntArray, settled: IntArray) -> tuple[IntArray, FloatArray, float]:
         """Column generation: price the parts, let each node take its dearest pattern, and repeat.
 
-        Returns a choice near the best blend of those rounds, the nodes on which the blended
-        rounds differ, and a bound on the sets that any choice gives.
+        Returns the choices in the best blend, their shares, and a bound on the sets of any choice.
         """
         prices = np.full(len(counts), 1 / len(counts))
         choices, yields, bound = [], [], math.inf
@@ -106,12 +104,27 @@ class Patterns:
             blend, prices = _solve_game(np.array(yields))
             if bound - (blend @ np.array(yields)).min() < 0.01:
                 break
-        blended = np.array(choices)[blend > _TOLERANCE]
-        contested = (blended != blended[0]).any(axis=0)
-        # Multiples of the golden ratio deal the nodes out evenly, whatever their order.
-        draws = contested.cumsum() * _GOLDEN_RATIO % 1
-        rounds = np.searchsorted(blend[blend > _TOLERANCE].cumsum()[:-1], draws)
-        return blended[rounds, np.arange(len(rounds))], contested, bound
+        used = blend > _TOLERANCE
+        return np.array(choices)[used], blend[used], bound
+
+    def _round(self, choices: IntArray, blend: FloatArray) -> tuple[IntArray, BoolArray]:
+        """One choice near the blend, and the nodes to leave open to make up the difference.
+
+        Nodes are lined up, each as wide as the choices differ on it, and the line is cut into the
+        blend's shares. Those nearest a cut stay open, since they can go either way.
+        """
+        nodes = np.arange(len(self.fill))
+        # Multiples of the golden ratio shuffle the nodes evenly, and the same way each time.
+        order = np.argsort(nodes * _GOLDEN_RATIO % 1)
+        widths = np.ptp([self._pods(choice) for choice in choices], axis=0).sum(axis=1)
+        places = np.empty(len(nodes))
+        places[order] = widths[order].cumsum() - widths[order] / 2
+        cuts = blend.cumsum()[:-1] * widths.sum()
+        distance = np.abs(places - cuts[:, None]).min(axis=0, initial=np.inf)
+        nearest = np.argsort(np.where(widths, distance, np.inf)[order], kind="stable")
+        stay = np.zeros(len(nodes), bool)
+        stay[order[nearest[: len(nodes) // (8 if len(nodes) > 64 else 2)]]] = True
+        return choices[np.searchsorted(cuts, places), nodes], stay
 
     def _states(self, wanted: IntArray) -> IntArray:
         """For each part, how many of its pod counts the exact search tells apart."""
@@ -172,15 +185,6 @@ def _enumerate(
         pattern, level = (after >= 0).all(axis=2).nonzero()
         fixed, left = np.column_stack([fixed[pattern], levels[level]]), after[pattern, level]
     return fixed, largest - left
-
-
-def _to_keep_open(contested: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """A share of the nodes to make up for rounding on the others, contested ones first."""
-    share = len(contested) // 8 if len(contested) > 64 else len(contested) // 2
-    spread = np.arange(len(contested)) * _GOLDEN_RATIO % 1
-    stay = np.zeros_like(contested)
-    stay[np.argsort(spread - contested)[:share]] = True
-    return stay
 
 
 def _solve_game(yields: FloatArray) -> tuple[FloatArray, FloatArray]:

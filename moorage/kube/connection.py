@@ -82,6 +82,7 @@ class Connection:
     """
 
     def __init__(self, source: str) -> None:
+        self.source = source
         self._credentials = credentials_of(source)
         self._login: _Login | None = None
         self._login_lock = threading.Lock()

@@ -63,7 +63,8 @@ def follow(
                 return
             is_news = attempts.attempt_number % 20 == 1 and error.status != 410
             level = logging.WARNING if is_news else logging.DEBUG
-            log.log(level, "%s; listing again", error, extra={"action": "relist"})
+            extra = {"action": "relist", "source": connection.source}
+            log.log(level, "%s; listing again", error, extra=extra)
             yield Event(Signal.LOST, {}, error)
             stop.wait(max(_backoff(attempts), min(error.retry_after, _MAX_RETRY_AFTER)))
             attempts.prepare_for_next_attempt()

@@ -1,0 +1,61 @@
+"""`moorage watch`."""
+
+import signal
+import threading
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from moorage.api.errors import InvalidInput
+from moorage.cli.options import RedisUrl
+
+_FORM = "NAME=KUBECONFIG[#CONTEXT]"
+
+LiveMembers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--member",
+        metavar=_FORM,
+        help="A member to watch. NAME=in-cluster is the one that this pod runs in. Repeatable.",
+    ),
+]
+
+
+def watch(members: LiveMembers = None, redis: RedisUrl = None) -> None:
+    """Keep live member clusters in Redis.
+
+    It runs until it is stopped, and only reads from the members. Run it twice to have a standby.
+
+    \b
+    Example:
+      moorage watch --member east=east.kubeconfig --member west=~/.kube/config#west
+    """
+    from moorage.config.logs import configure
+    from moorage.config.settings import load_settings
+    from moorage.workers.watcher import run_watchers
+
+    if not members:
+        raise InvalidInput(f"name at least one member with --member {_FORM}")
+    sources = parse_members(members)
+    settings = load_settings(redis)
+    configure(settings)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    run_watchers(settings, sources, stop)
+
+
+def parse_members(options: Iterable[str]) -> dict[str, str]:
+    """The values of `--member`, as names and `KUBECONFIG[#CONTEXT]`."""
+    from moorage.api.meta import ObjectMeta
+
+    members: dict[str, str] = {}
+    for option in options:
+        name, _, source = option.partition("=")
+        if not (name and source):
+            raise InvalidInput(f"--member {option!r} is not {_FORM}")
+        if name in members:
+            raise InvalidInput(f"--member names {name!r} twice")
+        members[ObjectMeta.parse({"name": name}).name] = source
+    return members

@@ -48,6 +48,7 @@ class Settings(BaseSettings):
     max_results: Size = 100_000
     max_dead_letters: Size = 100_000
 
+    task_events: bool = True
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
 

@@ -31,8 +31,8 @@ class Record:
     wave: str
     fleet: str | None
     """The version of the fleet when it was last looked at."""
-    shape: str
-    """A digest of the demand that was last placed."""
+    size: str
+    """A digest of the size of the pods that were last placed."""
     held_in: list[str]
     attempts: int
     """Failed decisions in a row."""
@@ -83,7 +83,7 @@ def _record(fields: Mapping[str, Any]) -> Record:
         answered=fields.get("answered", "0-0"),
         wave=fields.get("wave", ""),
         fleet=fields.get("fleet"),
-        shape=fields.get("shape", ""),
+        size=fields.get("size", ""),
         held_in=orjson.loads(fields.get("held_in", "[]")),
         attempts=int(fields.get("attempts", 0)),
         losses=int(fields.get("losses", 0)),

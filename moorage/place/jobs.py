@@ -1,0 +1,125 @@
+"""What a wave has to do for each binding, and what it must ask of each cluster first."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import orjson
+
+from moorage.api.binding import Binding
+from moorage.api.errors import InvalidInput
+from moorage.api.workload import Workload
+from moorage.estimate.shape import Demand
+from moorage.estimate.size import pod_requests
+from moorage.place.decide import candidates
+from moorage.place.decision import Rules
+from moorage.place.demand import demand_of
+from moorage.place.due import is_due, is_left_alone
+from moorage.place.fleet import Fleet
+from moorage.place.options import Options, options_of
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A binding in a wave, with what is remembered of it."""
+
+    binding: Binding
+    workload: Workload | None = None
+    fleet_changed: bool = True
+    held_in: Sequence[str] = ()
+    placed_size: str = ""
+    """The `size_digest` of what was last placed, if that is known."""
+    stuck: Mapping[str, int] = field(default_factory=dict)
+    claiming: bool = False
+    """It has been waiting for room, and may keep freed room from lower priorities."""
+    passenger: bool = False
+    """It is here only for its claim. Whatever is decided for it is not committed."""
+    fault: str = ""
+    """Why it is to fail without being looked at."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    entry: Entry
+    skipped: bool = False
+    fault: str = ""
+    due: bool = False
+    resized: bool | None = False
+    """Whether its pods changed size. `None` when only its running pods can tell."""
+    options: Options | None = None
+    demand: Demand | None = None
+    clusters: Sequence[str] = ()
+    """Those whose room must be estimated."""
+
+
+def prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
+    if is_left_alone(entry.binding, rules):
+        return Job(entry, skipped=True)
+    if entry.fault:
+        return Job(entry, fault=entry.fault)
+    try:
+        return _prepare(entry, fleet, rules)
+    except Exception as error:  # One binding's fault must not cost the others their decisions.
+        return Job(entry, fault=describe_fault(error))
+
+
+def describe_fault(error: Exception) -> str:
+    return str(error) if isinstance(error, InvalidInput) else f"internal fault: {error!r}"
+
+
+def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
+    binding = entry.binding
+    options = options_of(binding, entry.workload, rules)
+    demand = demand_of(binding, entry.workload)
+    due = bool(entry.stuck) or is_due(binding, fleet, fleet_changed=entry.fleet_changed)
+    resized: bool | None = False
+    if options.strict and demand and binding.spec.clusters:
+        resized = entry.placed_size != size_digest(demand) if entry.placed_size else None
+    clusters = candidates(binding, fleet) if demand and (due or resized is not False) else ()
+    return Job(entry, due=due, resized=resized, options=options, demand=demand, clusters=clusters)
+
+
+@lru_cache(maxsize=4096)
+def size_digest(demand: Demand) -> str:
+    """Changes with the pods' requests or node claim, and with nothing else."""
+    sizes = []
+    for shape, pods in demand.parts:
+        spec = shape.spec
+        affinity = spec.affinity and spec.affinity.node_affinity
+        required = affinity.required.to_dict() if affinity and affinity.required else None
+        tolerations = [toleration.to_dict() for toleration in spec.tolerations]
+        sizes.append([pods, pod_requests(spec), spec.node_selector, required, tolerations])
+    text = orjson.dumps(sizes, option=orjson.OPT_SORT_KEYS)
+    return hashlib.blake2b(text, digest_size=8).hexdigest()
+
+
+@dataclass(frozen=True)
+class Questions:
+    """A wave's distinct demands, and the indexes of those that each cluster is asked about."""
+
+    demands: Sequence[Demand]
+    asked: Mapping[str, Sequence[int]]
+
+    @staticmethod
+    def of(jobs: Iterable[Job]) -> "Questions":
+        indexes: dict[Demand, int] = {}
+        by_candidates: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        for job in jobs:
+            if job.demand and (job.due or job.resized is not False):
+                index = indexes.setdefault(job.demand, len(indexes))
+                by_candidates[tuple(job.clusters)].add(index)
+        asked: dict[str, set[int]] = defaultdict(set)
+        for clusters, wanted in by_candidates.items():
+            for cluster in clusters:
+                asked[cluster] |= wanted
+        return Questions(list(indexes), {name: sorted(asked[name]) for name in sorted(asked)})
+
+    def to_json(self) -> bytes:
+        return orjson.dumps({"demands": [d.to_dict() for d in self.demands], "asked": self.asked})
+
+    @staticmethod
+    def from_json(text: bytes) -> "Questions":
+        data = orjson.loads(text)
+        return Questions([Demand.from_dict(demand) for demand in data["demands"]], data["asked"])

@@ -1,0 +1,144 @@
+"""Deciding a wave: in priority order, each binding seeing what the earlier ones took."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, field
+
+from moorage.api.base import to_seconds
+from moorage.api.binding import Binding, Reason
+from moorage.api.errors import Unavailable
+from moorage.estimate.hold import Hold
+from moorage.estimate.ledger import Claim, Ledger
+from moorage.estimate.shape import owner_key
+from moorage.place.decide import decide
+from moorage.place.decision import Decision, Rules, Situation
+from moorage.place.demand import units
+from moorage.place.fleet import Fleet
+from moorage.place.jobs import Job, describe_fault
+from moorage.place.record import catch_up, record
+
+Groups = dict[str, dict[str, Set[str]]]
+Holds = Mapping[str, Hold | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    job: Job
+    binding: Binding
+    """The binding as it then stands."""
+    decision: Decision | None = None
+    """`None` if no decision was due."""
+    holds: Holds = field(default_factory=dict)
+    """The holds that change, by member. `None` releases one."""
+
+    @property
+    def skipped(self) -> bool:
+        return self.job.skipped
+
+
+def serving_order(binding: Binding) -> tuple[int, float, str, str]:
+    created = binding.metadata.creation_timestamp
+    age = to_seconds(created) if created else math.inf
+    return -binding.priority, age, binding.namespace, binding.metadata.name
+
+
+@dataclass
+class Wave:
+    fleet: Fleet
+    ledger: Ledger
+    rules: Rules
+    now: float
+    groups: Groups = field(default_factory=dict)
+    stale: Set[str] = frozenset()
+    reserved: list[str] = field(default_factory=list, init=False)
+    """Waiting bindings that room was kept for."""
+    hopeless: list[str] = field(default_factory=list, init=False)
+    """Waiting bindings that would not fit even in empty clusters."""
+
+    def run(self, jobs: Iterable[Job]) -> Iterator[Outcome]:
+        """The outcome of each job that is not a passenger."""
+        unmet: list[Outcome] = []
+        for job in sorted(jobs, key=lambda job: serving_order(job.entry.binding)):
+            # Room is kept only from lower priorities, so only once the priority drops.
+            if unmet and job.entry.binding.priority < unmet[0].binding.priority:
+                self._keep_room_for(unmet)
+                unmet = []
+            outcome = self._outcome(job)
+            if job.entry.claiming and outcome.decision and outcome.decision.shortfall:
+                unmet.append(outcome)
+            if not job.entry.passenger:
+                yield outcome
+            elif outcome.holds:
+                self.reserved.append(outcome.binding.key)
+
+    def _outcome(self, job: Job) -> Outcome:
+        binding = job.entry.binding
+        if job.skipped:
+            return Outcome(job, binding)
+        if job.fault:
+            return self._failed(job, job.fault)
+        try:
+            resized = job.resized
+            if resized is None:
+                resized = self.ledger.runs_another_shape(_claim(job, binding))
+            if not (job.due or resized):
+                return Outcome(job, catch_up(binding))
+            return self._decide(job, resized)
+        except Unavailable:
+            raise
+        except Exception as error:  # One binding's fault must not cost the others their decisions.
+            return self._failed(job, describe_fault(error))
+
+    def _decide(self, job: Job, resized: bool) -> Outcome:
+        binding = job.entry.binding
+        assert job.options is not None
+        claim = _claim(job, binding, resized) if job.demand else None
+        # A count is a moment older than the nodes. Each failed take corrects at least one.
+        for _ in range(len(self.fleet.clusters) + 1):
+            rooms = self.ledger.rooms(claim) if claim else {}
+            situation = Situation(rooms, self.stale, self.groups, resized, job.entry.stuck)
+            decision = decide(binding, self.fleet, situation, job.options, self.rules)
+            if (holds := self._take(job, claim, decision)) is not None:
+                self._note_groups(job, decision)
+                return Outcome(
+                    job, record(binding, decision, self.now, self.rules), decision, holds
+                )
+        return self._failed(job, "the room that was counted has no packing onto the nodes")
+
+    def _take(self, job: Job, claim: Claim | None, decision: Decision) -> Holds | None:
+        if decision.targets is None:
+            return {}
+        if claim is None:
+            return dict.fromkeys(job.entry.held_in)
+        targets = units(job.entry.binding, decision.targets)
+        return self.ledger.take(claim, targets, decision.respects_room)
+
+    def _note_groups(self, job: Job, decision: Decision) -> None:
+        if decision.targets is None or job.entry.passenger:
+            return
+        binding = job.entry.binding
+        for group in binding.groups.values():
+            placed = self.groups.setdefault(group, {})
+            placed.pop(binding.key, None)
+            if decision.targets:
+                placed[binding.key] = set(decision.targets)
+
+    def _failed(self, job: Job, message: str) -> Outcome:
+        decision = Decision(Reason.SCHEDULER_ERROR, message)
+        return Outcome(job, record(job.entry.binding, decision, self.now, self.rules), decision)
+
+    def _keep_room_for(self, unmet: Iterable[Outcome]) -> None:
+        for outcome in unmet:
+            decision = outcome.decision
+            if decision and outcome.job.demand:
+                claim = _claim(outcome.job, outcome.binding)
+                kept = self.ledger.set_aside(claim, decision.wanted, decision.shortfall)
+                (self.reserved if kept else self.hopeless).append(outcome.binding.key)
+
+
+def _claim(job: Job, binding: Binding, replacing: bool = False) -> Claim:
+    assert job.demand is not None
+    resource = binding.spec.resource
+    owner = owner_key(resource.namespace or binding.namespace, resource.kind, resource.name)
+    current = units(binding, binding.targets)
+    return Claim(binding.key, owner, job.demand, current, job.entry.held_in, replacing)

@@ -1,0 +1,104 @@
+"""The last step of a wave: decide from the clusters' answers, and commit."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
+from moorage.estimate.ledger import Ledger
+from moorage.estimate.member import Member
+from moorage.estimate.shape import Demand
+from moorage.place.jobs import Job, Questions
+from moorage.place.wave import Groups, Outcome, Wave
+from moorage.store.bindings import Record, read_group
+from moorage.store.commit import Commit
+from moorage.store.waves import StoredWave
+from moorage.tasks import entries
+from moorage.tasks.process import Process
+
+log = logging.getLogger(__name__)
+
+
+def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Counter[str]:
+    """Returns how many bindings came to each end."""
+    lease, questions = stored.lease(), process.questions(stored)
+    if lease is None or questions is None:
+        return Counter()
+    cargo = entries.load(process, stored.id, lease)
+    answers = stored.answers()
+    renew = _renewer(stored, process.store.settings.lease_seconds / 4)
+    process.members.keep_only(cargo.fleet.clusters)
+    offsets: dict[str, int] = {}
+    reload = cargo.distrusts_caches
+
+    def member(name: str) -> Member:
+        renew()
+        if reload:
+            process.members.forget(name)
+        copy = process.members.read(name)
+        offsets[name] = copy.offset
+        return copy.member
+
+    demands = _with_unasked(questions, cargo.jobs)
+    counts = {
+        name: [*answer.counts, *[None] * (len(demands) - len(answer.counts))]
+        for name, answer in answers.items()
+    }
+    ledger = Ledger(process.estimator, member, demands, counts, lease.lane)
+    stamps, groups = _read_groups(process, cargo.jobs)
+    stale = {name for name, answer in answers.items() if answer.stale}
+    wave = Wave(cargo.fleet, ledger, process.rules, now, groups, stale)
+
+    outcomes = []
+    for outcome in wave.run(cargo.jobs):
+        outcomes.append(outcome)
+        renew()
+
+    fleet_moved = cargo.fleet_version != lease.fleet
+    crashed = any(answer.crashed for answer in answers.values())
+    commit = Commit(process.store, stored.id, cargo.records, offsets, stamps, fleet_moved, crashed)
+    return _tally(stored.id, cargo.records, commit.run(wave, outcomes))
+
+
+def _with_unasked(questions: Questions, jobs: Iterable[Job]) -> list[Demand]:
+    """The fleet or a passenger may have changed since the questions were put."""
+    return list(dict.fromkeys([*questions.demands, *Questions.of(jobs).demands]))
+
+
+def _renewer(stored: StoredWave, interval: float) -> Callable[[], None]:
+    """The lease is renewed only on progress, so that a stalled wave loses it."""
+    renewed = time.monotonic()
+
+    def renew() -> None:
+        nonlocal renewed
+        if time.monotonic() - renewed > interval:
+            stored.renew()
+            renewed = time.monotonic()
+
+    return renew
+
+
+def _read_groups(process: Process, jobs: Iterable[Job]) -> tuple[dict[str, str], Groups]:
+    names = {group for job in jobs for group in job.entry.binding.groups.values()}
+    read = {name: read_group(process.store, name) for name in names}
+    stamps = {name: stamp for name, (stamp, _) in read.items()}
+    return stamps, {name: dict(placed) for name, (_, placed) in read.items()}
+
+
+def _tally(
+    wave: str, records: Mapping[str, Record], committed: Iterable[tuple[Outcome, str]]
+) -> Counter[str]:
+    tally: Counter[str] = Counter()
+    for outcome, word in committed:
+        end = word
+        if word in ("published", "kept"):
+            left = "skipped" if outcome.skipped else "unchanged"
+            end = str(outcome.decision.reason) if outcome.decision else left
+        tally[end] += 1
+        if log.isEnabledFor(logging.DEBUG):
+            key = outcome.binding.key
+            where = {"binding": key, "event": records[key].event_id, "wave": wave}
+            what = {"outcome": end, "targets": outcome.binding.targets, "commit": word}
+            log.debug("Looked at a binding", extra={"action": "decide", **where, **what})
+    log.debug("Finished a wave", extra={"action": "commit", "wave": wave, "outcomes": dict(tally)})
+    return tally

@@ -1,0 +1,55 @@
+"""What the tasks of a wave share: message versions, outages and the death of a process."""
+
+import logging
+from contextlib import suppress
+from typing import Any
+
+from billiard.exceptions import WorkerLostError
+from celery import Task
+from celery.worker.request import Request
+
+from moorage.api.errors import Unavailable
+from moorage.store.waves import Answer, StoredWave
+from moorage.tasks.celery_app import AGGREGATE, MESSAGE_VERSION, send_for
+from moorage.tasks.process import this_process
+
+log = logging.getLogger(__name__)
+
+
+class WaveRequest(Request):
+    """Runs in the worker's main process, which outlives a pool process that dies."""
+
+    def on_failure(self, exc_info: Any, *args: Any, **kwargs: Any) -> None:
+        super().on_failure(exc_info, *args, **kwargs)
+        error = getattr(exc_info.exception, "exc", exc_info.exception)
+        if isinstance(error, WorkerLostError):
+            self._report_death()
+
+    def on_timeout(self, soft: bool, timeout: float) -> None:
+        super().on_timeout(soft, timeout)
+        if not soft:
+            self._report_death()
+
+    def _report_death(self) -> None:
+        # This only saves time: without it the wave's lease or deadline ends the wait.
+        wave = StoredWave(this_process().store, self.kwargs["wave"])
+        with suppress(Unavailable):
+            if "cluster" not in self.kwargs:
+                wave.abandon()
+            elif wave.answer(self.kwargs["cluster"], Answer(crashed=True)):
+                send_for(AGGREGATE, [wave.id])
+
+
+class WaveTask(Task):  # type: ignore[type-arg]
+    Request = WaveRequest
+    typing = False
+    throws = (Unavailable,)
+
+    def __call__(self, *, wave: str, version: int, **arguments: Any) -> str:
+        if version > MESSAGE_VERSION:
+            extra = {"action": "ignore", "wave": wave}
+            log.warning("Ignored a message from a newer Moorage", extra=extra)
+            return f"ignored: message version {version}"
+        process = this_process()
+        summary: str = self.run(process, StoredWave(process.store, wave), **arguments)
+        return summary

@@ -1,0 +1,54 @@
+"""The Celery app, and the sending of a wave's messages."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from moorage.api.errors import Unavailable
+from moorage.config.celery import FIRST, LATER, celery_config
+from moorage.config.settings import load_settings
+from moorage.store import waves
+from moorage.store.connection import Store
+
+log = logging.getLogger(__name__)
+
+OPEN, ESTIMATE, AGGREGATE = "moorage.open", "moorage.estimate", "moorage.aggregate"
+MESSAGE_VERSION = 1
+"""A worker leaves a newer message alone, and the wave's lease or deadline takes over."""
+
+settings = load_settings()
+app = Celery("moorage")
+app.conf.update(celery_config(settings))
+# By name, so that plain `celery worker` runs intake and timers too.
+app.steps["worker"].add("moorage.workers.conductor:ConductorStep")
+
+
+def send(task: str, messages: Iterable[dict[str, Any]]) -> None:
+    priority = FIRST if task == AGGREGATE else LATER
+    pool: Any = app.producer_pool
+    try:
+        with pool.acquire(block=True) as producer, producer.batch():
+            for arguments in messages:
+                kwargs = {**arguments, "version": MESSAGE_VERSION}
+                app.send_task(task, (), kwargs, producer=producer, priority=priority, retry=False)
+    except (OperationalError, RedisError) as error:
+        raise Unavailable(f"the broker took no message: {error}") from error
+
+
+def send_for(task: str, wave_ids: Sequence[str]) -> None:
+    if wave_ids:
+        send(task, ({"wave": wave} for wave in wave_ids))
+
+
+def advance(store: Store) -> None:
+    """Start whichever waves can open or decide now."""
+    moved = waves.advance(store)
+    for wave in moved.abandoned:
+        extra = {"action": "abandon", "wave": wave}
+        log.warning("A wave's lease ran out; its bindings go on in smaller waves", extra=extra)
+    send_for(AGGREGATE, moved.summoned)
+    send_for(OPEN, moved.opened)

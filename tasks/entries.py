@@ -1,0 +1,60 @@
+"""Reading a wave's bindings, which its first and its last task both do."""
+
+from dataclasses import dataclass
+
+from moorage.place.fleet import Fleet
+from moorage.place.jobs import Entry, Job, prepare
+from moorage.store.bindings import Record, read_records
+from moorage.store.waves import Lease
+from moorage.tasks.process import Process
+
+LOSSES_BEFORE_RELOAD = 5
+_LOSSES_BEFORE_FAILING = 7
+
+
+@dataclass(frozen=True)
+class Cargo:
+    fleet_version: str
+    fleet: Fleet
+    records: dict[str, Record]
+    jobs: list[Job]
+
+    @property
+    def distrusts_caches(self) -> bool:
+        """A binding keeps losing its commit, so a cached member may disagree with the store."""
+        return any(record.losses >= LOSSES_BEFORE_RELOAD for record in self.records.values())
+
+
+def load(process: Process, wave: str, lease: Lease) -> Cargo:
+    version, fleet = process.fleet.read()
+    # A binding that has had a newer event since the lease is no longer this wave's.
+    own = [r for r in read_records(process.store, lease.bindings) if r.wave == wave]
+    riders = [
+        r for r in read_records(process.store, lease.passengers) if r.claiming and not r.crashed
+    ]
+    entries = [_entry(record, version, passenger=False) for record in own]
+    entries += [_entry(record, version, passenger=True) for record in riders]
+    jobs = [prepare(entry, fleet, process.rules) for entry in entries]
+    return Cargo(version, fleet, {record.binding.key: record for record in own}, jobs)
+
+
+def _entry(record: Record, fleet_version: str, passenger: bool) -> Entry:
+    return Entry(
+        record.binding,
+        record.workload,
+        fleet_changed=record.fleet != fleet_version,
+        held_in=record.held_in,
+        placed_size=record.size,
+        stuck=record.stuck,
+        claiming=record.claiming,
+        passenger=passenger,
+        fault=_fault(record),
+    )
+
+
+def _fault(record: Record) -> str:
+    if record.crashed:
+        return "deciding this binding ends or stalls its worker; it will be tried again alone"
+    if record.losses >= _LOSSES_BEFORE_FAILING:
+        return f"lost {record.losses} commits in a row, the last over {record.lost_on}"
+    return ""

@@ -1,0 +1,43 @@
+"""What a worker process keeps between tasks."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+from moorage.estimate.estimator import Estimator
+from moorage.place.decision import Rules
+from moorage.place.jobs import Questions
+from moorage.store.connection import Store
+from moorage.store.fleet import FleetCache
+from moorage.store.members import MemberCache
+from moorage.store.rules import rules_of
+from moorage.store.waves import StoredWave
+from moorage.tasks.celery_app import settings
+
+_KEPT_WAVES = 16
+
+
+@dataclass
+class Process:
+    store: Store
+    fleet: FleetCache
+    members: MemberCache
+    estimator: Estimator
+    rules: Rules
+    _questions: dict[str, Questions] = field(default_factory=dict)
+
+    def questions(self, wave: StoredWave) -> Questions | None:
+        """Parsed once for all the clusters of a wave that this process estimates."""
+        if wave.id not in self._questions:
+            if (text := wave.questions()) is None:
+                return None
+            if len(self._questions) >= _KEPT_WAVES:
+                del self._questions[next(iter(self._questions))]
+            self._questions[wave.id] = Questions.from_json(text)
+        return self._questions[wave.id]
+
+
+@cache
+def this_process() -> Process:
+    store = Store(settings)
+    estimator = Estimator(settings.disabled_plugins)
+    return Process(store, FleetCache(store), MemberCache(store), estimator, rules_of(settings))

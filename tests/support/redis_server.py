@@ -1,0 +1,47 @@
+"""A real redis-server on loopback."""
+
+import subprocess
+
+import redis
+
+from tests.support.servers import eventually, free_port, program
+
+
+class RedisServer:
+    def __init__(self, folder, *options):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self._options = options
+        self.process = None
+
+    def start(self):
+        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
+        command += ["--dir", self.folder, "--logfile", "redis.log", "--save", ""]
+        self.process = subprocess.Popen([*command, "--appendonly", "yes", *self._options])
+        eventually(self._answers)
+        return self
+
+    def client(self, **options):
+        return redis.Redis("127.0.0.1", self.port, protocol=2, retry=None, **options)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _answers(self):
+        assert self.process.poll() is None, (self.folder / "redis.log").read_text()
+        try:
+            with self.client() as client:
+                return client.ping()
+        except redis.AuthenticationError:
+            return True
+        except redis.ConnectionError:
+            return False
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *exception):
+        self.kill()

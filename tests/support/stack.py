@@ -1,0 +1,112 @@
+"""A running Moorage: real worker processes on a real Redis."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import uuid
+
+from moorage import Client
+from moorage.api.member import MEMBER_KINDS
+from moorage.config.settings import load_settings
+from moorage.estimate.digest import Digest
+from moorage.store.bindings import read_records
+from moorage.store.connection import Store
+from moorage.store.members import MemberCache
+from moorage.store.reports import Reporter
+from moorage.store.workers import live_workers
+from tests.support.cases import ROOT
+from tests.support.servers import eventually
+
+MOORAGE = (sys.executable, "-m", "moorage")
+
+
+class Stack:
+    """One installation, under a prefix of its own. Keyword arguments are settings."""
+
+    def __init__(self, redis_url, folder, **settings):
+        folder.mkdir(parents=True, exist_ok=True)
+        settings = {"redis_url": redis_url, "prefix": f"t{uuid.uuid4().hex[:8]}", **settings}
+        self.folder = folder
+        self.settings = load_settings(**settings)
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("MOORAGE_")}
+        self.env |= {f"MOORAGE_{name.upper()}": str(value) for name, value in settings.items()}
+        self.store = Store(self.settings)
+        self.client = Client(redis_url, prefix=self.settings.prefix)
+        self.processes = []
+
+    def spawn(self, *command, env=None):
+        """Start a process that is ended with the stack. Its output goes to `logs()`."""
+        with (self.folder / f"process-{len(self.processes)}.log").open("wb") as log:
+            process = subprocess.Popen(
+                command,
+                env=self.env | (env or {}),
+                cwd=ROOT,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self.processes.append(process)
+        return process
+
+    def start_workers(self, count=1, concurrency=2, command=MOORAGE, env=None):
+        arguments = (*command, "worker", "--concurrency", str(concurrency))
+        started = [self.spawn(*arguments, env=env) for _ in range(count)]
+        eventually(lambda: all(self._is_listed(process) for process in started))
+        return started
+
+    def _is_listed(self, process):
+        assert process.poll() is None, self.logs()
+        return any(name.startswith(f"worker-{process.pid}@") for name in live_workers(self.store))
+
+    def load_member(self, name, objects):
+        """Store a snapshot of a member from its nodes, pods and so on, as dicts."""
+        digest = Digest()
+        for obj in objects:
+            digest.put(MEMBER_KINDS[obj["kind"]].parse(obj))
+        Reporter(self.store, name).replace(digest.facts())
+
+    def decide(self, *objects, timeout=90):
+        """Publish clusters and bindings together, and return the bindings' results."""
+        receipts = self.client.publish_all(objects)
+        return self.client.wait_all([r for r in receipts if r.answered], timeout)
+
+    def member(self, name):
+        return MemberCache(self.store).read(name).member
+
+    def record(self, key):
+        return next(iter(read_records(self.store, [key])), None)
+
+    def keys(self):
+        """Its keys in Redis, without the prefix."""
+        found = self.store.redis.scan_iter(self.store.key("*"), count=1000)
+        return {key.decode().partition(":")[2] for key in found}
+
+    def logs(self):
+        return "".join(p.read_text(errors="replace") for p in sorted(self.folder.glob("*.log")))
+
+    def reset(self):
+        """Empty the installation and keep its workers, which is quicker than starting new ones."""
+        own = [
+            k for k in self.keys() if not k.startswith("celery:") and k not in ("workers", "pools")
+        ]
+        if own:
+            self.store.redis.delete(*map(self.store.key, own))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for process in self.processes:
+            kill(process)
+        self.client.close()
+        self.store.close()
+
+
+def kill(process, sig=signal.SIGKILL):
+    """Signal a process of a stack together with its children."""
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, sig)
+    if sig == signal.SIGKILL:
+        process.wait()

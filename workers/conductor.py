@@ -1,0 +1,79 @@
+"""The thread in each worker that takes events in, runs timers and opens waves."""
+
+import logging
+import threading
+import time
+from typing import Any, ClassVar
+
+from celery import bootsteps
+
+from moorage.api.errors import InvalidInput, Unavailable
+from moorage.store import workers
+from moorage.store.checks import check_redis
+from moorage.store.connection import Store
+from moorage.store.intake import take_in
+from moorage.tasks.celery_app import advance, settings
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.2
+_PAUSE_SECONDS = 0.5
+
+
+class Conductor(threading.Thread):
+    def __init__(self, worker: str, processes: int) -> None:
+        super().__init__(name="conductor", daemon=True)
+        self._worker = worker
+        self._processes = processes
+        self._store = Store(settings)
+        self._stopping = threading.Event()
+
+    def run(self) -> None:
+        trouble = ""
+        while not self._stopping.is_set():
+            try:
+                warnings = check_redis(self._store)
+                for warning in warnings:
+                    log.warning(warning, extra={"action": "check"})
+                log.info("Taking events from %s", self._store.address, extra={"action": "ready"})
+                trouble = ""
+                self._conduct()
+            except Exception as error:  # Without this thread the worker would only look alive.
+                if str(error) != trouble:
+                    trouble = str(error)
+                    unexpected = not isinstance(error, Unavailable | InvalidInput)
+                    log.error("Waiting: %s", error, extra={"action": "wait"}, exc_info=unexpected)
+                self._stopping.wait(_PAUSE_SECONDS)
+
+    def _conduct(self) -> None:
+        ticked = -_TICK_SECONDS
+        while not self._stopping.is_set():
+            if time.monotonic() - ticked >= _TICK_SECONDS:
+                ticked = time.monotonic()
+                workers.run_timers(self._store, self._worker, self._processes)
+            advance(self._store)
+            take_in(self._store, _TICK_SECONDS)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join()
+        try:
+            workers.sign_off(self._store, self._worker)
+        except Unavailable:
+            log.warning("Redis is away, so this worker stays listed for a few seconds")
+
+
+class ConductorStep(bootsteps.StartStopStep):
+    requires: ClassVar[Any] = ("celery.worker.components:Pool",)
+
+    _conductor: Conductor | None = None
+
+    def start(self, parent: Any) -> None:
+        self._conductor = Conductor(parent.hostname, parent.concurrency)
+        self._conductor.start()
+
+    def close(self, parent: Any) -> None:
+        """The first step of a shutdown: open no more waves while the running tasks finish."""
+        if self._conductor:
+            self._conductor.stop()
+            self._conductor = None

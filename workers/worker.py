@@ -1,0 +1,42 @@
+"""Running one Celery worker."""
+
+import os
+import socket
+
+from celery import signals
+
+from moorage.api.errors import Unavailable
+from moorage.config import logs
+from moorage.store.checks import check_redis
+from moorage.store.connection import NewerFormat
+from moorage.tasks import app
+from moorage.tasks.celery_app import settings
+from moorage.tasks.process import this_process
+
+
+def run_worker(concurrency: int | None) -> int:
+    """Work until told to stop. Returns the exit status."""
+    logs.configure(settings)
+    # A receiver, even one that does nothing, keeps Celery from setting up logging its own way.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    _refuse_unfit_redis()
+    worker = app.Worker(
+        hostname=f"worker-{os.getpid()}@{socket.gethostname()}",
+        concurrency=concurrency,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        redirect_stdouts=False,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+def _refuse_unfit_redis() -> None:
+    """A Redis that is only away is waited for. One that can never work ends the worker."""
+    try:
+        check_redis(this_process().store)
+    except NewerFormat:
+        raise
+    except Unavailable:
+        pass

@@ -55,6 +55,7 @@ class Component(Model):
 class TargetCluster(Model):
     name: Name
     replicas: Count = 0
+    components: list[Component] = Field(default_factory=list)
 
 
 class EvictionTask(Model):

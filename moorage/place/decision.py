@@ -28,6 +28,8 @@ class Situation:
     """Workload group, then binding key, then the clusters that the binding is on."""
     resized: bool = False
     """Its pods changed shape, so `rooms` counts all new replicas, with the old ones gone."""
+    stuck: Mapping[str, int] = field(default_factory=dict)
+    """Replicas that cannot start in a cluster, to be moved as far as others have room."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,3 +46,13 @@ class Decision:
     """Units beyond its current ones that it still wants, when it failed for lack of room."""
     wanted: tuple[str, ...] = ()
     """The clusters where room would help with the shortfall."""
+
+
+class Refusal(Exception):
+    """Raised by a step that cannot go on. It becomes a failed `Decision`."""
+
+    def __init__(self, reason: Reason, message: str, shortfall: int = 0) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+        self.shortfall = shortfall

@@ -1,0 +1,63 @@
+"""What one binding asks for, read once for all the steps of a decision."""
+
+from dataclasses import dataclass
+
+from moorage.api.binding import Binding
+from moorage.place.demand import is_divided, is_non_workload, is_set
+from moorage.place.due import has_failed, is_fresh, placement_changed
+from moorage.place.options import Options
+from moorage.place.policy import BY_ROOM, Spread, Strategy, checked, spread_of, strategy_of
+
+
+@dataclass(slots=True)
+class Ask:
+    binding: Binding
+    options: Options
+    strategy: Strategy
+    spread: Spread | None
+    """The spread constraints, unless the strategy ignores them."""
+    whole: bool
+    """It goes whole to each selected cluster, and has no replicas to divide."""
+    count: int
+    """Its replicas; 1 for a multi-component workload; 0 if it runs no pods."""
+    need: int
+    """The `total` that spread must find among the clusters that it selects."""
+    fresh: bool
+    steady: bool
+    """It is not fresh, and its placement is the one that its targets came from."""
+
+    @property
+    def copies(self) -> bool:
+        """Whether every target gets all of it."""
+        return self.whole or self.strategy is Strategy.DUPLICATED
+
+    @property
+    def minds_room(self) -> bool:
+        """Whether no cluster may get more than it has room for."""
+        return self.options.strict or (self.strategy in BY_ROOM and not self.whole)
+
+    @property
+    def growing(self) -> bool:
+        """Whether it is placed in part, and waits for the rest."""
+        return self.options.partial and self.steady and has_failed(self.binding)
+
+
+def ask_of(binding: Binding, options: Options) -> Ask:
+    placement = checked(binding.spec.placement)
+    strategy = strategy_of(placement)
+    whole = not is_divided(binding)
+    count = int(not is_non_workload(binding)) if whole else binding.spec.replicas
+    ignores_spread = strategy is Strategy.STATIC and not options.strict
+    need = 1 if whole and is_set(binding) else binding.spec.replicas
+    fresh = is_fresh(binding)
+    return Ask(
+        binding=binding,
+        options=options,
+        strategy=strategy,
+        spread=None if ignores_spread else spread_of(placement),
+        whole=whole,
+        count=count,
+        need=0 if strategy is Strategy.DUPLICATED else need,
+        fresh=fresh,
+        steady=not fresh and not placement_changed(binding),
+    )

@@ -1,0 +1,192 @@
+"""One binding's decision: filter, rank, select and divide, under each affinity term in turn."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from moorage.api.binding import Binding, Reason
+from moorage.place import filters
+from moorage.place.ask import Ask, ask_of
+from moorage.place.decision import Decision, Refusal, Rules, Situation
+from moorage.place.demand import is_set
+from moorage.place.divide import NOT_ENOUGH, divide
+from moorage.place.due import follows_fleet, has_failed, is_fresh, is_outdated
+from moorage.place.filters import Rejection, Screen
+from moorage.place.fleet import Fleet
+from moorage.place.options import BOUNDS, Options
+from moorage.place.rank import Ranking, rank
+from moorage.place.select import select
+
+SCHEDULED_MESSAGE = "Binding has been scheduled successfully."
+_MOST_LISTED = 10
+
+
+def candidates(binding: Binding, fleet: Fleet) -> Sequence[str]:
+    """Every cluster whose room could matter to the decision, by name."""
+    admitted = [filters.admitted(binding, screen) for screen in terms(binding, fleet).values()]
+    return admitted[0] if len(admitted) == 1 else sorted(set().union(*admitted))
+
+
+def terms(binding: Binding, fleet: Fleet) -> Mapping[str | None, Screen]:
+    """The affinity terms that a decision tries, in order. `None` names the only one."""
+    if binding.spec.placement is None:
+        return {}
+    screens = fleet.screens(binding.spec.placement, binding.spec.resource)
+    observed = binding.status.scheduler_observing_affinity_name
+    if observed not in screens or is_fresh(binding):
+        return screens
+    return dict(list(screens.items())[list(screens).index(observed) :])
+
+
+def rejections(
+    binding: Binding, fleet: Fleet, situation: Situation, term: str | None = None
+) -> dict[str, Rejection]:
+    """Why each cluster is filtered out under the named term, or else under the first one tried."""
+    if binding.spec.placement is None:
+        return {}
+    screens = fleet.screens(binding.spec.placement, binding.spec.resource)
+    screen = screens.get(term) or next(iter(terms(binding, fleet).values()))
+    return filters.rejected(binding, screen, situation)
+
+
+def decide(
+    binding: Binding, fleet: Fleet, situation: Situation, options: Options, rules: Rules
+) -> Decision:
+    try:
+        ask = ask_of(binding, options)
+    except Refusal as refusal:
+        return Decision(refusal.reason, refusal.message)
+    if _failure_has_lapsed(ask, fleet, situation):
+        return Decision(Reason.SUCCESS, SCHEDULED_MESSAGE, binding.targets)
+
+    failures: list[tuple[str | None, Ranking, Decision]] = []
+    for term, screen in terms(binding, fleet).items():
+        ranking = rank(ask, filters.eligible(binding, screen, situation), screen, situation)
+        try:
+            return _place(ask, ranking, term, rules, in_part=False)
+        except Refusal as refusal:
+            failure = _failure(ask, ranking, refusal)
+        failures.append((term, ranking, failure))
+        if set(_silent(failure, situation)) & ranking.have.keys():
+            break  # a later term would take replicas from a cluster only because it is silent
+    in_part = _in_part(ask, failures, rules) if options.partial and not ask.copies else None
+    return _reported(in_part, [failure for _, _, failure in failures], situation)
+
+
+def _failure_has_lapsed(ask: Ask, fleet: Fleet, situation: Situation) -> bool:
+    """Whether the change that failed was taken back, so that the targets are right as they are."""
+    binding = ask.binding
+    return (
+        ask.steady
+        and has_failed(binding)
+        and not (follows_fleet(binding) or situation.resized or situation.stuck)
+        and not is_outdated(binding, fleet, ask.options)
+    )
+
+
+def _place(ask: Ask, ranking: Ranking, term: str | None, rules: Rules, in_part: bool) -> Decision:
+    situation = ranking.situation
+    if not ranking.names:
+        raise Refusal(Reason.NO_CLUSTER_FIT, _no_cluster_fits(ask.binding, ranking))
+    if situation.resized and ranking.have.keys() - situation.rooms.keys():
+        message = "cannot tell whether the changed replicas fit where they are."
+        raise Refusal(Reason.UNSCHEDULABLE, message, shortfall=ask.count)
+    selected = select(ask, ranking, in_part=in_part)
+    targets = divide(ask, ranking, selected, in_part=in_part)
+    if rules.keep_empty_targets:
+        targets = dict.fromkeys(selected, 0) | targets
+    sought_room = ask.whole and ask.need > 0 and ask.spread is not None and is_set(ask.binding)
+    return Decision(
+        Reason.SUCCESS,
+        SCHEDULED_MESSAGE,
+        targets=dict(sorted(targets.items())),
+        affinity_name=term,
+        respects_room=ask.count > 0
+        and (ask.minds_room or (sought_room and all(ranking.total[name] for name in selected))),
+    )
+
+
+def _no_cluster_fits(binding: Binding, ranking: Ranking) -> str:
+    rejected = filters.rejected(binding, ranking.screen, ranking.situation)
+    counts = Counter(rejection.reason for rejection in rejected.values())
+    reasons = ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items()))
+    return f"0/{len(rejected)} clusters are available: {reasons or 'there is no cluster'}."
+
+
+def _failure(ask: Ask, ranking: Ranking, refusal: Refusal) -> Decision:
+    if refusal.reason is Reason.NO_CLUSTER_FIT:
+        return Decision(refusal.reason, refusal.message, targets={})
+    if not refusal.shortfall:
+        return Decision(refusal.reason, refusal.message)
+    names, message = set(ranking.names), refusal.message
+    if ask.options.strict and not ranking.situation.resized:
+        names -= ranking.screen.tainted
+    if ranking.weight and not ask.whole and not ranking.screen.tiers:
+        names = {name for name in names if ranking.weight[name] or ask.options.bound(name).min}
+    if capped := _capped(ask, ranking):
+        message = _also(message, f"{BOUNDS} allows no more in {_listed(capped)}.")
+    wanted = tuple(sorted(names.difference(capped)))
+    return Decision(refusal.reason, message, shortfall=refusal.shortfall, wanted=wanted)
+
+
+def _capped(ask: Ask, ranking: Ranking) -> list[str]:
+    """The clusters where a bound runs out before room does."""
+    if ask.copies or not ask.options.bounds:
+        return []
+    return sorted(n for n in ranking.names if ranking.total[n] >= ask.options.bound(n).max)
+
+
+def _in_part(
+    ask: Ask, failures: list[tuple[str | None, Ranking, Decision]], rules: Rules
+) -> Decision | None:
+    """What fits under the first term that has room for anything."""
+    for term, ranking, _ in failures:
+        try:
+            decision = _place(ask, ranking, term, rules, in_part=True)
+        except Refusal:
+            continue
+        placed = sum((decision.targets or {}).values())
+        if placed == ask.count:
+            return decision
+        if placed:
+            short = ask.count - placed
+            message = f"{NOT_ENOUGH} Placed {placed} of {ask.count} replicas, {short} short."
+            if any(ranking.total[n] < ask.options.bound(n).min for n in ranking.names):
+                message = f"{message} A minimum in {BOUNDS} lacks room."
+            failure = _failure(ask, ranking, Refusal(Reason.UNSCHEDULABLE, message, short))
+            return replace(decision, **{name: getattr(failure, name) for name in _VERDICT})
+    return None
+
+
+_VERDICT = ("reason", "message", "shortfall", "wanted")
+
+
+def _reported(in_part: Decision | None, failures: list[Decision], situation: Situation) -> Decision:
+    """The first failure, but with every cluster where room, or an answer, would have helped."""
+    decision = in_part or failures[0]
+    decision = replace(
+        decision,
+        shortfall=next((d.shortfall for d in (decision, *failures) if d.shortfall), 0),
+        wanted=tuple(sorted({name for d in (decision, *failures) for name in d.wanted})),
+    )
+    if silent := _silent(decision, situation):
+        return replace(
+            decision,
+            reason=Reason.SCHEDULER_ERROR,
+            message=_also(decision.message, f"No answer from {_listed(silent)}."),
+            targets=decision.targets or None,
+        )
+    return decision
+
+
+def _silent(failure: Decision, situation: Situation) -> list[str]:
+    return [name for name in failure.wanted if name not in situation.rooms]
+
+
+def _also(message: str, sentence: str) -> str:
+    return f"{message.removesuffix('.')}. {sentence}"
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more

@@ -1,0 +1,75 @@
+"""What a binding needs room for, and the units that its room is counted in."""
+
+from collections.abc import Mapping
+
+from moorage.api.binding import Binding
+from moorage.api.workload import Workload
+from moorage.estimate.shape import Demand, Shape
+from moorage.place.policy import Span, is_by_cluster
+
+
+def is_divided(binding: Binding) -> bool:
+    """Whether targets get numbers of replicas. Everything else goes whole."""
+    spec = binding.spec
+    return (spec.replicas > 0 or spec.replica_requirements is not None) and len(spec.components) < 2
+
+
+def is_multi_component(binding: Binding) -> bool:
+    return bool(binding.spec.components) and not is_divided(binding)
+
+
+def is_non_workload(binding: Binding) -> bool:
+    return not binding.spec.components and not is_divided(binding)
+
+
+def is_set(binding: Binding) -> bool:
+    """Whether room is counted in whole sets of its components: it asks for just one cluster."""
+    placement = binding.spec.placement
+    return (
+        placement is not None
+        and is_multi_component(binding)
+        and any(is_by_cluster(c) and Span.of(c) == Span(1, 1) for c in placement.spread_constraints)
+    )
+
+
+def demand_of(binding: Binding, workload: Workload | None) -> Demand | None:
+    """What to estimate before deciding, or `None` if it runs no pods."""
+    if is_divided(binding):
+        return _replica(binding, workload) if binding.spec.replicas else None
+    if is_set(binding):
+        return _set(binding)
+    # Karmada ranks the other multi-component workloads without their components' requests.
+    return _replica(binding, None) if binding.spec.components else None
+
+
+def estimated_demand(binding: Binding, workload: Workload | None) -> Demand:
+    """What `moorage estimate` counts, whatever the placement."""
+    return _set(binding) if binding.spec.components else _replica(binding, workload)
+
+
+def units(binding: Binding, targets: Mapping[str, int]) -> dict[str, int]:
+    """Units of its demand by cluster: replicas, or 1 for a workload that is placed whole."""
+    if is_divided(binding):
+        return {name: replicas for name, replicas in targets.items() if replicas}
+    return dict.fromkeys(targets, 1) if binding.spec.components else {}
+
+
+def _replica(binding: Binding, workload: Workload | None) -> Demand:
+    namespace = _quota_namespace(binding)
+    if workload is not None and workload.spec.template is not None:
+        namespace = workload.metadata.namespace or namespace
+        return Demand.replica(Shape.from_template(namespace, workload.spec.template))
+    return Demand.replica(Shape.from_requirements(namespace, binding.spec.replica_requirements))
+
+
+def _set(binding: Binding) -> Demand:
+    namespace = _quota_namespace(binding)
+    parts = tuple(
+        (Shape.from_requirements(namespace, component.replica_requirements), component.replicas)
+        for component in binding.spec.components
+    )
+    return Demand(parts, is_set=True)
+
+
+def _quota_namespace(binding: Binding) -> str:
+    return binding.spec.resource.namespace or binding.namespace

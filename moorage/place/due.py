@@ -1,0 +1,154 @@
+"""When a binding is decided, and when it is left as it is."""
+
+from typing import Any
+
+from moorage.api.base import Json, to_seconds
+from moorage.api.binding import APPLIED_PLACEMENT, DEFAULT_SCHEDULER, Binding, Reason
+from moorage.api.placement import Placement
+from moorage.place.decision import Rules
+from moorage.place.demand import is_divided, is_multi_component, is_non_workload
+from moorage.place.filters import admitted, evicted_from
+from moorage.place.fleet import Fleet
+from moorage.place.options import Options
+from moorage.place.policy import Strategy, placement_text, strategy_of, term_named
+
+
+def is_left_alone(binding: Binding, rules: Rules) -> bool:
+    """Whether it is being deleted, is suspended or is another scheduler's."""
+    spec = binding.spec
+    return (
+        binding.metadata.deletion_timestamp is not None
+        or (spec.suspension is not None and spec.suspension.scheduling)
+        or (spec.scheduler_name or DEFAULT_SCHEDULER) not in rules.scheduler_names
+    )
+
+
+def follows_fleet(binding: Binding) -> bool:
+    """Whether it is decided again whenever a cluster joins or changes."""
+    return is_non_workload(binding) or strategy_of(binding.spec.placement) is Strategy.DUPLICATED
+
+
+def is_due(
+    binding: Binding, fleet: Fleet, *, fleet_changed: bool, options: Options | None = None
+) -> bool:
+    """Whether to decide it now. Given `options`, targets outside their bounds count too."""
+    return (
+        has_failed(binding)
+        or is_outdated(binding, fleet, options)
+        or (follows_fleet(binding) and (fleet_changed or _may_spread_further(binding, fleet)))
+    )
+
+
+def has_failed(binding: Binding) -> bool:
+    condition = binding.scheduled
+    return condition is not None and condition.reason != Reason.SUCCESS
+
+
+def is_outdated(binding: Binding, fleet: Fleet, options: Options | None) -> bool:
+    """Whether its targets no longer answer what it asks for."""
+    return (
+        placement_changed(binding)
+        or is_fresh(binding)
+        or _size_changed(binding)
+        or _loses_a_target(binding, fleet)
+        or (options is not None and _breaks_bounds(binding, fleet, options))
+    )
+
+
+def is_fresh(binding: Binding) -> bool:
+    """Whether a reschedule was asked for since it was last placed."""
+    asked, placed = binding.spec.reschedule_triggered_at, binding.status.last_scheduled_time
+    return asked is not None and placed is not None and to_seconds(asked) > to_seconds(placed)
+
+
+def placement_changed(binding: Binding) -> bool:
+    """Whether the placement differs from the one last applied, in a way that counts."""
+    placement = binding.spec.placement
+    text = binding.metadata.annotations.get(APPLIED_PLACEMENT)
+    if placement is None or not text:
+        return True
+    if text == placement_text(placement):
+        return False
+    try:
+        applied = Placement.model_validate_json(text)
+    except ValueError:
+        return False  # as in Karmada: a damaged annotation moves nothing
+    old, new = _essence(applied), _essence(placement)
+    old_terms, new_terms = old.pop("clusterAffinities", None), new.pop("clusterAffinities", None)
+    if old != new or old_terms == new_terms:
+        return old != new
+    observed = binding.status.scheduler_observing_affinity_name
+    was, now = term_named(applied, observed), term_named(placement, observed)
+    return was is None or now is None or _essence(was) != _essence(now)
+
+
+def _essence(model: Any) -> Json:
+    """A placement or a term without its empty fields, which mean the same as absent ones."""
+    essence: Json = _pruned(model.model_dump(exclude_defaults=True, exclude={"workload_affinity"}))
+    if scheduling := getattr(model, "replica_scheduling", None):
+        # An empty `replicaScheduling` is Divided, whereas an absent one is Duplicated.
+        kind = scheduling.replica_scheduling_type or "Divided"
+        essence.setdefault("replicaScheduling", {})["replicaSchedulingType"] = kind
+    return essence
+
+
+def _pruned(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_pruned(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    fields = {k: v if k == "matchLabels" else _pruned(v) for k, v in value.items()}
+    return {key: item for key, item in fields.items() if item}
+
+
+def _size_changed(binding: Binding) -> bool:
+    spec = binding.spec
+    if not is_divided(binding):
+        return not spec.clusters or any(component_changes(binding))
+    if spec.clusters and strategy_of(spec.placement) is Strategy.DUPLICATED:
+        return any(target.replicas != spec.replicas for target in spec.clusters)
+    return sum(target.replicas for target in spec.clusters) != spec.replicas
+
+
+def component_changes(binding: Binding) -> list[int]:
+    """By how many replicas each component differs from what its target lists."""
+    if not is_multi_component(binding):
+        return []
+    wanted = {component.name: component.replicas for component in binding.spec.components}
+    changes = []
+    for target in binding.spec.clusters:
+        if placed := {component.name: component.replicas for component in target.components}:
+            changes += [wanted.get(name, 0) - placed.get(name, 0) for name in wanted | placed]
+    return changes
+
+
+def _loses_a_target(binding: Binding, fleet: Fleet) -> bool:
+    evicted = evicted_from(binding)
+    return any(
+        name in evicted
+        or name not in fleet.clusters
+        or fleet.clusters[name].metadata.deletion_timestamp
+        for name in binding.targets
+    )
+
+
+def _breaks_bounds(binding: Binding, fleet: Fleet, options: Options) -> bool:
+    if not options.bounds or not is_divided(binding) or not binding.spec.replicas:
+        return False
+    counts = dict.fromkeys(_admitted_now(binding, fleet), 0) | binding.targets
+    return any(not options.bound(n).min <= c <= options.bound(n).max for n, c in counts.items())
+
+
+def _may_spread_further(binding: Binding, fleet: Fleet) -> bool:
+    """Whether an edit, such as the start or the end of an eviction, may have left a gap."""
+    edited = (binding.metadata.generation or 0) != binding.status.scheduler_observed_generation
+    if not (edited or binding.spec.graceful_eviction_tasks):
+        return False
+    return not binding.targets.keys() >= set(_admitted_now(binding, fleet))
+
+
+def _admitted_now(binding: Binding, fleet: Fleet) -> list[str]:
+    """The clusters that its observed affinity term admits."""
+    screens = fleet.screens(binding.spec.placement or Placement(), binding.spec.resource)
+    observed = screens.get(binding.status.scheduler_observing_affinity_name)
+    return admitted(binding, observed or next(iter(screens.values())))

@@ -1,0 +1,204 @@
+"""Step 1, filter: the clusters that a binding may go to, and why not to the others."""
+
+from collections.abc import Callable, Iterable, Mapping, Set
+from dataclasses import dataclass
+
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.api.placement import AffinityTerm, ClusterAffinity, FieldRequirement, Placement
+from moorage.api.selectors import untolerated
+from moorage.place.decision import Situation
+from moorage.place.policy import field_values, group_constraint, group_of, group_word
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    filter: str
+    reason: str
+    """Worded to follow a count, as in `2 cluster(s) did not have the API resource`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """All that a `Screen` depends on, besides the clusters."""
+
+    placement: Placement
+    term: AffinityTerm | None
+    api_version: str
+    kind: str
+
+
+@dataclass(frozen=True, slots=True)
+class Screen:
+    """How a fleet fares under one affinity term. Bindings of one policy share it."""
+
+    admitted: tuple[str, ...]
+    rejected: Mapping[str, Rejection]
+    only_if_current: Set[str]
+    """Rejected clusters that a binding may stay on."""
+    tainted: Set[str]
+    tiers: Mapping[str, int]
+    """Empty unless the term has overflow affinities."""
+    groups: Mapping[str, str]
+    """Each cluster's region, or whatever else a spread constraint groups by."""
+    weights: Mapping[str, int]
+    """Each cluster's largest matching static weight."""
+
+
+def _matches(affinity: ClusterAffinity, cluster: Cluster) -> bool:
+    labels, fields = affinity.label_selector, affinity.field_selector
+    return (
+        cluster.name not in affinity.exclude
+        and (not affinity.cluster_names or cluster.name in affinity.cluster_names)
+        and (labels is None or labels.matches(cluster.metadata.labels))
+        and (fields is None or all(_meets(r, cluster) for r in fields.match_expressions))
+    )
+
+
+def _meets(requirement: FieldRequirement, cluster: Cluster) -> bool:
+    listed = any(value in requirement.values for value in field_values(cluster, requirement.key))
+    return listed == (requirement.operator == "In")
+
+
+def _tier(query: Query, cluster: Cluster) -> int | None:
+    """0 for the term itself, 1 and up for its overflow affinities, `None` for no match."""
+    if query.term is None:
+        affinity = query.placement.cluster_affinity
+        return 0 if affinity is None or _matches(affinity, cluster) else None
+    tiers = (query.term, *query.term.overflow_affinities)
+    return next((tier for tier, affinity in enumerate(tiers) if _matches(affinity, cluster)), None)
+
+
+def _deleted(query: Query, cluster: Cluster) -> str | None:
+    return "are being deleted" if cluster.metadata.deletion_timestamp else None
+
+
+def _affinity(query: Query, cluster: Cluster) -> str | None:
+    if _tier(query, cluster) is None:
+        return "did not match the placement cluster affinity constraint"
+    return None
+
+
+def _topology(query: Query, cluster: Cluster) -> str | None:
+    constraint = group_constraint(query.placement)
+    if constraint and group_of(cluster, constraint) is None:
+        return f"did not have {group_word(constraint)} property"
+    return None
+
+
+def _api(query: Query, cluster: Cluster) -> str | None:
+    served = cluster.status is None or any(
+        resource.kind == query.kind
+        for api in cluster.status.api_enablements
+        if api.group_version == query.api_version
+        for resource in api.resources
+    )
+    return None if served else "did not have the API resource"
+
+
+def _taints(query: Query, cluster: Cluster) -> str | None:
+    taint = untolerated(cluster.spec.taints, query.placement.cluster_tolerations)
+    return f"had untolerated taint {{{taint}}}" if taint else None
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    name: str
+    objection: Callable[[Query, Cluster], str | None]
+    spares_current_targets: bool
+
+
+# The first objection counts, so the filters that spare current targets come last.
+FILTERS = (
+    Filter("Eviction", _deleted, spares_current_targets=False),
+    Filter("Affinity", _affinity, spares_current_targets=False),
+    Filter("Topology", _topology, spares_current_targets=False),
+    Filter("API", _api, spares_current_targets=True),
+    Filter("Taints", _taints, spares_current_targets=True),
+)
+
+# These depend on the binding itself, so they are applied to a screen and are not part of it.
+_EVICTED = Rejection("Eviction", "cluster(s) is in the process of eviction")
+_APART = Rejection("WorkloadGroups", "cluster(s) hosted a workload of the same anti-affinity group")
+_TOGETHER = Rejection("WorkloadGroups", "cluster(s) hosted no workload of the same affinity group")
+
+
+def screen_clusters(clusters: Iterable[Cluster], query: Query) -> Screen:
+    rejected: dict[str, Rejection] = {}
+    usable: dict[str, Cluster] = {}
+    for cluster in clusters:
+        for rule in FILTERS:
+            if objection := rule.objection(query, cluster):
+                rejected[cluster.name] = Rejection(rule.name, f"cluster(s) {objection}")
+                break
+        if objection is None or rule.spares_current_targets:
+            usable[cluster.name] = cluster
+    overflows = query.term is not None and query.term.overflow_affinities
+    spread = group_constraint(query.placement)
+    return Screen(
+        admitted=tuple(name for name in usable if name not in rejected),
+        rejected=rejected,
+        only_if_current=usable.keys() & rejected.keys(),
+        tainted={name for name, cluster in usable.items() if _taints(query, cluster)},
+        tiers={name: _tier(query, c) or 0 for name, c in usable.items()} if overflows else {},
+        groups={name: group_of(c, spread) or "" for name, c in usable.items()} if spread else {},
+        weights=_static_weights(query.placement, usable),
+    )
+
+
+def _static_weights(placement: Placement, clusters: Mapping[str, Cluster]) -> dict[str, int]:
+    preference = placement.replica_scheduling and placement.replica_scheduling.weight_preference
+    entries = preference.static_weight_list if preference else []
+    return {
+        name: entry.weight
+        for entry in sorted(entries, key=lambda entry: entry.weight)
+        for name, cluster in clusters.items()
+        if _matches(entry.target_cluster, cluster)
+    }
+
+
+def admitted(binding: Binding, screen: Screen) -> list[str]:
+    """The clusters that pass every filter but that of workload groups, by name."""
+    names = list(screen.admitted)
+    if staying := screen.only_if_current and screen.only_if_current & binding.targets.keys():
+        names = sorted([*names, *staying])
+    if evicted := evicted_from(binding):
+        names = [name for name in names if name not in evicted]
+    return names
+
+
+def eligible(binding: Binding, screen: Screen, situation: Situation) -> list[str]:
+    """The clusters that pass every filter, by name."""
+    names = admitted(binding, screen)
+    if barred := _barred_by_groups(binding, names, situation):
+        return [name for name in names if name not in barred]
+    return names
+
+
+def rejected(binding: Binding, screen: Screen, situation: Situation) -> dict[str, Rejection]:
+    """Why each other cluster is out, by name."""
+    names = admitted(binding, screen)
+    evicted = evicted_from(binding)
+    reasons = {name: why for name, why in screen.rejected.items() if name not in names}
+    reasons |= {name: _EVICTED for name in screen.admitted if name in evicted}
+    reasons |= _barred_by_groups(binding, names, situation)
+    return dict(sorted(reasons.items()))
+
+
+def evicted_from(binding: Binding) -> set[str]:
+    return {task.from_cluster for task in binding.spec.graceful_eviction_tasks}
+
+
+def _barred_by_groups(
+    binding: Binding, names: list[str], situation: Situation
+) -> dict[str, Rejection]:
+    barred: dict[str, Rejection] = {}
+    for kind, group in binding.groups.items():
+        peers = situation.groups.get(group, {})
+        hosts = {host for key, on in peers.items() if key != binding.key for host in on}
+        others = set(names) - binding.targets.keys()
+        if kind == "anti-affinity":
+            barred |= dict.fromkeys(others & hosts, _APART)
+        elif hosts:
+            barred |= dict.fromkeys(others - hosts, _TOGETHER)
+    return barred

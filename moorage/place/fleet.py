@@ -1,0 +1,39 @@
+"""The clusters that bindings can go to."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache, partial
+
+from moorage.api.binding import ResourceReference
+from moorage.api.cluster import Cluster
+from moorage.api.placement import Placement
+from moorage.place.filters import Query, Screen, screen_clusters
+from moorage.place.policy import placement_text
+
+_CACHED_PLACEMENTS = 1024
+
+
+class Fleet:
+    """Never changes, so it can remember how its clusters fare under recent placements."""
+
+    def __init__(self, clusters: Iterable[Cluster]) -> None:
+        self.clusters: Mapping[str, Cluster] = {
+            cluster.name: cluster for cluster in sorted(clusters, key=lambda c: c.name)
+        }
+        self._screens = lru_cache(_CACHED_PLACEMENTS)(partial(_screens, self.clusters))
+
+    def screens(
+        self, placement: Placement, resource: ResourceReference
+    ) -> Mapping[str | None, Screen]:
+        """A screen for each of `clusterAffinities` in order, or else one under `None`."""
+        return self._screens(placement_text(placement), resource.api_version, resource.kind)
+
+
+def _screens(
+    clusters: Mapping[str, Cluster], text: str, api_version: str, kind: str
+) -> dict[str | None, Screen]:
+    placement = Placement.model_validate_json(text)
+    terms = {term.affinity_name: term for term in placement.cluster_affinities}
+    return {
+        name: screen_clusters(clusters.values(), Query(placement, term, api_version, kind))
+        for name, term in (terms.items() or [(None, None)])
+    }

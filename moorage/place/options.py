@@ -1,0 +1,108 @@
+"""The `moorage/` annotations, which opt in to answers that Karmada would not give."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+import orjson
+from pydantic import ConfigDict
+
+from moorage.api.base import MAX_COUNT, Count, View
+from moorage.api.binding import Binding
+from moorage.api.errors import InvalidInput
+from moorage.api.workload import ANNOTATION_PREFIX, Workload
+from moorage.place.decision import Rules
+
+STRICT = f"{ANNOTATION_PREFIX}strict"
+PARTIAL = f"{ANNOTATION_PREFIX}partial"
+BOUNDS = f"{ANNOTATION_PREFIX}replica-bounds"
+_KNOWN = (STRICT, PARTIAL, BOUNDS)
+
+_OUR_PREFIX = re.compile(r"moorage(\.\w+)?/")
+_NEAR_MISS = 0.88  # `morage/strict` is one; `storage/strict` is someone else's
+
+
+class Bound(View):
+    """The least and the most replicas for one cluster."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    min: Count = 0
+    max: Count = MAX_COUNT
+
+
+_UNBOUNDED = Bound()
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    strict: bool = False
+    partial: bool = False
+    bounds: Mapping[str, Bound] = field(default_factory=dict)
+    """By cluster name, with `*` for every cluster that is not named."""
+
+    def bound(self, cluster: str) -> Bound:
+        return self.bounds.get(cluster) or self.bounds.get("*") or _UNBOUNDED
+
+
+def options_of(binding: Binding, workload: Workload | None, rules: Rules) -> Options:
+    """Read each annotation from the binding, else the workload, else the installation."""
+    annotations = binding.metadata.annotations
+    if workload is not None:
+        annotations = workload.metadata.annotations | annotations
+    try:
+        for name in annotations:
+            if meant := _meant_by(name):
+                raise InvalidInput(f"{name[:317]!r} is unknown; did you mean {meant}?")
+        return Options(
+            strict=_switch(annotations, STRICT, rules.strict),
+            partial=_switch(annotations, PARTIAL, rules.partial),
+            bounds=_bounds(annotations[BOUNDS]) if BOUNDS in annotations else {},
+        )
+    except InvalidInput as error:
+        raise InvalidInput(f"{binding.kind} {binding.key}: annotation {error}") from None
+
+
+@lru_cache(maxsize=1024)
+def _meant_by(name: str) -> str | None:
+    """The known annotation nearest to `name`, if `name` is a failed attempt at one of ours."""
+    if name in _KNOWN:
+        return None
+    text = name.lower()[:317]
+    likeness, nearest = max((SequenceMatcher(None, text, known).ratio(), known) for known in _KNOWN)
+    return nearest if likeness >= _NEAR_MISS or _OUR_PREFIX.match(text) else None
+
+
+def _switch(annotations: Mapping[str, str], name: str, default: bool) -> bool:
+    text = annotations.get(name)
+    if text is None:
+        return default
+    if text not in ("true", "false"):
+        raise InvalidInput(f'{name} must be "true" or "false", not {text[:60]!r}')
+    return text == "true"
+
+
+def _bounds(text: str) -> dict[str, Bound]:
+    try:
+        entries = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        entries = None
+    if not isinstance(entries, dict):
+        example = '{"a": {"min": 1, "max": 5}, "*": {"max": 20}}'
+        raise InvalidInput(f"{BOUNDS} must be a JSON object like {example}")
+    return {cluster: _bound(cluster, entry) for cluster, entry in entries.items()}
+
+
+def _bound(cluster: str, entry: object) -> Bound:
+    where = f"{BOUNDS}, entry {cluster[:253]!r}"
+    try:
+        bound = Bound.model_validate(entry)
+    except ValueError:
+        raise InvalidInput(
+            f'{where}: takes only "min" and "max", as whole numbers from 0 to {MAX_COUNT}'
+        ) from None
+    if bound.min > bound.max:
+        raise InvalidInput(f"{where}: min {bound.min} is above max {bound.max}")
+    return bound

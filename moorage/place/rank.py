@@ -1,0 +1,104 @@
+"""Step 2, rank: what each eligible cluster can take, and the order of preference."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+
+from moorage.api.base import MAX_COUNT
+from moorage.place.ask import Ask
+from moorage.place.decision import Situation
+from moorage.place.demand import units
+from moorage.place.due import component_changes
+from moorage.place.filters import Screen
+from moorage.place.policy import BY_ROOM, Strategy
+
+CURRENT_SCORE = 100
+WEIGHT_SCORE = 1000
+
+
+@dataclass(slots=True)
+class Ranking:
+    """The eligible clusters, column by column: a fleet has too many for an object each."""
+
+    names: list[str]
+    """Best first."""
+    have: dict[str, int]
+    """Units that the binding can keep there, in the order of `spec.clusters`. Sparse."""
+    room: dict[str, int]
+    total: dict[str, int]
+    """`room` plus `have`, up to the cluster's bound."""
+    score: dict[str, int]
+    """Sparse."""
+    weight: Mapping[str, int]
+    """Static weights; empty under the other strategies."""
+    closed: Set[str]
+    """Clusters that get no more, whatever their room and the strategy."""
+    held: Set[str]
+    """Targets that keep what they have for as long as the binding wants that many."""
+    screen: Screen
+    situation: Situation
+
+    def order(self, names: list[str]) -> list[str]:
+        """By tier, then higher score, then larger total, then name."""
+        ranked = sorted(names)
+        ranked.sort(key=self.total.__getitem__, reverse=True)
+        if self.score:
+            ranked.sort(key=lambda name: -self.score.get(name, 0))
+        if self.screen.tiers:
+            ranked.sort(key=self.screen.tiers.__getitem__)
+        return ranked
+
+    def total_of(self, names: list[str]) -> int:
+        return sum(map(self.total.__getitem__, names))
+
+
+def rank(ask: Ask, names: list[str], screen: Screen, situation: Situation) -> Ranking:
+    rooms = situation.rooms if ask.count else dict.fromkeys(names, MAX_COUNT)
+    room = {name: rooms.get(name, 0) for name in names}
+    current = {name: n for name, n in ask.binding.targets.items() if name in room}
+    have = _keepable(ask, current, situation)
+    if situation.resized:
+        room |= {name: max(room[name] - kept, 0) for name, kept in have.items()}
+
+    barred = _barred(ask, screen, situation) & room.keys()
+    stuck = situation.stuck.keys() & room.keys() if ask.strategy in BY_ROOM else set()
+    room |= dict.fromkeys(barred | stuck, 0)
+    total = room | {name: room[name] + kept for name, kept in have.items()}
+    if ask.options.bounds and not ask.copies:
+        total = {name: min(most, ask.options.bound(name).max) for name, most in total.items()}
+
+    weight = _static_weights(names, screen) if ask.strategy is Strategy.STATIC else {}
+    score = dict.fromkeys(current, CURRENT_SCORE)
+    if weight and ask.spread:
+        score = {name: WEIGHT_SCORE * weight[name] + score.get(name, 0) for name in names}
+
+    minds_silence = ask.minds_room or ask.spread is not None or bool(screen.tiers)
+    held = {name for name in have if name in barred or (minds_silence and name not in rooms)}
+    ranking = Ranking([], have, room, total, score, weight, barred | stuck, held, screen, situation)
+    ranking.names = ranking.order(names)
+    return ranking
+
+
+def _keepable(ask: Ask, current: dict[str, int], situation: Situation) -> dict[str, int]:
+    have = units(ask.binding, current) if ask.count else {}
+    rooms = situation.rooms
+    if situation.resized:
+        have = {name: min(kept, rooms.get(name, kept)) for name, kept in have.items()}
+    elif ask.whole and any(change > 0 for change in component_changes(ask.binding)):
+        # The set that runs there is smaller, so it is no proof that the new one fits.
+        have = {name: kept for name, kept in have.items() if name not in rooms}
+    return {name: kept for name, kept in have.items() if kept}
+
+
+def _barred(ask: Ask, screen: Screen, situation: Situation) -> Set[str]:
+    if not ask.count:
+        return set()
+    return situation.stale | screen.tainted if ask.options.strict else situation.stale
+
+
+def _static_weights(names: list[str], screen: Screen) -> dict[str, int]:
+    """Unmatched clusters weigh nothing, unless all of their tier are unmatched."""
+    weighted = {screen.tiers.get(name) for name in names if screen.weights.get(name)}
+    return {
+        name: screen.weights.get(name, 0) if screen.tiers.get(name) in weighted else 1
+        for name in names
+    }

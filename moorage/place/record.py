@@ -1,0 +1,115 @@
+"""Writing a decision into its binding."""
+
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import BaseModel
+
+from moorage.api.base import Json, to_seconds, to_timestamp
+from moorage.api.binding import (
+    APPLIED_PLACEMENT,
+    SCHEDULED,
+    Binding,
+    Condition,
+    Reason,
+    TargetCluster,
+)
+from moorage.place.decision import Decision, Rules
+from moorage.place.demand import is_divided, is_set
+from moorage.place.due import is_fresh
+from moorage.place.policy import placement_text
+
+_M = TypeVar("_M", bound=BaseModel)
+
+
+def record(binding: Binding, decision: Decision, now: float, rules: Rules) -> Binding:
+    """The binding as it stands after the decision. One that changes nothing leaves it equal."""
+    changes: Json = {}
+    if decision.targets is not None:
+        if (clusters := _clusters(binding, decision.targets)) is not None:
+            changes["spec"] = _with(binding.spec, clusters=clusters)
+        if (annotations := _annotations(binding)) is not None:
+            changes["metadata"] = _with(binding.metadata, annotations=annotations)
+    status = _status(binding, decision, now, changed=bool(changes))
+    return _with(binding, **changes, status=_with(binding.status, **status))
+
+
+def catch_up(binding: Binding) -> Binding:
+    """The binding when no decision is due. Karmada's graceful eviction waits for this."""
+    generation = binding.metadata.generation
+    if generation is None or generation == binding.status.scheduler_observed_generation:
+        return binding
+    return _with(binding, status=_with(binding.status, scheduler_observed_generation=generation))
+
+
+def _with(model: _M, **fields: Any) -> _M:
+    return model.model_copy(update=fields)
+
+
+def _clusters(binding: Binding, targets: dict[str, int]) -> list[TargetCluster] | None:
+    """The new `spec.clusters`, or `None` if it would differ from the old in order at most."""
+    spec = binding.spec
+    if is_divided(binding):
+        clusters = [TargetCluster(name=name, replicas=count) for name, count in targets.items()]
+    else:
+        listed = {}
+        if len(spec.components) > 1 and is_set(binding):
+            listed["components"] = [
+                {"name": c.name, "replicas": c.replicas} for c in spec.components
+            ]
+        clusters = [TargetCluster.model_validate({"name": name, **listed}) for name in targets]
+    unchanged = len(clusters) == len(spec.clusters) and _by_name(clusters) == _by_name(
+        spec.clusters
+    )
+    return None if unchanged and "clusters" in spec.model_fields_set else clusters
+
+
+def _by_name(clusters: list[TargetCluster]) -> dict[str, object]:
+    return {c.name: (c.replicas, [(p.name, p.replicas) for p in c.components]) for c in clusters}
+
+
+def _annotations(binding: Binding) -> dict[str, str] | None:
+    """The annotations with the placement applied, or `None` if they say so already."""
+    annotations, placement = binding.metadata.annotations, binding.spec.placement
+    if placement is None:
+        return None
+    text, applied = placement_text(placement), annotations.get(APPLIED_PLACEMENT)
+    if applied is not None and _same_json(applied, text):
+        return None
+    return annotations | {APPLIED_PLACEMENT: text}
+
+
+def _same_json(one: str, other: str) -> bool:
+    try:
+        return one == other or bool(orjson.loads(one) == orjson.loads(other))
+    except orjson.JSONDecodeError:
+        return False
+
+
+def _status(binding: Binding, decision: Decision, now: float, changed: bool) -> Json:
+    status, previous = binding.status, binding.scheduled
+    succeeded = decision.reason is Reason.SUCCESS
+    timestamp = to_timestamp(now)
+    verdict = "True" if succeeded else "False"
+    since = previous.last_transition_time if previous and previous.status == verdict else None
+    condition = Condition(
+        type=SCHEDULED,
+        status=verdict,
+        reason=decision.reason.value,
+        message=decision.message,
+        last_transition_time=since or timestamp,
+    )
+    conditions = [condition if c is previous else c for c in status.conditions]
+    fields: Json = {"conditions": conditions if previous else [*conditions, condition]}
+
+    if succeeded and binding.metadata.generation is not None:
+        fields["scheduler_observed_generation"] = binding.metadata.generation
+    # A partial placement counts here too, or it would start afresh on every retry.
+    if succeeded or decision.targets:
+        if decision.affinity_name is not None:
+            fields["scheduler_observing_affinity_name"] = decision.affinity_name
+        if changed or since is None or status.last_scheduled_time is None or is_fresh(binding):
+            # The trigger may be ahead of this clock, and must not stay due until it catches up.
+            times = (timestamp, binding.spec.reschedule_triggered_at or timestamp)
+            fields["last_scheduled_time"] = max(times, key=to_seconds)
+    return fields

@@ -1,0 +1,163 @@
+"""Step 3, select: which of the ranked clusters take part, given the spread constraints."""
+
+from collections.abc import Set
+
+from moorage.api.binding import Reason
+from moorage.place.ask import Ask
+from moorage.place.combinations import Group, best_combination, by_score, shortest_prefix
+from moorage.place.decision import Refusal
+from moorage.place.options import STRICT
+from moorage.place.policy import Span, Spread, Strategy
+from moorage.place.rank import WEIGHT_SCORE, Ranking
+
+_FAILED = "failed to select clusters"
+
+
+def select(ask: Ask, ranking: Ranking, *, in_part: bool) -> list[str]:
+    """The selected clusters. With `in_part` they may lack room for the whole count."""
+    spread = ask.spread
+    if spread and (problem := _too_few(ranking.names, ranking, spread)):
+        raise Refusal(Reason.SCHEDULER_ERROR, f"{_FAILED}: {problem}")
+    names = _able(ask, ranking)
+    if spread is None:
+        return names
+    if _too_few(names, ranking, spread):
+        raise Refusal(
+            Reason.UNSCHEDULABLE,
+            f"{_FAILED}: too few of them can take a replica to meet spreadConstraint.MinGroups",
+            shortfall=ask.count if ask.copies else max(ask.count - sum(ranking.have.values()), 1),
+        )
+    pinned = ranking.have.keys() if in_part and ask.steady else ranking.held
+    if spread.groups:
+        return _by_group(ask, ranking, names, spread.clusters, spread.groups, pinned)
+    taken = _by_cluster(ranking, names, spread.clusters, ask.need, pinned)
+    if ranking.total_of(taken) < ask.need and not in_part:
+        raise Refusal(
+            Reason.SCHEDULER_ERROR,
+            f"{_FAILED}: no enough resource when selecting {len(taken)} clusters",
+            shortfall=max(ask.need - sum(ranking.have.values()), 1),
+        )
+    return taken
+
+
+def _too_few(names: list[str], ranking: Ranking, spread: Spread) -> str | None:
+    """Why these clusters cannot meet `minGroups`, in Karmada's words."""
+    if spread.groups is None:
+        if len(names) < spread.clusters.least:
+            return "the number of feasible clusters is less than spreadConstraint.MinGroups"
+        return None
+    sizes = sorted(map(len, _grouped(names, ranking).values()), reverse=True)
+    if len(sizes) < spread.groups.least:
+        return f"the number of feasible {spread.group_word} is less than spreadConstraint.MinGroups"
+    if sum(sizes[: spread.groups.most]) < spread.clusters.least:
+        return "the number of clusters is less than the cluster spreadConstraint.MinGroups"
+    return None
+
+
+def _able(ask: Ask, ranking: Ranking) -> list[str]:
+    """Leave out the clusters that would be selected in name only."""
+    names, total, weight = ranking.names, ranking.total, ranking.weight
+    if not ask.count:
+        return names
+    if ask.copies:
+        return _able_to_copy(ask, ranking)
+    if ask.options.strict and ask.spread:
+        return [n for n in names if total[n] and (weight.get(n, 1) or ask.options.bound(n).min)]
+    return names
+
+
+def _able_to_copy(ask: Ask, ranking: Ranking) -> list[str]:
+    strict, tiers = ask.options.strict, ranking.screen.tiers
+    fitting = [
+        name
+        for name in ranking.names
+        if ranking.total[name] >= ask.count or not (strict or name in ranking.closed)
+    ]
+    if not fitting:
+        rule = f", as {STRICT} requires" if strict else ""
+        raise Refusal(
+            Reason.UNSCHEDULABLE,
+            f"{_FAILED}: no cluster has room for the whole workload{rule}.",
+            shortfall=ask.count - max(ranking.have.values(), default=0),
+        )
+    if strict and tiers and not ask.spread:
+        fitting = [name for name in fitting if tiers[name] == tiers[fitting[0]]]
+    able = {*fitting, *ranking.held}
+    return [name for name in ranking.names if name in able]
+
+
+def _by_cluster(
+    ranking: Ranking, names: list[str], span: Span, need: int, pinned: Set[str]
+) -> list[str]:
+    """Take the best; while they are short, swap the last ones for clusters with more."""
+    taken = names[: span.most]
+    others = names[len(taken) :]
+    total = ranking.total
+    short = need - ranking.total_of(taken)
+    for place in reversed(range(len(taken))):
+        if short <= 0 or not others:
+            break
+        name, largest = taken[place], max(others, key=total.__getitem__)
+        if total[largest] > total[name] and name not in pinned:
+            others[others.index(largest)], taken[place] = name, largest
+            short -= total[largest] - total[name]
+    return taken
+
+
+def _by_group(
+    ask: Ask, ranking: Ranking, names: list[str], clusters: Span, span: Span, pinned: Set[str]
+) -> list[str]:
+    members = _grouped(names, ranking)
+    scores = {name: _score(ask, ranking, group, clusters, span) for name, group in members.items()}
+    # A group with a pinned cluster outscores all the others together.
+    kept = {ranking.screen.groups[name] for name in names if name in pinned}
+    bonus = sum(scores.values()) + 1
+    groups = [Group(name, members[name], scores[name] + bonus * (name in kept)) for name in members]
+
+    chosen = best_combination(groups, span.least, span.most or len(groups), clusters.least)
+    chosen = shortest_prefix(chosen, max(span.least, len(kept)), clusters.least)
+    taken = _clusters_of(chosen, ranking, clusters)
+    if span.most is not None:
+        return taken
+    for group in by_score([group for group in groups if group not in chosen]):
+        enough = ranking.total_of(taken) >= ask.need and group.name not in kept
+        if enough or len(chosen) >= (clusters.most or len(groups)):
+            break
+        chosen.append(group)
+        taken = _clusters_of(chosen, ranking, clusters)
+    return taken
+
+
+def _grouped(names: list[str], ranking: Ranking) -> dict[str, list[str]]:
+    members: dict[str, list[str]] = {}
+    for name in names:
+        members.setdefault(ranking.screen.groups[name], []).append(name)
+    return members
+
+
+def _score(ask: Ask, ranking: Ranking, names: list[str], clusters: Span, span: Span) -> int:
+    """Room counts first, and the mean score of the clusters that supply it breaks ties."""
+    replicas = ask.binding.spec.replicas
+    if ask.strategy is Strategy.DUPLICATED:
+        counted = [name for name in names if ranking.total[name] >= replicas]
+        points = len(counted)
+    else:
+        share = -(-replicas // span.least)
+        counted = names[: max(clusters.least, span.least)]
+        found = ranking.total_of(counted)
+        for name in names[len(counted) :]:
+            if found >= share:
+                break
+            counted.append(name)
+            found += ranking.total[name]
+        points = min(found, share)
+    mean = sum(ranking.score.get(name, 0) for name in counted) // max(len(counted), 1)
+    # A point is worth more than any cluster's score: 1000, unless static weights are scored.
+    return points * WEIGHT_SCORE * (1 + max(ranking.weight.values(), default=0)) + mean
+
+
+def _clusters_of(groups: list[Group], ranking: Ranking, span: Span) -> list[str]:
+    """Each group's first cluster, then the best of their others."""
+    firsts = [group.clusters[0] for group in groups]
+    others = ranking.order([name for group in groups for name in group.clusters[1:]])
+    return firsts + (others if span.most is None else others[: max(span.most - len(firsts), 0)])

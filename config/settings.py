@@ -20,6 +20,7 @@ def _split(value: Any) -> Any:
 Words = Annotated[frozenset[str], NoDecode, BeforeValidator(_split)]
 Seconds = Annotated[float, Field(gt=0, le=86_400 * 365)]
 Size = Annotated[int, Field(gt=0)]
+Port = Annotated[int, Field(gt=0, le=65_535)]
 
 
 class Settings(BaseSettings):
@@ -51,6 +52,11 @@ class Settings(BaseSettings):
     task_events: bool = True
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
+    monitor_host: str = "127.0.0.1"
+    monitor_port: Port | None = None
+    flower_host: str = "127.0.0.1"
+    flower_port: Port = 5555
+    flower_login: SecretStr | None = None
 
     @property
     def private_socket(self) -> Path:

@@ -15,6 +15,7 @@ from moorage.store.commit import Commit
 from moorage.store.waves import StoredWave
 from moorage.tasks import entries
 from moorage.tasks.process import Process
+from moorage.tasks.recording import record_wave
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,12 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
     fleet_moved = cargo.fleet_version != lease.fleet
     crashed = any(answer.crashed for answer in answers.values())
     commit = Commit(process.store, stored.id, cargo.records, offsets, stamps, fleet_moved, crashed)
-    return _tally(stored.id, cargo.records, commit.run(wave, outcomes))
+    committed = list(commit.run(wave, outcomes))
+    tally = _tally(stored.id, cargo.records, committed)
+    published = (cargo.records[o.binding.key] for o, word in committed if word == "published")
+    events = [record.event_id for record in published if record.answered != record.event_id]
+    record_wave(process.store, stored.id, questions, answers, tally, events)
+    return tally
 
 
 def _with_unasked(questions: Questions, jobs: Iterable[Job]) -> list[Demand]:

@@ -1,6 +1,7 @@
 """The Celery app, and the sending of a wave's messages."""
 
 import logging
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from redis import RedisError
 from moorage.api.errors import Unavailable
 from moorage.config.celery import FIRST, LATER, celery_config
 from moorage.config.settings import load_settings
-from moorage.store import waves
+from moorage.store import counters, waves
 from moorage.store.connection import Store
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,9 @@ app = Celery("moorage")
 app.conf.update(celery_config(settings))
 # By name, so that plain `celery worker` runs intake and timers too.
 app.steps["worker"].add("moorage.workers.conductor:ConductorStep")
+# Under plain `celery flower`, Flower would let anyone on the network stop the workers.
+os.environ.setdefault("FLOWER_ADDRESS", "127.0.0.1")
+os.environ.setdefault("FLOWER_READ_ONLY", "true")
 
 
 def send(task: str, messages: Iterable[dict[str, Any]]) -> None:
@@ -52,3 +56,5 @@ def advance(store: Store) -> None:
         log.warning("A wave's lease ran out; its bindings go on in smaller waves", extra=extra)
     send_for(AGGREGATE, moved.summoned)
     send_for(OPEN, moved.opened)
+    if moved.abandoned:
+        counters.add(store, {counters.Total.WAVES: {"abandoned": len(moved.abandoned)}})

@@ -4,6 +4,7 @@ Each returns a line for Flower, and each can run twice.
 """
 
 import logging
+import time
 
 from celery.exceptions import SoftTimeLimitExceeded
 
@@ -59,7 +60,7 @@ def estimate(process: Process, wave: StoredWave, cluster: str, reload: bool = Fa
     if questions is None:
         return _OVER
     counts: list[int | None] = [None] * len(questions.demands)
-    stale = False
+    stale, started = False, time.monotonic()
     try:
         if reload:
             process.members.forget(cluster)
@@ -72,7 +73,7 @@ def estimate(process: Process, wave: StoredWave, cluster: str, reload: bool = Fa
         raise
     finally:
         # What was counted before a fault still stands, and the wave need not wait for the rest.
-        if wave.answer(cluster, Answer(counts, stale)):
+        if wave.answer(cluster, Answer(counts, stale, seconds=time.monotonic() - started)):
             send_for(AGGREGATE, [wave.id])
     if stale:
         return "unknown: the member's watcher has gone quiet"

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from contextlib import ExitStack
 from typing import Any, ClassVar
 
 from celery import bootsteps
@@ -13,11 +14,13 @@ from moorage.store.checks import check_redis
 from moorage.store.connection import Store
 from moorage.store.intake import take_in
 from moorage.tasks.celery_app import advance, settings
+from moorage.workers.monitor import Monitor
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.2
 _PAUSE_SECONDS = 0.5
+_STALLED_SECONDS = 60
 
 
 class Conductor(threading.Thread):
@@ -27,6 +30,12 @@ class Conductor(threading.Thread):
         self._processes = processes
         self._store = Store(settings)
         self._stopping = threading.Event()
+        self._moved = time.monotonic()
+
+    def stalled(self) -> str:
+        """For the liveness probe. Waiting for Redis is not a stall."""
+        still = time.monotonic() - self._moved
+        return f"intake has not moved for {still:.0f} s" if still > _STALLED_SECONDS else ""
 
     def run(self) -> None:
         trouble = ""
@@ -43,13 +52,14 @@ class Conductor(threading.Thread):
                     trouble = str(error)
                     unexpected = not isinstance(error, Unavailable | InvalidInput)
                     log.error("Waiting: %s", error, extra={"action": "wait"}, exc_info=unexpected)
+                self._moved = time.monotonic()
                 self._stopping.wait(_PAUSE_SECONDS)
 
     def _conduct(self) -> None:
         ticked = -_TICK_SECONDS
         while not self._stopping.is_set():
             if time.monotonic() - ticked >= _TICK_SECONDS:
-                ticked = time.monotonic()
+                ticked = self._moved = time.monotonic()
                 workers.run_timers(self._store, self._worker, self._processes)
             advance(self._store)
             take_in(self._store, _TICK_SECONDS)
@@ -66,14 +76,15 @@ class Conductor(threading.Thread):
 class ConductorStep(bootsteps.StartStopStep):
     requires: ClassVar[Any] = ("celery.worker.components:Pool",)
 
-    _conductor: Conductor | None = None
+    def __init__(self, parent: Any, **options: Any) -> None:
+        self._running = ExitStack()
 
     def start(self, parent: Any) -> None:
-        self._conductor = Conductor(parent.hostname, parent.concurrency)
-        self._conductor.start()
+        conductor = Conductor(parent.hostname, parent.concurrency)
+        self._running.enter_context(Monitor(settings, conductor.stalled))
+        conductor.start()
+        self._running.callback(conductor.stop)
 
     def close(self, parent: Any) -> None:
         """The first step of a shutdown: open no more waves while the running tasks finish."""
-        if self._conductor:
-            self._conductor.stop()
-            self._conductor = None
+        self._running.close()

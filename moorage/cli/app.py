@@ -2,7 +2,7 @@
 
 import typer
 
-from moorage.cli import watch, worker
+from moorage.cli import flower, up, watch, worker
 from moorage.cli.exits import Commands
 from moorage.cli.options import Version
 
@@ -27,8 +27,10 @@ def moorage(version: Version = False) -> None:
 
 
 # One line per command: `app.command()(module.function)`. Its docstring is its help.
+app.command()(up.up)
 app.command()(worker.worker)
 app.command()(watch.watch)
+app.command()(flower.flower)
 
 
 def main() -> None:

@@ -1,7 +1,5 @@
 """`moorage watch`."""
 
-import signal
-import threading
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -9,6 +7,7 @@ import typer
 
 from moorage.api.errors import InvalidInput
 from moorage.cli.options import RedisUrl
+from moorage.cli.stopping import stop_on_signals
 
 _FORM = "NAME=KUBECONFIG[#CONTEXT]"
 
@@ -33,6 +32,7 @@ def watch(members: LiveMembers = None, redis: RedisUrl = None) -> None:
     """
     from moorage.config.logs import configure
     from moorage.config.settings import load_settings
+    from moorage.workers.monitor import Monitor
     from moorage.workers.watcher import run_watchers
 
     if not members:
@@ -40,10 +40,8 @@ def watch(members: LiveMembers = None, redis: RedisUrl = None) -> None:
     sources = parse_members(members)
     settings = load_settings(redis)
     configure(settings)
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    run_watchers(settings, sources, stop)
+    with Monitor(settings):
+        run_watchers(settings, sources, stop_on_signals())
 
 
 def parse_members(options: Iterable[str]) -> dict[str, str]:

@@ -34,6 +34,7 @@ class Answer:
     """Room for each of the wave's demands. `None` is unknown, or not asked."""
     stale: bool = False
     crashed: bool = False
+    seconds: float = 0
 
 
 @dataclass(frozen=True, slots=True)

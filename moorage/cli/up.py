@@ -1,0 +1,99 @@
+"""`moorage up`."""
+
+import os
+import shlex
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.api.errors import InvalidInput
+from moorage.cli.options import RedisUrl
+from moorage.cli.stopping import stop_on_signals
+from moorage.cli.terminal import Styled, note, show
+from moorage.cli.watch import LiveMembers, parse_members
+
+if TYPE_CHECKING:
+    from moorage.config.settings import Settings
+
+
+def up(
+    workers: Annotated[
+        int, typer.Option(min=1, metavar="N", help="How many workers share the CPUs.")
+    ] = 1,
+    flower: Annotated[bool, typer.Option("--flower", help="Run Flower too.")] = False,
+    members: LiveMembers = None,
+    karmada: Annotated[
+        str | None,
+        typer.Option(metavar="KUBECONFIG", help="Run a bridge to this Karmada control plane."),
+    ] = None,
+    scheduler_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The bridge's scheduler name.")
+    ] = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Have the bridge compare, and write nothing.")
+    ] = False,
+    redis: RedisUrl = None,
+) -> None:
+    """Run every role on this machine, and restart any that ends.
+
+    Unless a Redis is named it runs a private one, whose data stays in MOORAGE_STATE_DIR.
+
+    \b
+    Examples:
+      moorage up --flower
+      moorage up --workers 2 --member east=east.kubeconfig --karmada karmada.kubeconfig
+    """
+    from moorage.config.logs import configure
+    from moorage.config.settings import load_settings
+    from moorage.workers.flower import logins
+    from moorage.workers.monitor import Monitor
+    from moorage.workers.supervisor import Stopped, moorage_role, supervising
+
+    settings = load_settings(redis)
+    configure(settings)
+    commands = _workers(workers) | _watcher(members) | _bridge(karmada, scheduler_name, shadow)
+    if flower:
+        logins(settings)
+        commands["flower"] = ["flower"]
+    with suppress(Stopped), supervising(settings, stop_on_signals()) as supervisor:
+        with Monitor(settings):
+            supervisor.start([moorage_role(*command, settings) for command in commands.items()])
+            supervisor.wait_for(supervisor.has_workers)
+            _show_addresses(settings, flower)
+            note("Moorage is running. Try `moorage status` in another terminal. Ctrl-C stops it.")
+            supervisor.wait_for(lambda: False)
+
+
+def _workers(count: int) -> dict[str, list[str]]:
+    # With one process, a cluster whose estimate hangs would hold up all the others.
+    processes = max(2, (os.cpu_count() or 1) // count)
+    return {f"worker {n + 1}": ["worker", f"--concurrency={processes}"] for n in range(count)}
+
+
+def _watcher(members: list[str] | None) -> dict[str, list[str]]:
+    options = [f"--member={name}={source}" for name, source in parse_members(members or ()).items()]
+    return {"watcher": ["watch", *options]} if options else {}
+
+
+def _bridge(karmada: str | None, scheduler_name: str | None, shadow: bool) -> dict[str, list[str]]:
+    options = [f"--scheduler-name={scheduler_name}"] if scheduler_name else []
+    options += ["--shadow"] if shadow else []
+    if options and not karmada:
+        raise InvalidInput("--scheduler-name and --shadow are for a bridge: add --karmada")
+    return {"bridge": ["bridge", f"--karmada={karmada}", *options]} if karmada else {}
+
+
+def _show_addresses(settings: "Settings", flower: bool) -> None:
+    from moorage.config.address import host_and_port
+    from moorage.workers.flower import flower_url
+
+    addresses = {"Redis": str(settings.redis)}
+    if settings.redis_url is None:
+        addresses[""] = shlex.join(["redis-cli", "-s", str(settings.private_socket)])
+    if flower:
+        addresses["Flower"] = flower_url(settings)
+    if port := settings.monitor_port:
+        addresses["Metrics"] = f"http://{host_and_port(settings.monitor_host, port)}/metrics"
+    for name, address in addresses.items():
+        show(Styled(f"{name:9}", "bold"), address)

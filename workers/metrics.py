@@ -1,0 +1,107 @@
+"""The installation's Prometheus metrics. All come from Redis, so every role serves the same."""
+
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from moorage.api.binding import Reason
+from moorage.api.errors import Unavailable
+from moorage.store import counters
+from moorage.store.connection import Store
+from moorage.store.counters import BUCKETS, SUM, Total
+from moorage.store.status import UNDECIDED, MemberStatus, Status, read_status
+
+_REASONS = [str(reason) for reason in Reason]
+
+
+class Metrics(Collector):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> list[Metric]:
+        try:
+            status, totals = read_status(self._store), counters.read(self._store)
+            found = [*_work(status), *_members(status.members), *_totals(totals)]
+        except Unavailable:
+            found = []
+        return [_gauge("redis_up", "Whether this process can read Redis.", bool(found)), *found]
+
+
+def _work(status: Status) -> Iterator[Metric]:
+    backlog = status.backlog
+    stages = {"events": backlog.events, "pending": backlog.pending, "in_waves": backlog.in_waves}
+    outcomes = dict.fromkeys([*_REASONS, "Skipped", UNDECIDED], 0) | status.outcomes
+    yield _gauge("workers", "Live workers.", len(status.workers))
+    yield _gauge("pool_processes", "Their pool processes.", sum(status.workers.values()))
+    yield _gauges("backlog", "Events and bindings that wait for a decision.", "stage", stages)
+    yield _gauge("backlog_age_seconds", "The longest wait in the backlog.", backlog.age_seconds)
+    yield _gauges("bindings", "Stored bindings by last outcome.", "outcome", outcomes)
+    yield _gauge("retries", "Bindings with a timed retry ahead.", status.retries)
+    yield _gauge("dead_letters", "Events that could not be read.", status.dead_letters)
+
+
+def _members(members: list[MemberStatus]) -> Iterator[Metric]:
+    members = [member for member in members if member.candidate]
+    ages = {m.name: m.age_seconds for m in members if m.age_seconds is not None}
+    stale = {m.name: m.stale for m in members}
+    holds = {m.name: m.holds for m in members}
+    unseen = {m.name: m.unseen_holds for m in members}
+    yield _gauges("member_age_seconds", "Time since a member's last report.", "member", ages)
+    yield _gauges("member_stale", "Whether a watched member has gone quiet.", "member", stale)
+    yield _gauges("member_holds", "Bindings that hold room in a member.", "member", holds)
+    yield _gauges("member_unseen_holds", "Holds that expired with no pod seen.", "member", unseen)
+
+
+def _totals(totals: Mapping[str, Mapping[str, float]]) -> Iterator[Metric]:
+    ends, estimates = totals[Total.ENDS], totals[Total.ESTIMATES]
+    yield _counters("decisions", "Committed decisions, with retries.", "outcome", _REASONS, ends)
+    yield _counter("lost_races", "Decisions that lost their commit.", ends.get("lost", 0))
+    yield _counter(
+        "missed_deadlines", "Estimates that a wave went on without.", estimates.get("missed", 0)
+    )
+    results = ["answered", "stale", "failed", "missed"]
+    yield _counters("estimates", "Estimates that waves asked for.", "result", results, estimates)
+    yield _counters(
+        "waves", "Waves that ended.", "result", ["decided", "abandoned"], totals[Total.WAVES]
+    )
+    yield _histogram(
+        "event_to_result_seconds", "From a binding's event to its result.", totals[Total.LATENCY]
+    )
+    yield _histogram(
+        "estimate_seconds", "One cluster's estimate for a wave.", totals[Total.ESTIMATE_TIME]
+    )
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"moorage_{name}", meaning, value)
+
+
+def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"moorage_{name}", meaning, labels=[label])
+    for text, value in values.items():
+        family.add_metric([text], value)
+    return family
+
+
+def _counter(name: str, meaning: str, value: float) -> Metric:
+    return CounterMetricFamily(f"moorage_{name}", meaning, value)
+
+
+def _counters(
+    name: str, meaning: str, label: str, texts: list[str], values: Mapping[str, float]
+) -> Metric:
+    """Each series is there from the start, so that its first step shows in a rate."""
+    family = CounterMetricFamily(f"moorage_{name}", meaning, labels=[label])
+    for text in texts:
+        family.add_metric([text], values.get(text, 0))
+    return family
+
+
+def _histogram(name: str, meaning: str, timing: Mapping[str, float]) -> Metric:
+    counts = accumulate(timing.get(str(bound), 0) for bound in BUCKETS)
+    buckets = list(zip(map(floatToGoString, BUCKETS), counts, strict=True))
+    return HistogramMetricFamily(f"moorage_{name}", meaning, buckets, timing.get(SUM, 0))

@@ -1,0 +1,97 @@
+"""A role's HTTP endpoints: `/metrics`, `/healthz` (liveness) and `/readyz` (readiness)."""
+
+import socket
+import threading
+from collections.abc import Callable
+from functools import partial
+from http import HTTPStatus
+from http.server import ThreadingHTTPServer
+from typing import Any, Self
+
+from prometheus_client import CollectorRegistry, MetricsHandler
+
+from moorage.api.errors import InvalidInput, MoorageError
+from moorage.config.address import host_and_port
+from moorage.config.settings import Settings
+from moorage.store.checks import check_redis
+from moorage.store.connection import Store
+from moorage.workers.metrics import Metrics
+
+Check = Callable[[], str]
+"""Says what is wrong, or nothing."""
+
+
+class Monitor:
+    """Serves while it is entered, if the settings give a port.
+
+    A role is alive unless `stalled` says otherwise, and ready when it can also use Redis.
+    A restart would not bring Redis back, so an outage never fails the liveness probe.
+    """
+
+    def __init__(self, settings: Settings, stalled: Check = str) -> None:
+        self._settings = settings
+        self._stalled = stalled
+        self._store = Store(settings)
+        self._server: _Server | None = None
+
+    def __enter__(self) -> Self:
+        if self._settings.monitor_port is not None:
+            self._server = self._listen(self._settings.monitor_host, self._settings.monitor_port)
+            threading.Thread(target=self._server.serve_forever, name="monitor", daemon=True).start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
+        self._store.close()
+
+    def _listen(self, host: str, port: int) -> "_Server":
+        registry = CollectorRegistry()
+        registry.register(Metrics(self._store))
+        checks = {"/healthz": self._stalled, "/readyz": self._unready}
+        try:
+            return _Server(host, port, partial(_Handler, registry, checks))
+        except OSError as error:
+            raise InvalidInput(
+                f"cannot serve metrics on {host_and_port(host, port)}: {error.strerror}. "
+                "Choose another MOORAGE_MONITOR_PORT or MOORAGE_MONITOR_HOST."
+            ) from None
+
+    def _unready(self) -> str:
+        try:
+            check_redis(self._store)
+        except MoorageError as error:
+            return str(error)
+        return self._stalled()
+
+
+class _Server(ThreadingHTTPServer):
+    def __init__(self, host: str, port: int, handler: Callable[..., "_Handler"]) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        super().__init__((host, port), handler)
+
+
+class _Handler(MetricsHandler):
+    timeout = 10
+
+    def __init__(self, registry: CollectorRegistry, checks: dict[str, Check], *request: Any):
+        self.registry = registry
+        self._checks = checks
+        super().__init__(*request)
+
+    def do_GET(self) -> None:
+        path = self.path.partition("?")[0]
+        if path == "/metrics":
+            super().do_GET()
+        elif path in self._checks:
+            trouble = self._checks[path]()
+            self._reply(HTTPStatus.SERVICE_UNAVAILABLE if trouble else HTTPStatus.OK, trouble)
+        else:
+            self._reply(HTTPStatus.NOT_FOUND, "try /metrics, /healthz or /readyz")
+
+    def _reply(self, status: HTTPStatus, text: str) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", "text/plain; charset=utf-8")
+        self.end_headers()
+        self.wfile.write(f"{text or 'ok'}\n".encode())

@@ -27,6 +27,12 @@ class Part(NamedTuple):
     def pods(self) -> int:
         return sum(self.spots.values())
 
+    def debits(self) -> dict[str, Amounts]:
+        return {
+            account: {resource: value * pods for resource, value in self.size.items()}
+            for account, pods in self.spots.items()
+        }
+
 
 @dataclass(slots=True)
 class Hold:

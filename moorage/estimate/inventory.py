@@ -55,6 +55,8 @@ class Inventory:
         """By namespace, then by account."""
         self.landed: dict[str, dict[str, int]] = {}
         """The pods that the last `apply` added to each node's account, by group."""
+        self.rules_changed = False
+        """Whether the last `apply` changed where pods may go or what they are charged."""
         self._loads: dict[str, bytes] = {}
         self.census = Census(self._loads)
         self.gate = shared_gate(())
@@ -66,7 +68,7 @@ class Inventory:
 
     def apply(self, changes: Mapping[str, bytes | None]) -> bool:
         """Take in changed facts, and say whether room may have grown."""
-        self.landed = {}
+        self.landed, self.rules_changed = {}, False
         policies = dict(self._policies)
         grown = False
         for key, fact in changes.items():
@@ -79,7 +81,7 @@ class Inventory:
     def layout(self) -> Layout:
         if self._layout is None:
             summary = None if self.profiles else self._summary
-            self._layout = _lay_out_summary(summary) if summary else self._lay_out_nodes()
+            self._layout = lay_out_summary(summary) if summary else self._lay_out_nodes()
         return self._layout
 
     def owner(self, key: str) -> Owner:
@@ -99,7 +101,8 @@ class Inventory:
         pod = through(self.gate, shape_key)
         if isinstance(pod, Limit) or not pod.revision_keys:
             return pod
-        return newcomer(pod.admitted, tuple((k, self._revision(pod, k)) for k in pod.revision_keys))
+        revision = tuple((key, self._revision(pod, key)) for key in pod.revision_keys)
+        return newcomer(shape_key, pod.admitted, revision)
 
     def _revision(self, pod: Newcomer, key: str) -> str:
         """The hash that its controller will label the pod with.
@@ -136,7 +139,9 @@ class Inventory:
         if key == SUMMARY:
             return self._read_summary(fact)
         kept = self._namespaces if key.startswith(facts.NAMESPACE) else self._policies
-        return _store(kept, key, fact) != fact
+        changed = _store(kept, key, fact) != fact
+        self.rules_changed |= changed
+        return changed
 
     def _read_node(self, name: str, fact: bytes | None) -> bool:
         old = self.profiles.pop(name, None)
@@ -145,7 +150,7 @@ class Inventory:
         if self.profiles.get(name) is old:
             return False
         # Even a node that goes can lift the floor of a topology spread.
-        self._layout = None
+        self._layout, self.rules_changed = None, True
         return True
 
     def _read_load(self, account: str, fact: bytes | None) -> bool:
@@ -156,7 +161,7 @@ class Inventory:
         before, after = old["pods"], new["pods"]
         self.census.move(account, before, after)
         if self._layout and (column := self._layout.nodes.columns.get(account)) is not None:
-            self._layout.free[:, column] = _usable(self._layout.nodes, [new["free"]])[:, 0]
+            self._layout.free[:, column] = usable(self._layout.nodes.matrix([new["free"]]))[:, 0]
         if old_fact is not None:
             self.landed[account] = {g: n for g, n in facts.less(after, before).items() if n > 0}
         return _exceeds(before, after) or _exceeds(new["free"], old["free"])
@@ -172,18 +177,19 @@ class Inventory:
         if quotas:
             self.quotas[namespace] = dict(sorted(quotas.items()))
         new = quotas.get(account)
-        if old is None or new is None:
+        if old is None or new is None or old.source != new.source:
+            self.rules_changed = True
             return old is not None
         # A pod that is charged before it is seen counts twice meanwhile: once more by its hold.
         caught_up = _exceeds(old.ahead, new.ahead)
-        return caught_up or old.source != new.source or _exceeds(new.free, old.free)
+        return caught_up or _exceeds(new.free, old.free)
 
     def _read_summary(self, fact: bytes | None) -> bool:
         old, new = self._summary, Summary.from_fact(fact) if fact else None
         self._summary = new
         if self.profiles or new == old:
             return False
-        self._layout = None
+        self._layout, self.rules_changed = None, True
         if old is None or new is None:
             return new is not None
         return old.grades != new.grades or _exceeds(new.spare, old.spare)
@@ -191,20 +197,20 @@ class Inventory:
     def _lay_out_nodes(self) -> Layout:
         names = sorted(self.profiles)
         nodes = Nodes(names, [LOAD + name for name in names], [self.profiles[n] for n in names])
-        return Layout(nodes, _usable(nodes, [self.node_free(a) for a in nodes.accounts]))
+        return Layout(nodes, usable(nodes.matrix([self.node_free(a) for a in nodes.accounts])))
 
 
-def _lay_out_summary(summary: Summary) -> Layout:
+def lay_out_summary(summary: Summary) -> Layout:
     if not summary.grades:
         nodes = Nodes([""], [SUMMARY], [Profile(summary.allocatable, {})])
-        return Layout(nodes, _usable(nodes, [summary.free]), summary)
+        return Layout(nodes, usable(nodes.matrix([summary.free])), summary)
     profiles = [p for size, count in summary.grades for p in [Profile(size, {})] * count]
     nodes = Nodes([""] * len(profiles), [], profiles)
     return Layout(nodes, nodes.allocatable, summary)
 
 
-def _usable(nodes: Nodes, free: list[Amounts]) -> IntArray:
-    matrix: IntArray = np.maximum(nodes.matrix(free), 0)
+def usable(free: IntArray) -> IntArray:
+    matrix: IntArray = np.maximum(free, 0)
     # Pod slots bound every count, so with this no sum of counts can overflow.
     np.minimum(matrix[0], MAX_COUNT, out=matrix[0])
     return matrix

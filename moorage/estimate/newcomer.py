@@ -33,6 +33,8 @@ class NodeClaim:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Newcomer:
+    shape: str
+    """The shape's key."""
     admitted: Admitted
     size: Amounts
     """What it takes from a node, its pod slot included."""
@@ -74,15 +76,18 @@ shared_gate = lru_cache(maxsize=256)(Gate)
 @lru_cache(maxsize=32768)
 def through(gate: Gate, shape_key: str) -> Newcomer | Limit:
     admitted = admit(Shape.from_key(shape_key), gate.policies)
-    return admitted if isinstance(admitted, Limit) else newcomer(admitted)
+    return admitted if isinstance(admitted, Limit) else newcomer(shape_key, admitted)
 
 
 @lru_cache(maxsize=8192)
-def newcomer(admitted: Admitted, revision: tuple[tuple[str, str], ...] = ()) -> Newcomer:
+def newcomer(
+    shape_key: str, admitted: Admitted, revision: tuple[tuple[str, str], ...] = ()
+) -> Newcomer:
     spec, namespace = admitted.spec, admitted.namespace
     labels = admitted.labels | dict(revision)
     traits = Traits.of(namespace, labels, spec)
-    attracted_to = required_terms(spec.affinity and spec.affinity.pod_affinity, namespace, labels)
+    affinity = spec.affinity.pod_affinity if spec.affinity else None
+    attracted_to = required_terms(affinity, namespace, labels)
     spreads = [
         rule.model_copy(
             update={"label_selector": narrowed(rule.label_selector, labels, rule.match_label_keys)}
@@ -93,6 +98,7 @@ def newcomer(admitted: Admitted, revision: tuple[tuple[str, str], ...] = ()) -> 
     rules: list[PodAffinityTerm | TopologySpread] = [*traits.repels, *attracted_to, *spreads]
     ports = sorted({port for port, _ in traits.ports})
     return Newcomer(
+        shape_key,
         admitted,
         size={**admitted.requests, PODS: 1},
         claim=_claim_of(spec),

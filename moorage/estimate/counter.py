@@ -1,0 +1,62 @@
+"""Counts room on a space: what its nodes take, lowered by the plugins that are on."""
+
+from collections.abc import Iterable
+
+from moorage.api.base import MAX_COUNT
+from moorage.api.errors import InvalidInput
+from moorage.estimate import quota
+from moorage.estimate.answer import Limit
+from moorage.estimate.plugins import PLUGINS
+from moorage.estimate.prospect import count_pods
+from moorage.estimate.sets import Unit, count_sets
+from moorage.estimate.shape import Demand
+from moorage.estimate.space import Space
+
+
+class RoomCounter:
+    def __init__(self, disabled_plugins: Iterable[str]) -> None:
+        disabled = set(disabled_plugins)
+        if unknown := sorted(disabled - PLUGINS.keys()):
+            known = ", ".join(PLUGINS)
+            raise InvalidInput(f"no estimator plugin is named {unknown[0]!r}; choose from {known}")
+        self._plugins = [plugin for name, plugin in PLUGINS.items() if name not in disabled]
+        self.holds_quotas = quota.KIND not in disabled
+
+    def count(self, space: Space, demand: Demand) -> int:
+        unit = admit_unit(space, demand)
+        if isinstance(unit, Limit):
+            return 0
+        count = count_on_nodes(space, unit, demand.is_set)
+        opinion = self.opinion(space, unit)
+        return count if opinion is None else min(count, opinion[0])
+
+    def concerns(self, space: Space, namespace: str) -> bool:
+        return any(plugin.concerns(space, namespace) for plugin in self._plugins)
+
+    def opinion(self, space: Space, unit: Unit) -> tuple[int, Limit] | None:
+        """The lowest count that a plugin gives."""
+        lowest = None
+        for plugin in self._plugins:
+            if any(plugin.concerns(space, pod.traits.namespace) for pod, _ in unit):
+                opinion = plugin.room(space, unit)
+                if opinion and (lowest is None or opinion[0] < lowest[0]):
+                    lowest = opinion
+        return lowest
+
+
+def admit_unit(space: Space, demand: Demand) -> Unit | Limit:
+    """The demand's pods as the member admits them, leaving out parts with none."""
+    unit = []
+    for shape, pods in demand.parts:
+        if pods:
+            pod = space.inventory.admit(shape.key)
+            if isinstance(pod, Limit):
+                return pod
+            unit.append((pod, pods))
+    return unit
+
+
+def count_on_nodes(space: Space, unit: Unit, is_set: bool) -> int:
+    if not unit:
+        return MAX_COUNT if space.layout.summary or len(space.nodes) else 0
+    return count_sets(space, unit) if is_set else count_pods(space, unit[0][0])

@@ -1,0 +1,76 @@
+"""How many complete sets of a multi-component workload fit, and where their pods go."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from moorage.api.base import MAX_COUNT
+from moorage.api.quantity import Amounts
+from moorage.estimate.choose import choose
+from moorage.estimate.facts import add_to, less
+from moorage.estimate.hold import Hold, Part
+from moorage.estimate.newcomer import Newcomer
+from moorage.estimate.nodes import IntArray
+from moorage.estimate.packing import best_sets, first_fit_sets
+from moorage.estimate.prospect import Prospect, scarcest
+from moorage.estimate.space import Space
+from moorage.estimate.summary import SUMMARY
+
+Unit = Sequence[tuple[Newcomer, int]]
+"""Each pod of a replica or a set, with how many of it there are."""
+
+# Sets whose pods have rules about peers are tried one by one, and only one is ever placed.
+_MOST_SETS_TRIED = 16
+
+
+def count_sets(space: Space, unit: Unit) -> int:
+    most = MAX_COUNT
+    if space.layout.summary:
+        most, _ = summary_bound(space, unit)
+        if not space.layout.graded:
+            return most
+    elif any(pod.has_rules for pod, _ in unit):
+        return _try_sets(space.fork(), unit)
+    return int(packed(space, unit, most)[0].sum()) // unit[0][1]
+
+
+def summary_bound(space: Space, unit: Unit) -> tuple[int, str]:
+    """How many sets the summary's totals allow, and the resource that stops the next."""
+    size: Amounts = {}
+    for pod, pods in unit:
+        add_to(size, pod.size, pods)
+    bound = scarcest(space.account_free(SUMMARY), size)
+    if (summary := space.layout.summary) and summary.grades:
+        return min(bound, scarcest(less(summary.spare, space.held.get(SUMMARY, {})), size))
+    return bound
+
+
+def packed(space: Space, unit: Unit, most: int) -> IntArray:
+    """Parts by nodes: a packing of whole sets. Pods' rules about each other play no part."""
+    eligible = np.array([Prospect(space, pod).caps > 0 for pod, _ in unit])
+    sizes = space.nodes.matrix([pod.size for pod, _ in unit]).T
+    counts = np.array([pods for _, pods in unit], np.int64)
+    pack = first_fit_sets if space.layout.graded else best_sets
+    return pack(space.free, sizes, counts, eligible, most)
+
+
+def place_one_set(space: Space, unit: Unit) -> list[dict[str, int]] | None:
+    """Each part's pods by account, for a set that fits only when it is packed with care."""
+    if space.layout.summary:
+        return [{SUMMARY: pods} for _, pods in unit] if count_sets(space, unit) else None
+    if any(pod.has_rules for pod, _ in unit) or not (placed := packed(space, unit, 1)).any():
+        return None
+    accounts = space.nodes.accounts
+    return [{accounts[i]: int(row[i]) for i in np.flatnonzero(row)} for row in placed]
+
+
+def _try_sets(space: Space, unit: Unit) -> int:
+    for sets in range(_MOST_SETS_TRIED):
+        for index, (pod, pods) in enumerate(unit):
+            part = Part(pod.shape, pod.size, pods, choose(space, pod, pods), 0)
+            if part.pods < pods:
+                return sets
+            space.set_hold(
+                f"/{sets}/{index}", Hold("", part.debits(), [part], pod.marks, pod.watches)
+            )
+    return _MOST_SETS_TRIED

@@ -10,10 +10,11 @@ from moorage.place.ask import Ask, ask_of
 from moorage.place.decision import Decision, Refusal, Rules, Situation
 from moorage.place.demand import is_set
 from moorage.place.divide import NOT_ENOUGH, divide
-from moorage.place.due import follows_fleet, has_failed, is_fresh, is_outdated
+from moorage.place.due import follows_fleet, is_fresh, is_outdated
 from moorage.place.filters import Rejection, Screen
 from moorage.place.fleet import Fleet
 from moorage.place.options import BOUNDS, Options
+from moorage.place.policy import BY_ROOM
 from moorage.place.rank import Ranking, rank
 from moorage.place.select import select
 
@@ -56,31 +57,32 @@ def decide(
         ask = ask_of(binding, options)
     except Refusal as refusal:
         return Decision(refusal.reason, refusal.message)
-    if _failure_has_lapsed(ask, fleet, situation):
+    if _is_settled(ask, fleet, situation):
         return Decision(Reason.SUCCESS, SCHEDULED_MESSAGE, binding.targets)
 
-    failures: list[tuple[str | None, Ranking, Decision]] = []
+    rankings: dict[str | None, Ranking] = {}
+    failures: list[Decision] = []
     for term, screen in terms(binding, fleet).items():
         ranking = rank(ask, filters.eligible(binding, screen, situation), screen, situation)
         try:
             return _place(ask, ranking, term, rules, in_part=False)
         except Refusal as refusal:
-            failure = _failure(ask, ranking, refusal)
-        failures.append((term, ranking, failure))
-        if set(_silent(failure, situation)) & ranking.have.keys():
+            failures.append(_failure(ask, ranking, refusal))
+        rankings[term] = ranking
+        if set(_silent(failures[-1], situation)) & ranking.have.keys():
             break  # a later term would take replicas from a cluster only because it is silent
-    in_part = _in_part(ask, failures, rules) if options.partial and not ask.copies else None
-    return _reported(in_part, [failure for _, _, failure in failures], situation)
+    in_part = _in_part(ask, rankings, rules) if options.partial and not ask.copies else None
+    return _reported(in_part, failures, situation)
 
 
-def _failure_has_lapsed(ask: Ask, fleet: Fleet, situation: Situation) -> bool:
-    """Whether the change that failed was taken back, so that the targets are right as they are."""
-    binding = ask.binding
+def _is_settled(ask: Ask, fleet: Fleet, situation: Situation) -> bool:
+    """Whether its targets are right as they are, as when a change that failed is taken back."""
     return (
         ask.steady
-        and has_failed(binding)
-        and not (follows_fleet(binding) or situation.resized or situation.stuck)
-        and not is_outdated(binding, fleet, ask.options)
+        and not follows_fleet(ask.binding)
+        and not situation.resized
+        and not (situation.stuck and ask.strategy in BY_ROOM)
+        and not is_outdated(ask.binding, fleet, ask.options)
     )
 
 
@@ -95,7 +97,7 @@ def _place(ask: Ask, ranking: Ranking, term: str | None, rules: Rules, in_part: 
     targets = divide(ask, ranking, selected, in_part=in_part)
     if rules.keep_empty_targets:
         targets = dict.fromkeys(selected, 0) | targets
-    sought_room = ask.whole and ask.need > 0 and ask.spread is not None and is_set(ask.binding)
+    sought_room = ask.need > 0 and ask.spread is not None and is_set(ask.binding)
     return Decision(
         Reason.SUCCESS,
         SCHEDULED_MESSAGE,
@@ -133,14 +135,18 @@ def _capped(ask: Ask, ranking: Ranking) -> list[str]:
     """The clusters where a bound runs out before room does."""
     if ask.copies or not ask.options.bounds:
         return []
-    return sorted(n for n in ranking.names if ranking.total[n] >= ask.options.bound(n).max)
+    ignores_room = not ask.minds_room and not ranking.screen.tiers
+    return sorted(
+        name
+        for name in ranking.names
+        if (most := ask.options.bound(name).max) <= ranking.total[name]
+        or (ignores_room and most < ask.count and name not in ranking.closed)
+    )
 
 
-def _in_part(
-    ask: Ask, failures: list[tuple[str | None, Ranking, Decision]], rules: Rules
-) -> Decision | None:
+def _in_part(ask: Ask, rankings: Mapping[str | None, Ranking], rules: Rules) -> Decision | None:
     """What fits under the first term that has room for anything."""
-    for term, ranking, _ in failures:
+    for term, ranking in rankings.items():
         try:
             decision = _place(ask, ranking, term, rules, in_part=True)
         except Refusal:
@@ -149,16 +155,23 @@ def _in_part(
         if placed == ask.count:
             return decision
         if placed:
-            short = ask.count - placed
-            message = f"{NOT_ENOUGH} Placed {placed} of {ask.count} replicas, {short} short."
-            if any(ranking.total[n] < ask.options.bound(n).min for n in ranking.names):
-                message = f"{message} A minimum in {BOUNDS} lacks room."
-            failure = _failure(ask, ranking, Refusal(Reason.UNSCHEDULABLE, message, short))
-            return replace(decision, **{name: getattr(failure, name) for name in _VERDICT})
+            failure = _failure(ask, ranking, _still_short(ask, ranking, placed))
+            return replace(
+                failure,
+                targets=decision.targets,
+                affinity_name=term,
+                respects_room=decision.respects_room,
+            )
     return None
 
 
-_VERDICT = ("reason", "message", "shortfall", "wanted")
+def _still_short(ask: Ask, ranking: Ranking, placed: int) -> Refusal:
+    short = ask.count - placed
+    message = f"{NOT_ENOUGH} Placed {placed} of {ask.count} replicas, {short} short."
+    open_names = set(ranking.names) - ranking.closed if ask.minds_room else ()
+    if any(ranking.total[name] < ask.options.bound(name).min for name in open_names):
+        message = _also(message, f"A minimum in {BOUNDS} lacks room.")
+    return Refusal(Reason.UNSCHEDULABLE, message, short)
 
 
 def _reported(in_part: Decision | None, failures: list[Decision], situation: Situation) -> Decision:

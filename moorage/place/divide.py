@@ -9,6 +9,7 @@ from moorage.place.decision import Refusal
 from moorage.place.limits import (
     FAILED,
     Limits,
+    among,
     limits_of,
     meets,
     with_min_groups,
@@ -130,6 +131,12 @@ def _what_fits(
     ask: Ask, ranking: Ranking, selected: list[str], limits: Limits
 ) -> tuple[Limits, int]:
     """The count to place now. Replicas that a minimum still waits for are held back for it."""
+    if ranking.screen.tiers and not ask.minds_room:
+        # Replicas beyond a cluster's room would count as room of its tier on the next retry.
+        high = {
+            n: min(limits.high[n], max(ranking.total[n], limits.low.get(n, 0))) for n in selected
+        }
+        limits = replace(limits, high=high)
     low = {name: min(least, limits.high[name]) for name, least in limits.low.items()}
     held_back = sum(limits.low.values()) - sum(low.values())
     limits = replace(limits, low={name: least for name, least in low.items() if least})
@@ -149,17 +156,13 @@ def _share_out(
     shares: Shares = {}
     left = count - sum(limits.low.values())
     for tier in _tiers(ranking, selected):
-        within = Limits(_among(limits.low, tier), limits.high, _among(limits.have, tier))
+        within = Limits(among(limits.low, tier), limits.high, among(limits.have, tier))
         least = sum(within.low.values())
         extra = min(left, _capacity(ranking, tier, limits) - least)
         left -= extra
         if least + extra:
             shares |= strategy(ask, ranking, tier, within, least + extra)
     return {name: share for name, share in shares.items() if share}
-
-
-def _among(column: Column, names: list[str]) -> Shares:
-    return {name: value for name, value in column.items() if name in names}
 
 
 def _duplicated(ask: Ask, ranking: Ranking, names: list[str], limits: Limits, count: int) -> Shares:

@@ -179,7 +179,7 @@ def rejected(binding: Binding, screen: Screen, situation: Situation) -> dict[str
     """Why each other cluster is out, by name."""
     names = admitted(binding, screen)
     evicted = evicted_from(binding)
-    reasons = {name: why for name, why in screen.rejected.items() if name not in names}
+    reasons = {name: screen.rejected[name] for name in screen.rejected.keys() - names}
     reasons |= {name: _EVICTED for name in screen.admitted if name in evicted}
     reasons |= _barred_by_groups(binding, names, situation)
     return dict(sorted(reasons.items()))

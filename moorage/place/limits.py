@@ -30,9 +30,15 @@ class Limits:
         }
 
 
+def among(sparse: dict[str, int], names: list[str]) -> dict[str, int]:
+    """The entries for these clusters, in the order that they had."""
+    wanted = set(names) if sparse else ()
+    return {name: value for name, value in sparse.items() if name in wanted}
+
+
 def limits_of(ask: Ask, ranking: Ranking, selected: list[str]) -> Limits:
     """The limits that room, bounds and closed clusters set. A `low` may exceed its `high`."""
-    have = {name: has for name, has in ranking.have.items() if name in selected}
+    have = among(ranking.have, selected)
     if ask.minds_room:
         high = ranking.total
     else:

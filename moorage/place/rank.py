@@ -60,7 +60,7 @@ def rank(ask: Ask, names: list[str], screen: Screen, situation: Situation) -> Ra
         room |= {name: max(room[name] - kept, 0) for name, kept in have.items()}
 
     barred = _barred(ask, screen, situation) & room.keys()
-    stuck = situation.stuck.keys() & room.keys() if ask.strategy in BY_ROOM else set()
+    stuck = situation.stuck.keys() & have.keys() if ask.strategy in BY_ROOM else set()
     room |= dict.fromkeys(barred | stuck, 0)
     total = room | {name: room[name] + kept for name, kept in have.items()}
     if ask.options.bounds and not ask.copies:

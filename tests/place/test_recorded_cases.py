@@ -1,0 +1,69 @@
+"""The answers that karmada-scheduler gave, recorded against a real API server."""
+
+import json
+import re
+
+import pytest
+
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.estimate.estimator import Estimator
+from moorage.estimate.member import Member
+from moorage.estimate.summary import SUMMARY, summary_fact
+from moorage.place.due import is_due
+from moorage.place.fleet import Fleet
+from moorage.place.plan import plan
+from tests.support.cases import CASES
+from tests.support.placing import NOW, RULES
+
+FLEETS = sorted((CASES / "placement").iterdir())
+
+
+def read(folder, name):
+    return json.loads((folder / f"{name}.json").read_text())
+
+
+def planned(folder):
+    fleet = Fleet(Cluster.parse(item) for item in read(folder, "clusters")["items"])
+    members = {name: Member(name) for name in fleet.clusters}
+    for name, member in members.items():
+        member.apply({SUMMARY: summary_fact(fleet.clusters[name])})
+    pairs = [(Binding.parse(item), None) for item in read(folder, "bindings")["items"]]
+    outcomes = plan(pairs, fleet, members, RULES, Estimator(), NOW, each=True)
+    return fleet, [Binding.parse(outcome.binding.to_dict()) for outcome in outcomes]
+
+
+def shape(message):
+    """Karmada counts a cluster that fails several filters under any one of them."""
+    found = re.fullmatch(r"(0/\d+ clusters are available): (.*)\.", message)
+    if not found:
+        return message
+    reasons = found[2].split(", ")
+    return (
+        found[1],
+        reasons == sorted(reasons),
+        sum(int(r.split(" cluster(s) ")[0]) for r in reasons),
+    )
+
+
+def test_there_are_768_cases():
+    assert sum(len(read(folder, "expected")) for folder in FLEETS) == 768
+
+
+@pytest.mark.parametrize("folder", FLEETS, ids=lambda folder: folder.name)
+def test_every_binding_gets_karmadas_answer_and_then_rests(folder):
+    fleet, bindings = planned(folder)
+    answers = {
+        binding.metadata.name: {
+            "reason": binding.scheduled.reason,
+            "clusters": binding.targets,
+            "affinityName": binding.status.scheduler_observing_affinity_name or None,
+            "message": shape(binding.scheduled.message),
+        }
+        for binding in bindings
+    }
+    expected = read(folder, "expected")
+    assert answers == {name: e | {"message": shape(e["message"])} for name, e in expected.items()}
+    for binding in bindings:
+        failed = binding.scheduled.reason != "Success"
+        assert is_due(binding, fleet, fleet_changed=False) == failed, binding.key

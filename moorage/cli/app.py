@@ -2,7 +2,21 @@
 
 import typer
 
-from moorage.cli import flower, up, watch, worker
+from moorage.cli import (
+    apply,
+    dead,
+    delete,
+    demo,
+    estimate,
+    explain,
+    flower,
+    get,
+    plan,
+    status,
+    up,
+    watch,
+    worker,
+)
 from moorage.cli.exits import Commands
 from moorage.cli.options import Version
 
@@ -27,6 +41,15 @@ def moorage(version: Version = False) -> None:
 
 
 # One line per command: `app.command()(module.function)`. Its docstring is its help.
+app.command()(demo.demo)
+app.command()(plan.plan)
+app.command()(estimate.estimate)
+app.command()(apply.apply)
+app.command()(get.get)
+app.command()(explain.explain)
+app.command()(delete.delete)
+app.command()(dead.dead)
+app.command()(status.status)
 app.command()(up.up)
 app.command()(worker.worker)
 app.command()(watch.watch)

@@ -38,15 +38,14 @@ RedisUrl = Annotated[
         help="The Redis to use. Default: MOORAGE_REDIS_URL, else the one that `moorage up` runs.",
     ),
 ]
-Files = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "-f",
-        "--filename",
-        metavar="PATH",
-        help="A YAML or JSON file, a folder of them, or - for standard input. Repeatable.",
-    ),
-]
+_FILES = typer.Option(
+    "-f",
+    "--filename",
+    metavar="PATH",
+    help="A YAML or JSON file, a folder of them, or - for standard input. Repeatable.",
+)
+Files = Annotated[list[Path] | None, _FILES]
+RequiredFiles = Annotated[list[Path], _FILES]
 Members = Annotated[
     Path | None,
     typer.Option(

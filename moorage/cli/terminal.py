@@ -6,7 +6,7 @@ A terminal gets colour and wrapped cells. A pipe gets one plain line per row, ne
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rich.table import Table
     from rich.text import Text
 
-_GAP = 2
+_MOST_WRAPPED_ROWS = 1000  # rich takes seconds over more
 
 
 class Styled(NamedTuple):
@@ -74,14 +74,28 @@ def complain(message: str) -> None:
 
 
 def show_table(headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
-    """Print a table as the result."""
-    if sys.stdout.isatty():
+    """Print a table as the result, without the columns that are empty throughout."""
+    kept = [i for i in range(len(headers)) if not rows or any(row[i] != "" for row in rows)]
+    headers, rows = [headers[i] for i in kept], [[row[i] for i in kept] for row in rows]
+    if sys.stdout.isatty() and len(rows) <= _MOST_WRAPPED_ROWS:
         console().print(to_table(headers, rows))
-        return
-    lines = [[_plain(cell) for cell in row] for row in (headers, *rows)]
-    widths = [max(map(len, column)) + _GAP for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("".join(map(str.ljust, line, widths)).rstrip())
+    else:
+        Columns().show([headers, *rows])
+
+
+class Columns:
+    """A plain table whose rows may come over time. A column widens when it has to."""
+
+    def __init__(self) -> None:
+        self._widths: dict[int, int] = {}
+
+    def show(self, rows: Sequence[Sequence[Cell]]) -> None:
+        lines = [[_plain(cell) for cell in row] for row in rows]
+        for index, column in enumerate(zip(*lines, strict=True)):
+            self._widths[index] = max(self._widths.get(index, 0), *map(len, column))
+        for line in lines:
+            print("  ".join(map(str.ljust, line, self._widths.values())).rstrip())
+        sys.stdout.flush()
 
 
 def to_table(headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> "Table":
@@ -120,3 +134,9 @@ def _print_line(cells: Sequence[Cell], *, stderr: bool) -> None:
         console(stderr=stderr).print(to_text(*cells), soft_wrap=stderr)
     else:
         print("".join(map(_plain, cells)), file=stream, flush=True)
+
+
+def counted(**groups: Sized) -> str:
+    """As in `2 clusters, 1 binding`. Empty groups are left out."""
+    sizes = {noun: len(group) for noun, group in groups.items() if len(group)}
+    return ", ".join(f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in sizes.items()) or "nothing"

@@ -12,7 +12,7 @@ MIB = 2**20
 MAX_MANIFEST_FILE = 256 * MIB
 MAX_MEMBER_FILE = 8192 * MIB
 MAX_OBJECT = 16 * MIB
-MAX_DEPTH = 100
+MAX_DEPTH = 90
 MAX_ALIAS_GROWTH = 50
 """How many times its own size a YAML file may grow through aliases, beyond `MAX_OBJECT`."""
 

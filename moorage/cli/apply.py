@@ -1,0 +1,105 @@
+"""`moorage apply`."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.api.errors import InvalidInput
+from moorage.cli.options import Files, Format, Members, Output, RedisUrl
+from moorage.cli.terminal import counted, note, progress
+
+if TYPE_CHECKING:
+    from moorage.api.events import Event
+    from moorage.cli.reading.manifests import Manifests
+    from moorage.cli.reading.members import Facts
+    from moorage.place.decision import Rules
+    from moorage.store.connection import Store
+
+Wait = Annotated[bool, typer.Option("--wait", help="Wait for the decisions, and show them.")]
+Timeout = Annotated[
+    float, typer.Option("--timeout", metavar="SECONDS", min=0, help="How long --wait waits.")
+]
+
+
+def apply(
+    files: Files = None,
+    members: Members = None,
+    wait: Wait = False,
+    timeout: Timeout = 300,
+    output: Output = Format.TABLE,
+    redis: RedisUrl = None,
+) -> None:
+    """Publish clusters, members and bindings to be decided.
+
+    Nothing is published unless all of the input is valid.
+
+    \b
+    Example:
+      moorage apply -f manifests/ --members members/ --wait
+    """
+    from moorage.api.events import ResultType
+    from moorage.cli import waiting
+    from moorage.cli.output import exit_unless_placed, show_bindings
+    from moorage.cli.reading.manifests import read_manifests
+    from moorage.cli.reading.members import read_members
+    from moorage.client import Client
+    from moorage.config.settings import load_settings
+    from moorage.store.connection import Store
+    from moorage.store.rules import rules_of
+    from moorage.store.streams import publish
+
+    if not files and members is None:
+        raise InvalidInput("there is nothing to apply; give -f PATH or --members DIR")
+    settings = load_settings(redis)
+    clusters, deletes, bindings = _events(read_manifests(files or ()), rules_of(settings))
+    snapshots = read_members(members)
+
+    with closing(Store(settings)) as store, Client(redis) as client:
+        # The fleet goes first: deciding on half of it would move workloads for nothing.
+        receipts = publish(store, clusters)
+        _report(store, snapshots)
+        receipts += publish(store, [*deletes, *bindings])
+        sent = counted(cluster=clusters, member=snapshots, binding=bindings, deletion=deletes)
+        note(f"Published {sent}.")
+        if not wait:
+            waiting.warn_if_no_worker(store)
+            return
+        patience = waiting.Patience(store, timeout)
+        waiting.await_intake(store, receipts, patience)
+        decided = receipts[len(receipts) - len(bindings) :]
+        results = waiting.await_results(store, client, decided, patience)
+
+    standing = [result.binding for result in results if result.type != ResultType.DELETED]
+    skipped = {result.binding.key for result in results if result.type == ResultType.SKIPPED}
+    show_bindings(standing, skipped, output)
+    exit_unless_placed(standing, skipped)
+
+
+def _events(
+    manifests: "Manifests", rules: "Rules"
+) -> tuple[list["Event"], list["Event"], list["Event"]]:
+    """The events for clusters, for deletions and for bindings, all fit to be published."""
+    from moorage.api.events import Event
+    from moorage.cli.reading.work import work_in
+    from moorage.place.wave import serving_order
+
+    clusters = [Event(cluster) for cluster in manifests.clusters.values()]
+    gone = (*manifests.clusters.deleted.values(), *manifests.bindings.deleted.values())
+    deletes = [Event.parse({"type": "DELETED", "object": entry.value.to_dict()}) for entry in gone]
+    # In this order priority also holds between the batches of a very large input.
+    work = sorted(work_in(manifests, rules), key=lambda pair: serving_order(pair[0]))
+    bindings = [Event(binding, workload) for binding, workload in work]
+    for event in (*clusters, *deletes, *bindings):
+        event.to_json()  # refuses one that is too large
+    return clusters, deletes, bindings
+
+
+def _report(store: "Store", snapshots: Mapping[str, "Facts"]) -> None:
+    from moorage.store.reports import Reporter
+
+    with progress("Storing members") as report:
+        for name, facts in snapshots.items():
+            report(f"Storing the member {name}")
+            Reporter(store, name).replace(facts)

@@ -1,0 +1,96 @@
+"""Explanations as people and programs read them."""
+
+from dataclasses import asdict
+
+from moorage.api.base import Json
+from moorage.api.binding import Reason
+from moorage.api.quantity import PODS, format_amount
+from moorage.cli.output import outcome_cell
+from moorage.cli.terminal import Cell, Styled, show, show_table
+from moorage.place.explain import ClusterRow, Explanation, describe_amounts
+
+
+def explanation_data(explanation: Explanation, retry_in: float | None = None) -> Json:
+    binding = explanation.binding
+    return {
+        "namespace": binding.namespace,
+        "name": binding.metadata.name,
+        "reason": explanation.reason,
+        "message": explanation.message,
+        "replicas": binding.spec.replicas,
+        "request": explanation.request,
+        "clusters": [_row_data(row) for row in explanation.clusters],
+        "retryInSeconds": None if retry_in is None else round(retry_in, 1),
+        "remedies": explanation.remedies,
+        "notes": explanation.notes,
+    }
+
+
+def _row_data(row: ClusterRow) -> Json:
+    return {
+        "name": row.name,
+        "rejectedBy": asdict(row.rejection) if row.rejection else None,
+        "room": row.estimate.count if row.estimate else None,
+        "limitedBy": asdict(row.estimate.limited_by) if row.estimate else None,
+        "stale": row.stale,
+        "heldByOthers": {
+            "bindings": row.held.bindings,
+            "pods": row.held.pods,
+            "resources": {r: format_amount(r, n) for r, n in row.held.resources.items()},
+        },
+        "given": row.given,
+    }
+
+
+def show_explanation(explanation: Explanation, retry_in: float | None = None) -> None:
+    show(Styled(explanation.binding.key, "bold"), ": ", outcome_cell(explanation.reason))
+    show(explanation.message)
+    if explanation.request:
+        show(explanation.request)
+    if explanation.clusters:
+        show()
+        headers = ["CLUSTER", "GIVEN", "ROOM", "OTHERS HOLD", "LIMITED BY"]
+        show_table(headers, [_row_cells(row) for row in explanation.clusters])
+    failed = explanation.reason in list(Reason) and explanation.reason != Reason.SUCCESS
+    if failed or explanation.notes:
+        show()
+    for note in explanation.notes:
+        show(Styled("Note: ", "bold"), note)
+    if failed:
+        show(Styled("Next retry: ", "bold"), _retry(explanation.reason, retry_in))
+        _show_remedies(explanation.remedies)
+
+
+def _row_cells(row: ClusterRow) -> list[Cell]:
+    given: Cell = "-" if row.given is None else Styled(str(row.given or "all"), "green")
+    held = describe_amounts({**row.held.resources, PODS: row.held.pods}) if row.held.pods else ""
+    if row.rejection:
+        reason = row.rejection.reason.removeprefix("cluster(s) ")
+        return [
+            row.name,
+            given,
+            "-",
+            held,
+            Styled(f"{row.rejection.filter} filter: {reason}", "red"),
+        ]
+    if row.estimate is None:
+        return [row.name, given, "-", held, ""]
+    limit = row.estimate.limited_by.message
+    why = Styled(f"stale, so it gets no more. {limit}", "yellow") if row.stale else limit
+    return [row.name, given, row.estimate.count, held, why]
+
+
+def _retry(reason: str, retry_in: float | None) -> str:
+    if reason == Reason.NO_CLUSTER_FIT:
+        return "when a cluster, the binding or its workload group changes."
+    timed = "after a backoff" if retry_in is None else f"in {retry_in:.0f} s"
+    return (
+        f"{timed}, or as soon as room is freed." if reason == Reason.UNSCHEDULABLE else f"{timed}."
+    )
+
+
+def _show_remedies(remedies: list[str]) -> None:
+    nearest, *others = remedies or ["none of those tried would be enough."]
+    show(Styled("Nearest change: ", "bold"), nearest)
+    for other in others:
+        show(Styled("Or: ", "bold"), other)

@@ -1,0 +1,139 @@
+"""`moorage plan`."""
+
+import time
+from collections.abc import Sequence, Set
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.api.errors import InvalidInput
+from moorage.cli.options import Format, Members, Output, RequiredFiles
+from moorage.cli.terminal import Cell, note, progress, show, show_table
+
+if TYPE_CHECKING:
+    from moorage.api.binding import Binding
+    from moorage.place.explain import Explanation, World
+    from moorage.place.wave import Outcome
+
+Each = Annotated[bool, typer.Option("--each", help="Decide each binding as if it were alone.")]
+Explain = Annotated[
+    bool, typer.Option("--explain", help="Say why each binding stands as it does, by cluster.")
+]
+Without = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--without", metavar="CLUSTER", help="Then lose this cluster, and show what changes."
+    ),
+]
+
+
+def plan(
+    files: RequiredFiles,
+    members: Members = None,
+    each: Each = False,
+    explain: Explain = False,
+    without: Without = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Decide from files alone, with no Redis.
+
+    It decides as the workers would, and changes nothing. It exits with 1 if a binding is not
+    placed.
+
+    \b
+    Examples:
+      moorage plan -f manifests/ --members members/
+      helm template shop ./chart | moorage plan -f - -f policy.yaml --members members/ --explain
+      moorage plan -f manifests/ --members members/ --without edge-1
+    """
+    from moorage.cli.output import exit_unless_placed, show_bindings
+    from moorage.cli.reading.fleet import assemble
+    from moorage.cli.reading.manifests import read_manifests
+    from moorage.cli.reading.members import read_members
+    from moorage.cli.reading.work import work_in
+    from moorage.config.settings import load_settings
+    from moorage.estimate.estimator import Estimator
+    from moorage.place.explain import World
+    from moorage.place.plan import plan as decide_all
+    from moorage.store.rules import rules_of
+
+    settings = load_settings()
+    rules, estimator = rules_of(settings), Estimator(settings.disabled_plugins)
+    manifests = read_manifests(files)
+    work = work_in(manifests, rules)
+    world = World(*assemble(manifests, read_members(members)), rules, estimator)
+    lost = set(without or ())
+    if unknown := sorted(lost - world.fleet.clusters.keys()):
+        known = ", ".join(world.fleet.clusters) or "none"
+        raise InvalidInput(f"--without: there is no cluster {unknown[0]}; there are {known}")
+
+    with progress("Deciding"):
+        first = decide_all(work, world.fleet, world.members, rules, estimator, time.time(), each)
+        waves = [[outcome] for outcome in first] if each else [first]
+        outcomes, explanations = _go_on(waves, world, lost, explain)
+    bindings = [outcome.binding for outcome in outcomes]
+    skipped = {outcome.binding.key for outcome in outcomes if outcome.skipped}
+    if explain:
+        _show_explanations(explanations, output)
+    elif lost and not output.is_data:
+        _show_changes([outcome.binding for outcome in first], bindings, skipped, lost)
+    else:
+        show_bindings(bindings, skipped, output)
+    exit_unless_placed(bindings, skipped)
+
+
+def _go_on(
+    waves: list[list["Outcome"]], world: "World", lost: Set[str], explain: bool
+) -> tuple[list["Outcome"], list["Explanation"]]:
+    """The outcomes once the clusters are lost, and their explanations if those are asked for."""
+    from moorage.place import what_if
+
+    world = what_if.without(world, lost)
+    outcomes: list[Outcome] = []
+    explanations: list[Explanation] = []
+    for wave in waves:
+        last = what_if.decided_again(wave, world, time.time()) if lost else wave
+        outcomes += last
+        if explain:
+            explanations += what_if.explained(last, world)
+        if lost or explain:
+            what_if.release([*wave, *last], world)
+    return outcomes, explanations
+
+
+def _show_explanations(explanations: Sequence["Explanation"], output: Format) -> None:
+    from moorage.cli.explanation import explanation_data, show_explanation
+    from moorage.cli.output import show_data
+
+    if output.is_data:
+        show_data({"items": [explanation_data(one) for one in explanations]}, output)
+        return
+    for index, explanation in enumerate(explanations):
+        if index:
+            show()
+        show_explanation(explanation)
+
+
+def _show_changes(
+    before: Sequence["Binding"], after: Sequence["Binding"], skipped: Set[str], lost: Set[str]
+) -> None:
+    from moorage.cli.output import describe_targets, outcome_cell
+    from moorage.place.due import has_failed
+    from moorage.place.standing import outcome_of
+
+    rows: list[list[Cell]] = []
+    unplaced = 0
+    for old, new in zip(before, after, strict=True):
+        left = {name: count for name, count in new.targets.items() if name not in lost}
+        if old.targets != left or has_failed(old) != has_failed(new):
+            reason, message = outcome_of(new, new.key in skipped)
+            clusters = describe_targets(old.targets), describe_targets(left)
+            stranded = has_failed(new) or new.key in skipped
+            rows.append([new.key, outcome_cell(reason), *clusters, message if stranded else ""])
+            unplaced += stranded
+    if rows:
+        show_table(["BINDING", "OUTCOME", "BEFORE", "AFTER", "MESSAGE"], rows)
+    note(
+        f"Without {', '.join(sorted(lost))}: {len(rows) - unplaced} would move, "
+        f"{unplaced} would not be placed, {len(after) - len(rows)} would not change."
+    )

@@ -1,0 +1,26 @@
+"""A fleet from files alone, for the commands that need no Redis."""
+
+from collections.abc import Mapping
+
+from moorage.api.cluster import Cluster
+from moorage.cli.reading.manifests import Manifests
+from moorage.cli.reading.members import Facts
+from moorage.cli.terminal import warn
+from moorage.estimate.member import Member
+from moorage.estimate.summary import SUMMARY, summary_fact
+from moorage.place.fleet import Fleet
+
+
+def assemble(
+    manifests: Manifests, snapshots: Mapping[str, Facts]
+) -> tuple[Fleet, dict[str, Member]]:
+    """The clusters, and what is known of the room in each."""
+    clusters = {n: Cluster.named(n) for n in snapshots if n not in manifests.clusters.deleted}
+    clusters |= {cluster.name: cluster for cluster in manifests.clusters.values()}
+    if not clusters:
+        warn("there is no cluster; give Cluster objects with -f, or snapshots with --members")
+    fleet = Fleet(clusters.values())
+    members = {name: Member(name) for name in fleet.clusters}
+    for name, member in members.items():
+        member.apply({**snapshots.get(name, {}), SUMMARY: summary_fact(clusters[name])})
+    return fleet, members

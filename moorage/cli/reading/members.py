@@ -1,0 +1,65 @@
+"""The snapshots of members that `--members` names."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from moorage.api.errors import InvalidInput
+from moorage.api.member import MEMBER_KINDS
+from moorage.api.meta import DEFAULT_NAMESPACE
+from moorage.cli.reading.files import files_in, located, read_objects
+from moorage.cli.reading.limits import MAX_MEMBER_FILE
+from moorage.cli.terminal import progress, warn
+from moorage.estimate.digest import Digest
+
+Facts = dict[str, bytes]
+
+_GROUPS = {"PriorityClass": "scheduling.k8s.io", "RuntimeClass": "node.k8s.io"}
+
+
+def read_members(folder: Path | None) -> dict[str, Facts]:
+    """Each member's facts, under its file's name."""
+    if folder is None:
+        return {}
+    with progress("Reading") as report:
+        return {name: _read(path, report) for name, path in _member_files(folder).items()}
+
+
+def _member_files(folder: Path) -> dict[str, Path]:
+    with located(str(folder)):
+        if not folder.is_dir():
+            raise InvalidInput(
+                "--members takes a folder with a file CLUSTER.json or .yaml for each"
+            )
+    files: dict[str, Path] = {}
+    for path in files_in(folder):
+        if path.stem in files:
+            raise InvalidInput(f"{path}: {files[path.stem]} is for the member {path.stem} too")
+        if not path.stem.isprintable():
+            raise InvalidInput(f"{path}: a member's name must be printable text")
+        files[path.stem] = path
+    if not files:
+        warn(f"{folder}: no .yaml, .yml or .json file is directly in this folder")
+    return files
+
+
+def _read(path: Path, report: Callable[[str], None]) -> Facts:
+    digest = Digest()
+    seen: dict[tuple[str, str, str], tuple[str, int]] = {}
+    for count, found in enumerate(read_objects(path, MAX_MEMBER_FILE)):
+        if count % 500 == 0:
+            report(f"Reading {path}: {count:,} objects")
+        if found.kind not in MEMBER_KINDS or not found.is_in_group(_GROUPS.get(found.kind, "")):
+            continue
+        with located(found.where):
+            obj = MEMBER_KINDS[found.kind].parse(found.document)
+            key = found.kind, obj.metadata.namespace or DEFAULT_NAMESPACE, obj.metadata.name
+            if key in seen and found.repeats(*seen[key]):
+                continue
+        seen[key] = found.where, found.fingerprint
+        if found.change == "DELETED":
+            digest.remove(obj)
+        else:
+            digest.put(obj)
+    if not seen:
+        warn(f"{path}: it holds none of {', '.join(MEMBER_KINDS)}")
+    return digest.facts()

@@ -1,0 +1,83 @@
+"""What the manifests ask to have placed: each binding, given or derived, with its workload."""
+
+from collections.abc import Iterator
+
+from moorage.api.binding import Binding
+from moorage.api.errors import InvalidInput
+from moorage.api.policy import Policy
+from moorage.api.workload import Workload
+from moorage.cli.reading.files import located
+from moorage.cli.reading.manifests import Entry, Manifests, resource_key
+from moorage.cli.terminal import warn
+from moorage.place.decision import Rules
+from moorage.place.derive import Policies, derive_binding, inherit_annotations
+from moorage.place.options import options_of
+
+Work = tuple[Binding, Workload | None]
+
+
+def work_in(manifests: Manifests, rules: Rules) -> list[Work]:
+    """Every binding, validated in full. Workloads that get none are reported on stderr."""
+    policies = Policies(manifests.policies.values())
+    work: dict[str, Entry[Work]] = {}
+    for entry in (*_given(manifests, policies), *_derived(manifests, policies)):
+        binding, workload = entry.value
+        with located(entry.where):
+            if earlier := work.get(binding.key):
+                raise InvalidInput(f"its binding {binding.key} also comes from {earlier.where}")
+            options_of(binding, workload, rules)
+        work[binding.key] = entry
+    return [entry.value for entry in work.values()]
+
+
+def workload_of(binding: Binding, manifests: Manifests) -> Workload | None:
+    entry = manifests.workloads.present.get(_workload_key(binding))
+    return entry.value if entry else None
+
+
+def unbound_workloads(manifests: Manifests) -> dict[str, Entry[Workload]]:
+    """The workloads that no binding in the manifests refers to."""
+    bound = {_workload_key(binding) for binding in manifests.bindings.values()}
+    return {key: entry for key, entry in manifests.workloads.present.items() if key not in bound}
+
+
+def _workload_key(binding: Binding) -> str:
+    resource = binding.spec.resource
+    namespace = resource.namespace or binding.namespace
+    return resource_key(resource.api_version, resource.kind, namespace, resource.name)
+
+
+def _given(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
+    for entry in manifests.bindings.present.values():
+        workload = workload_of(entry.value, manifests)
+        if workload and (policy := policies.claiming(workload)):
+            workload = inherit_annotations(workload, policy.metadata.annotations)
+        yield Entry((entry.value, workload), entry.where)
+
+
+def _derived(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
+    unselected = []
+    for key, entry in unbound_workloads(manifests).items():
+        policy = policies.claiming(entry.value)
+        if policy is None and key in manifests.pod_runners:
+            warn(f"{entry.where}: no policy selects it, so it is not placed")
+        elif policy is None:
+            unselected.append(f"{entry.value.kind} {entry.value.metadata.name}")
+        else:
+            if entry.value.replicas is None and key in manifests.pod_runners:
+                warn(f"{entry.where}: this kind has no replicas, so its pods are not counted")
+            yield _derive(entry, policy, manifests)
+    if unselected:
+        warn(f"no policy selects these, so they are not placed: {', '.join(unselected)}")
+
+
+def _derive(entry: Entry[Workload], policy: Policy, manifests: Manifests) -> Entry[Work]:
+    where = f"{entry.where}, under {policy.kind} {policy.metadata.name}"
+    priority = None
+    if reference := policy.spec.schedule_priority:
+        name = reference.priority_class_name
+        if (priority := manifests.priorities.get(name)) is None:
+            warn(f"{where}: PriorityClass {name} is not in the input, so its priority is 0")
+    with located(where):
+        workload = inherit_annotations(entry.value, policy.metadata.annotations)
+        return Entry((derive_binding(workload, policy, priority), workload), where)

@@ -1,0 +1,200 @@
+"""Why a binding stands as it does, cluster by cluster."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from moorage.api.binding import Binding
+from moorage.api.quantity import PODS, Amounts, format_amount
+from moorage.api.workload import Workload
+from moorage.estimate.answer import Estimate, Request
+from moorage.estimate.estimator import Estimator
+from moorage.estimate.facts import add_to
+from moorage.estimate.ledger import Claim
+from moorage.estimate.member import Member
+from moorage.estimate.shape import Demand, owner_key
+from moorage.estimate.size import pod_requests
+from moorage.place.ask import ask_of
+from moorage.place.decide import rejections, terms
+from moorage.place.decision import Rules, Situation
+from moorage.place.demand import is_divided, units
+from moorage.place.due import has_failed
+from moorage.place.filters import Rejection
+from moorage.place.fleet import Fleet
+from moorage.place.jobs import Entry, Job, prepare
+from moorage.place.options import BOUNDS, PARTIAL, STRICT, Options
+from moorage.place.plan import start_wave
+from moorage.place.policy import group_word, is_by_cluster, strategy_of
+from moorage.place.remedies import Trial, remedies
+from moorage.place.standing import outcome_of
+
+
+@dataclass(frozen=True, slots=True)
+class World:
+    """What a binding is explained against. The members carry every hold, its own too."""
+
+    fleet: Fleet
+    members: Mapping[str, Member]
+    rules: Rules
+    estimator: Estimator
+    groups: Mapping[str, Mapping[str, Set[str]]] = field(default_factory=dict)
+    stale: Set[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """What other bindings hold in a member."""
+
+    bindings: int
+    pods: int
+    resources: Amounts
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterRow:
+    name: str
+    rejection: Rejection | None
+    estimate: Estimate | None
+    """The room if its own hold is left out. `None` if it runs no pods."""
+    stale: bool
+    held: Held
+    given: int | None
+    """Its replicas there, 0 where it goes whole, `None` if this is not a target."""
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    binding: Binding
+    reason: str
+    message: str
+    request: str = ""
+    """What it asks for, as a sentence."""
+    clusters: list[ClusterRow] = field(default_factory=list)
+    remedies: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def explain(binding: Binding, workload: Workload | None, world: World) -> Explanation:
+    held_in = [name for name, member in world.members.items() if binding.key in member.holds]
+    job = prepare(Entry(binding, workload, held_in=held_in), world.fleet, world.rules)
+    reason, message = outcome_of(binding, job.skipped)
+    if job.options is None:
+        return Explanation(binding, reason, message, notes=[job.fault] if job.fault else [])
+
+    rejected = _rejected(binding, world)
+    rows = [_row(job, name, rejected.get(name), world) for name in world.fleet.clusters]
+    estimates = {row.name: row.estimate for row in rows if row.estimate}
+    notes = [note for name in estimates if name not in rejected for note in estimates[name].notes]
+    changes = []
+    if has_failed(binding):
+        trial = Trial(binding, world.fleet, _situation(job, world), job.options, world.rules)
+        changes = remedies(trial, partial(_limit, job.demand, world))
+    elif binding.scheduled and binding.spec.placement:
+        notes += _beyond_room(job, estimates, world)
+    request = _request(binding, job.demand, job.options, world.fleet)
+    return Explanation(binding, reason, message, request, rows, changes, list(dict.fromkeys(notes)))
+
+
+def _rejected(binding: Binding, world: World) -> dict[str, Rejection]:
+    """Under the term that succeeded. After a failure, the clusters that every term rejects."""
+    situation = Situation({}, groups=world.groups)
+    rejected = rejections(binding, world.fleet, situation)
+    for term in terms(binding, world.fleet) if has_failed(binding) else ():
+        also = rejections(binding, world.fleet, situation, term)
+        rejected = {
+            name: also[name] if why.filter == "Affinity" else why
+            for name, why in rejected.items()
+            if name in also
+        }
+    return rejected
+
+
+def _row(job: Job, name: str, rejection: Rejection | None, world: World) -> ClusterRow:
+    binding, member = job.entry.binding, world.members[name]
+    own = member.holds.get(binding.key)
+    if own:
+        member.set_hold(binding.key, None)
+    estimate = world.estimator.estimate(member, Request(job.demand)) if job.demand else None
+    held = _held(member)
+    if own:
+        member.set_hold(binding.key, own)
+    given = binding.targets.get(name)
+    return ClusterRow(name, rejection, estimate, name in world.stale, held, given)
+
+
+def _limit(demand: Demand | None, world: World, name: str) -> str:
+    assert demand is not None, "only what runs pods can lack room"
+    return world.estimator.estimate(world.members[name], Request(demand)).limited_by.message
+
+
+def _held(member: Member) -> Held:
+    resources: Amounts = {}
+    for hold in member.holds.values():
+        for part in hold.parts:
+            add_to(resources, part.size, part.pods)
+    return Held(len(member.holds), resources.pop(PODS, 0), resources)
+
+
+def _owner(binding: Binding) -> str:
+    resource = binding.spec.resource
+    return owner_key(resource.namespace or binding.namespace, resource.kind, resource.name)
+
+
+def _situation(job: Job, world: World) -> Situation:
+    """As a wave would find it, but with the room of the rejected clusters too."""
+    if job.demand is None:
+        return Situation({}, world.stale, world.groups)
+    binding = job.entry.binding
+    everywhere = replace(job, due=True, clusters=list(world.fleet.clusters))
+    wave = start_wave([everywhere], world.fleet, world.members, world.rules, world.estimator, 0)
+    current = units(binding, binding.targets)
+    claim = Claim(binding.key, _owner(binding), job.demand, current, job.entry.held_in)
+    resized = job.resized is None and wave.ledger.runs_another_shape(claim)
+    rooms = wave.ledger.rooms(replace(claim, replacing=resized))
+    return Situation(rooms, world.stale, world.groups, resized)
+
+
+def _beyond_room(job: Job, estimates: Mapping[str, Estimate], world: World) -> list[str]:
+    """A strategy that ignores room succeeds all the same, and its pods then do not start."""
+    binding = job.entry.binding
+    if job.options is None or not is_divided(binding) or ask_of(binding, job.options).minds_room:
+        return []
+    over = []
+    for name in estimates.keys() & binding.targets.keys():
+        running = world.members[name].inventory.owner(_owner(binding)).sizes
+        if binding.targets[name] > estimates[name].count + sum(bound for _, bound, _ in running):
+            over.append(name)
+    if not over:
+        return []
+    return [
+        f"{', '.join(sorted(over))} got more than fits, since this strategy ignores room. "
+        f"Replicas that do not run there already may never start; {STRICT} prevents that."
+    ]
+
+
+def _request(binding: Binding, demand: Demand | None, options: Options, fleet: Fleet) -> str:
+    if demand and demand.is_set:
+        pods = (f"{n} x ({describe_amounts(pod_requests(s.spec))})" for s, n in demand.parts)
+        what = f"one set of {' and '.join(pods)}"
+    elif demand and is_divided(binding):
+        size = describe_amounts(pod_requests(demand.parts[0][0].spec))
+        strategy = strategy_of(binding.spec.placement).value
+        what = f"{binding.spec.replicas} x ({size}), by the strategy {strategy}"
+    else:
+        what = "no replicas" if is_divided(binding) else "a copy in each selected cluster"
+    tried = [term for term in terms(binding, fleet) if term]
+    spreads = binding.spec.placement.spread_constraints if binding.spec.placement else []
+    chosen = {STRICT: options.strict, PARTIAL: options.partial, BOUNDS: options.bounds}
+    clauses = {
+        "spread by": ["cluster" if is_by_cluster(c) else group_word(c) for c in spreads],
+        "under the affinity": tried if has_failed(binding) else tried[:1],
+        "with": [annotation for annotation, value in chosen.items() if value],
+    }
+    details = "".join(f", {lead} {' and '.join(names)}" for lead, names in clauses.items() if names)
+    return f"It asks for {what}{details}."
+
+
+def describe_amounts(amounts: Amounts) -> str:
+    """As in `cpu 500m, memory 1Gi`."""
+    listed = (f"{name} {format_amount(name, value)}" for name, value in sorted(amounts.items()))
+    return ", ".join(listed) or "no requests"

@@ -1,0 +1,25 @@
+"""How a binding stands, in a word and a sentence."""
+
+from moorage.api.binding import DEFAULT_SCHEDULER, Binding
+
+SKIPPED = "Skipped"
+UNDECIDED = "Undecided"
+
+
+def outcome_of(binding: Binding, skipped: bool) -> tuple[str, str]:
+    """The reason and message of its last decision, or else why it has none."""
+    if skipped:
+        return SKIPPED, _why_left_alone(binding)
+    if (condition := binding.scheduled) is None:
+        return UNDECIDED, "No decision is recorded."
+    return condition.reason, condition.message
+
+
+def _why_left_alone(binding: Binding) -> str:
+    spec = binding.spec
+    if binding.metadata.deletion_timestamp:
+        return "It is being deleted."
+    if spec.suspension and spec.suspension.scheduling:
+        return "spec.suspension.scheduling is set."
+    name = spec.scheduler_name or DEFAULT_SCHEDULER
+    return f"It is for the scheduler {name}, which is not in MOORAGE_SCHEDULER_NAMES."

@@ -77,13 +77,15 @@ class ConductorStep(bootsteps.StartStopStep):
     requires: ClassVar[Any] = ("celery.worker.components:Pool",)
 
     def __init__(self, parent: Any, **options: Any) -> None:
+        self._conductor = Conductor(parent.hostname, parent.concurrency)
+        # Here a port that is taken ends the command with its message; in `start`, with a trace.
+        self._monitor = Monitor(settings, self._conductor.stalled)
         self._running = ExitStack()
 
     def start(self, parent: Any) -> None:
-        conductor = Conductor(parent.hostname, parent.concurrency)
-        self._running.enter_context(Monitor(settings, conductor.stalled))
-        conductor.start()
-        self._running.callback(conductor.stop)
+        self._running.enter_context(self._monitor)
+        self._conductor.start()
+        self._running.callback(self._conductor.stop)
 
     def close(self, parent: Any) -> None:
         """The first step of a shutdown: open no more waves while the running tasks finish."""

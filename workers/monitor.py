@@ -29,14 +29,13 @@ class Monitor:
     """
 
     def __init__(self, settings: Settings, stalled: Check = str) -> None:
-        self._settings = settings
         self._stalled = stalled
         self._store = Store(settings)
-        self._server: _Server | None = None
+        port = settings.monitor_port
+        self._server = None if port is None else self._listen(settings.monitor_host, port)
 
     def __enter__(self) -> Self:
-        if self._settings.monitor_port is not None:
-            self._server = self._listen(self._settings.monitor_host, self._settings.monitor_port)
+        if self._server:
             threading.Thread(target=self._server.serve_forever, name="monitor", daemon=True).start()
         return self
 
@@ -80,7 +79,7 @@ class _Handler(MetricsHandler):
         self._checks = checks
         super().__init__(*request)
 
-    def do_GET(self) -> None:
+    def do_GET(self) -> None:  # noqa: N802
         path = self.path.partition("?")[0]
         if path == "/metrics":
             super().do_GET()

@@ -56,13 +56,13 @@ def up(
     if flower:
         logins(settings)
         commands["flower"] = ["flower"]
-    with suppress(Stopped), supervising(settings, stop_on_signals()) as supervisor:
-        with Monitor(settings):
-            supervisor.start([moorage_role(*command, settings) for command in commands.items()])
-            supervisor.wait_for(supervisor.has_workers)
-            _show_addresses(settings, flower)
-            note("Moorage is running. Try `moorage status` in another terminal. Ctrl-C stops it.")
-            supervisor.wait_for(lambda: False)
+    stop = stop_on_signals()
+    with suppress(Stopped), supervising(settings, stop) as supervisor, Monitor(settings):
+        supervisor.start([moorage_role(*command, settings) for command in commands.items()])
+        supervisor.wait_for(supervisor.has_workers)
+        _show_addresses(settings, flower)
+        note("Moorage is running. Try `moorage status` in another terminal. Ctrl-C stops it.")
+        supervisor.wait_for(lambda: False)
 
 
 def _workers(count: int) -> dict[str, list[str]]:

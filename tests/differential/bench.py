@@ -1,0 +1,141 @@
+"""Builds drafts in a real control plane, one at a time, and counts the pods that it takes."""
+
+import itertools
+from contextlib import contextmanager
+
+from moorage.api.member import MEMBER_KINDS
+from tests.support.control_plane import ControlPlane, Refused, node, pod
+from tests.support.servers import eventually
+
+MARKER = "marker"
+STORAGE = "ephemeral-storage"
+
+
+def soon(check):
+    return eventually(check, interval=0.005)
+
+
+@contextmanager
+def open_bench():
+    with ControlPlane(scheduler=True, controllers=["resourcequota"]) as plane:
+        yield Bench(plane)
+
+
+class Bench:
+    """Every component reads objects from caches of its own, which follow each kind in order.
+
+    So once a component has acted on a marker, it has seen all earlier objects of that kind.
+    """
+
+    def __init__(self, plane):
+        self._plane = plane
+        self._ticks = itertools.count(1)
+        plane.add_namespace(MARKER)
+        metadata = {"name": MARKER, "namespace": MARKER}
+        for kind, spec in (
+            ("ResourceQuota", {"hard": {"pods": "9"}}),
+            ("LimitRange", {"limits": []}),
+        ):
+            plane.create({"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec})
+        soon(lambda: self._used(MARKER, MARKER))
+
+    @contextmanager
+    def built(self, draft):
+        try:
+            self._build(draft)
+            yield
+        finally:
+            self._clear(draft)
+
+    def dump(self):
+        """What `kubectl get` would print of the member."""
+        return [item for kind in MEMBER_KINDS for item in self._plane.list(kind)]
+
+    def fill(self, draft):
+        """Create pods one by one. Returns how many were bound, and what stopped the next."""
+        count = 0
+        while not (obstacle := self._run(draft.pod(f"pod-{count}"))):
+            count += 1
+        return count, obstacle
+
+    def _run(self, new):
+        """Why the pod does not get a node, or None once it has one."""
+        try:
+            self._plane.create(new)
+        except Refused as refusal:
+            return refusal.message
+        verdict = soon(lambda: self._verdict(new["metadata"]["name"], new["metadata"]["namespace"]))
+        return None if verdict["status"] == "True" else verdict["message"]
+
+    def _build(self, draft):
+        for name, labels in draft.namespaces.items():
+            self._plane.add_namespace(name, labels)
+        for obj in draft.nodes + draft.classes:
+            self._plane.create(obj)
+        self._await_admission()
+        for resident in draft.residents:
+            self._add_resident(resident)
+        self._await_scheduler_and_quota_controller()
+        # These come after the residents, which may therefore break them.
+        for obj in draft.limit_ranges + draft.quotas:
+            self._plane.create(obj)
+        for quota in draft.quotas:
+            soon(lambda q=quota: self._used(q["metadata"]["name"], draft.namespace))
+        self._await_admission()
+
+    def _add_resident(self, resident):
+        name, namespace = resident["metadata"]["name"], resident["metadata"]["namespace"]
+        self._plane.create(resident)
+        if "status" in resident:
+            self._plane.patch("Pod", name, {"status": resident["status"]}, namespace, "status")
+        if grace := resident["metadata"].get("deletionGracePeriodSeconds"):
+            path = self._plane.path("Pod", name, namespace)
+            self._plane.request("DELETE", path, {"gracePeriodSeconds": grace})
+
+    def _await_scheduler_and_quota_controller(self):
+        name = f"{MARKER}-{next(self._ticks)}"
+        taint = {"key": MARKER, "effect": "NoSchedule"}
+        room = node(name, pods="1", labels={MARKER: name}, **{STORAGE: "1Gi"})
+        self._plane.create(room | {"spec": {"taints": [taint]}})
+        marker = pod(name, "0", MARKER, nodeSelector={MARKER: name}, tolerations=[taint])
+        marker["spec"]["containers"][0]["resources"] = {"requests": {STORAGE: "0"}}
+        self._plane.create(marker)
+        soon(lambda: self._plane.get("Pod", name, MARKER)["spec"].get("nodeName"))
+        self._plane.delete("Pod", name, MARKER)
+        soon(lambda: self._used(MARKER, MARKER)["pods"] == "0")
+
+    def _await_admission(self):
+        """Wait for a refusal that quotes the newest PriorityClass, LimitRange and quota."""
+        tick = next(self._ticks)
+        name, allowed, asked = f"{MARKER}-{tick}", f"{tick}1", f"{tick}2"
+        self._plane.create({"kind": "PriorityClass", "metadata": {"name": name}, "value": 0})
+        limits = [{"type": "Container", "defaultRequest": {STORAGE: asked}}]
+        self._plane.patch("LimitRange", MARKER, {"spec": {"limits": limits}}, MARKER)
+        self._plane.patch("ResourceQuota", MARKER, {"spec": {"hard": {STORAGE: allowed}}}, MARKER)
+
+        def quoted():
+            try:
+                self._plane.create(pod(name, "0", MARKER, priorityClassName=name), "?dryRun=All")
+            except Refused as refusal:
+                return all(f"{STORAGE}={n}" in refusal.message for n in (allowed, asked))
+            return False
+
+        soon(quoted)
+        self._plane.delete("PriorityClass", name)
+
+    def _clear(self, draft):
+        for namespace in draft.namespaces:
+            for kind in ("ResourceQuota", "LimitRange", "Pod"):
+                self._plane.delete(kind, namespace=namespace)
+        self._plane.delete("Node")
+        for obj in draft.classes:
+            self._plane.delete(obj["kind"], obj["metadata"]["name"])
+
+    def _used(self, quota, namespace):
+        return self._plane.get("ResourceQuota", quota, namespace)["status"].get("used")
+
+    def _verdict(self, name, namespace):
+        for condition in self._plane.get("Pod", name, namespace)["status"].get("conditions", []):
+            if condition["status"] == "True" or condition["reason"] == "Unschedulable":
+                return condition
+        return None

@@ -176,6 +176,7 @@ local function commit(item)
   local cause = check(item)
   if not cause then return write(item, binding) end
   wave.lost = true
+  call('HINCRBY', STATE, 'lost_races', 1)
   call('HSET', record_of(item.key), 'lost_on', cause)
   local losses = call('HINCRBY', record_of(item.key), 'losses', 1)
   requeue(item.key, losses >= LOSSES_BEFORE_TURN and TURNS or PENDING)

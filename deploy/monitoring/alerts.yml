@@ -1,0 +1,75 @@
+# A Prometheus rule file. Every Moorage process serves the whole installation's figures,
+# so these take the max over processes, never the sum.
+groups:
+  - name: moorage
+    rules:
+      - alert: MoorageNotScraped
+        expr: absent(moorage_redis_up)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Moorage process answers Prometheus.
+          description: Check that the workers run, and that MOORAGE_MONITOR_PORT is set.
+      - alert: MoorageRedisDown
+        expr: max(moorage_redis_up) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No Moorage process can read Redis.
+          description: Nothing is decided until Redis is back.
+      - alert: MoorageNoWorker
+        expr: max(moorage_workers) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is running.
+          description: Events wait in Redis until one starts.
+      - alert: MoorageBacklogOld
+        expr: max(moorage_backlog_age_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An event has waited over a minute for its decision.
+          description: Add workers, or look in Flower for slow estimates.
+      - alert: MoorageSchedulerErrors
+        expr: max(moorage_bindings{outcome="SchedulerError"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Bindings keep ending in SchedulerError.
+          description: Find them with moorage get -A, then run moorage explain.
+      - alert: MoorageDeadLetters
+        expr: max(moorage_dead_letters) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Some events could not be read.
+          description: List them with moorage dead.
+      - alert: MoorageDeadlinesMissed
+        expr: max(rate(moorage_missed_deadlines_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Waves keep deciding without some estimates.
+          description: Logs with the action deadline name the members.
+      - alert: MoorageWavesAbandoned
+        expr: max(rate(moorage_waves_total{result="abandoned"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Waves keep running out of their lease.
+          description: Workers are crashing or stalling. Read their logs.
+      - alert: MoorageMemberStale
+        expr: max by (member) (moorage_member_stale) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The room in {{ $labels.member }} is unknown."
+          description: Its watcher is down, or cannot reach its API server.
+      - alert: MoorageMemberNotReceivingWork
+        expr: max by (member) (moorage_member_unseen_holds) > 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Holds in {{ $labels.member }} expire with no pod seen."
+          description: Check whatever delivers workloads to that member.

@@ -1,0 +1,62 @@
+# Two watchers, of which one leads each member. Give each member a --member below, and a
+# kubeconfig in the Secret moorage-members for the account that member-rbac.yaml creates there.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: moorage-watcher
+  namespace: moorage-system
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: moorage, app.kubernetes.io/component: watcher}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: moorage, app.kubernetes.io/component: watcher}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/component: watcher}
+      containers:
+        - name: watcher
+          image: moorage:0.1.0
+          args: [watch, --member=member1=/etc/moorage/members/member1]
+          env:
+            - name: MOORAGE_REDIS_URL
+              valueFrom:
+                secretKeyRef: {name: moorage-redis, key: url}
+            - {name: MOORAGE_LOG_FORMAT, value: json}
+            - {name: MOORAGE_MONITOR_HOST, value: 0.0.0.0}
+            - {name: MOORAGE_MONITOR_PORT, value: "9090"}
+          ports:
+            - {name: monitor, containerPort: 9090}
+          livenessProbe:
+            httpGet: {path: /healthz, port: monitor}
+            initialDelaySeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: monitor}
+            timeoutSeconds: 8
+          resources:
+            requests: {cpu: 250m, memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            - {name: members, mountPath: /etc/moorage/members, readOnly: true}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - name: members
+          secret: {secretName: moorage-members}

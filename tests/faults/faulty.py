@@ -1,0 +1,131 @@
+"""The real `moorage` command, patched to obey `Orders`.
+
+FAULTS_ORDERS is the folder of orders, FAULTS_SKEW sets the clock wrong by so many seconds, and
+FAULTS_WITHOUT names a safeguard to take out of the Lua.
+"""
+
+import functools
+import os
+import signal
+import time
+
+from tests.faults.orders import Orders
+
+SAFEGUARDS = {
+    "room-check": ("commit", "item.must_fit and new and obstacle(member, old, new)", "false"),
+    "lease-recovery": ("advance", "\nend_overdue_waves()\n", "\n"),
+}
+
+orders = Orders(os.environ["FAULTS_ORDERS"])
+
+
+def obey(point):
+    """Carry out the order for this point. Returns it, for those that the caller must act on."""
+    action = orders.take(point)
+    if action is None:
+        return None
+    orders.note(action)
+    verb, _, seconds = action.partition(" ")
+    if verb == "kill-process":
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif verb == "kill-worker":
+        os.killpg(0, signal.SIGKILL)
+    elif verb == "stop-worker":
+        os.killpg(0, signal.SIGSTOP)
+    elif verb == "sleep":
+        time.sleep(float(seconds))
+    elif verb == "raise":
+        raise RuntimeError("an injected fault")
+    return action
+
+
+def around(owner, name):
+    """Replace `owner.name` with the decorated function, which is given the real one first."""
+
+    def patch(wrapper):
+        real = getattr(owner, name)
+        setattr(owner, name, functools.wraps(real)(lambda *a, **k: wrapper(real, *a, **k)))
+
+    return patch
+
+
+def patch_store(without):
+    from moorage.store import connection
+    from moorage.store.members import MemberCache
+
+    @around(connection.Store, "run")
+    def run(real, store, script, *blobs, **arguments):
+        step = arguments.get("step", script)
+        obey(f"before-{step}")
+        reply = real(store, script, *blobs, **arguments)
+        idle = (step == "advance" and not reply[0]) or (step == "read_events" and not reply[1])
+        if not idle:
+            obey(f"after-{step}")
+        return reply
+
+    @around(connection, "_source")
+    def source(real, script):
+        text = real(script)
+        if without and script == SAFEGUARDS[without][0]:
+            _, safeguard, replacement = SAFEGUARDS[without]
+            assert safeguard in text, f"{without} is no longer written this way"
+            return text.replace(safeguard, replacement)
+        return text
+
+    @around(MemberCache, "_apply")
+    def apply(real, cache, copy, fields):
+        new_holds = {name for name, value in fields.items() if name.startswith(b"hold/") and value}
+        point = "cache-update" if copy.offset else "cache-load"
+        if new_holds and obey(point) == "miss-holds":
+            fields = {name: value for name, value in fields.items() if name not in new_holds}
+        real(cache, copy, fields)
+
+
+def patch_tasks():
+    from moorage.estimate.size import pod_requests
+    from moorage.place import jobs
+    from moorage.place.wave import Wave
+    from moorage.tasks import app, steps
+
+    @around(app, "send_task")
+    def send_task(real, task, args, kwargs, **options):
+        action = obey(f"send-{task.removeprefix('moorage.')}")
+        if action == "newer":
+            kwargs = kwargs | {"version": kwargs["version"] + 1, "novelty": True}
+        for _ in range({"lose": 0, "double": 2}.get(action, 1)):
+            real(task, args, kwargs, **options)
+
+    @around(jobs, "_prepare")
+    def prepare(real, entry, *rest):
+        obey(f"open-{entry.binding.metadata.name}")
+        return real(entry, *rest)
+
+    @around(steps, "_count")
+    def count(real, process, member, questions, counts):
+        obey(f"estimate-{member.name}")
+        for index in questions.asked[member.name]:
+            for shape, _ in questions.demands[index].parts:
+                obey(f"estimate-{pod_requests(shape.spec).get('cpu')}m")
+        real(process, member, questions, counts)
+
+    @around(Wave, "_decide")
+    def decide(real, wave, job, *rest):
+        obey("aggregate")
+        obey(f"aggregate-{job.entry.binding.metadata.name}")
+        return real(wave, job, *rest)
+
+
+def skew_clock(seconds):
+    true_time, true_time_ns = time.time, time.time_ns
+    time.time = lambda: true_time() + seconds
+    time.time_ns = lambda: true_time_ns() + seconds * 10**9
+
+
+if __name__ == "__main__":
+    skew_clock(int(os.environ.get("FAULTS_SKEW", 0)))
+    patch_store(os.environ.get("FAULTS_WITHOUT"))
+    patch_tasks()
+
+    from moorage.cli import main
+
+    main()

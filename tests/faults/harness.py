@@ -1,0 +1,190 @@
+"""Streams events at several workers, injects faults, and checks the history."""
+
+import contextlib
+import random
+import threading
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from tests.faults.crew import Crew, orders_of
+from tests.faults.history import NODE_CPUS, History, left_behind, record
+from tests.faults.injections import KINDS, schedule
+from tests.faults.sentinel import Sentinel
+from tests.faults.traffic import TOP_PRIORITY, Traffic
+from tests.support import manifests
+from tests.support.stack import Stack
+
+_TICK_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int = 1
+    faults: int = 200
+    events: int = 100_000
+    rate: int = 160
+    """Events a second."""
+    kinds: tuple[str, ...] = tuple(KINDS)
+    apart: bool = False
+    """Start each fault only once Moorage has caught up after the last."""
+    workers: int = 3
+    nodes: int = 25
+    """In each of four members."""
+    patience: float = 120
+    without: str = ""
+    settings: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recovery:
+    kind: str
+    resumed: float
+    """Seconds until an event accepted after the fault was answered."""
+    caught_up: float
+    """Seconds until that, and every event accepted before the fault, was answered."""
+
+
+@dataclass(frozen=True)
+class Report:
+    events: int
+    results: int
+    recoveries: list[Recovery]
+    violations: list[str]
+
+
+def load_fleet(stack, nodes):
+    """Four members of so many nodes each. Returns their names."""
+    names = [f"m{number}" for number in range(4)]
+    for name in names:
+        stack.load_member(name, [manifests.node(f"n{i}", NODE_CPUS) for i in range(nodes)])
+    return names
+
+
+@contextlib.contextmanager
+def background(*jobs):
+    """Run each `job(stop)` in a thread for the length of the block, and raise what it raises."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        running = [pool.submit(job, stop) for job in jobs]
+        try:
+            yield
+        finally:
+            stop.set()
+            for job in running:
+                job.result()
+
+
+def run(plan, folder):
+    # Under `everysec` even a killed Redis can lose its last writes, if the disk is slow.
+    with (
+        Sentinel(folder, "--appendfsync", "always") as sentinel,
+        Stack(sentinel.url, folder / "workers", **plan.settings) as stack,
+    ):
+        return Run(plan, sentinel, stack).go()
+
+
+class Run:
+    def __init__(self, plan, sentinel, stack):
+        self.plan, self.sentinel, self.stack = plan, sentinel, stack
+        self.patience = plan.patience
+        self.members = load_fleet(stack, plan.nodes)
+        self.cpus = len(self.members) * plan.nodes * NODE_CPUS
+        self.history = History(plan.nodes)
+        # So many bindings ask for a little more than there is, and the fleet stays nearly full.
+        self.traffic = Traffic(stack.store, self.history, plan.seed, names=self.cpus // 2)
+        self.orders = orders_of(stack)
+        self.crew = Crew(stack, plan.workers, concurrency=2, without=plan.without)
+        self.locks = defaultdict(threading.Lock)
+        self._injected = []
+
+    def go(self):
+        history = self.history
+        with background(self.crew.supervise, lambda stop: record(self.stack.store, history, stop)):
+            with background(self._produce):
+                self._inject_all()
+                self._wait_for_events(self.plan.events)
+                self._wait_for_events(history.accepted + self.plan.rate)
+            if self._settles("unanswered", history.unanswered):
+                self._settles("wrong at rest", self._wrong_at_rest)
+                self.traffic.delete_all()
+                self._settles("unanswered", history.unanswered)
+                self._settles("left behind", lambda: left_behind(self.stack))
+        recoveries = [self._recovery(*fault) for fault in self._injected]
+        violations = history.violations + self.crew.surprises
+        return Report(history.accepted, history.results, recoveries, violations)
+
+    def _produce(self, stop):
+        while not stop.wait(_TICK_SECONDS):
+            self.traffic.send(round(self.plan.rate * _TICK_SECONDS))
+
+    def _wait_for_events(self, count):
+        while (accepted := self.history.accepted) < count:
+            self._wait(lambda: self.history.accepted == accepted)
+            assert self.history.accepted > accepted, "Redis accepts no events"
+
+    def _inject_all(self):
+        plan, dice = self.plan, random.Random(self.plan.seed)
+        with ThreadPoolExecutor(1 if plan.apart else 16) as pool:
+            running = []
+            for index, name in enumerate(schedule(dice, plan.faults, list(plan.kinds))):
+                self._wait_for_events(plan.events * (index + 1) // (plan.faults + 1))
+                running.append(pool.submit(self._inject, name, random.Random(dice.random())))
+            for fault in running:
+                fault.result()
+
+    def _inject(self, name, dice):
+        kind = KINDS[name]
+        try:
+            with self.locks[kind.excludes] if kind.excludes else contextlib.nullcontext():
+                self._injected.append((name, kind.inject(self, dice)))
+        except AssertionError as error:
+            self.history.violations.append(f"stalled: {name}: {error}")
+        if self.plan.apart:
+            time.sleep(1)
+            over = time.time()
+            self._wait(lambda: self.history.unanswered(before=over))
+
+    def _wait(self, problems):
+        """Wait for `problems()` to be empty. Returns what remains when patience ends."""
+        deadline = time.monotonic() + self.patience
+        while (found := problems()) and time.monotonic() < deadline:
+            time.sleep(_TICK_SECONDS)
+        return found
+
+    def _settles(self, heading, problems):
+        found = self._wait(problems)
+        self.history.violations += [f"{heading}: {problem}" for problem in found]
+        return not found
+
+    def _wrong_at_rest(self):
+        """Each binding is as last published, and is placed unless room is really short."""
+        with self.history.lock:
+            standings, free = dict(self.history.standing), self.cpus - self.history.cpus_used()
+        stored = {binding.key: binding.targets for binding in self.stack.client.bindings()}
+        live = {v.key: v for v in self.traffic.latest.values() if not v.deleted}
+        wrong = [f"{key} should be gone" for key in (standings.keys() | stored) - live.keys()]
+        for key, version in live.items():
+            standing = standings.get(key)
+            if not (standing and _is_right(standing, version, free)):
+                wrong.append(f"{version} stands as {standing} with {free} CPUs free")
+            elif stored.get(key) != standing.targets:
+                wrong.append(f"{key} is stored as {stored.get(key)}, not as its last result")
+        return wrong
+
+    def _recovery(self, kind, since):
+        waits = self.history.waits
+        resumed = min((end for start, end in waits if start >= since), default=float("inf"))
+        caught_up = max((end for start, end in waits if start < since), default=since)
+        return Recovery(kind, resumed - since, max(resumed, caught_up) - since)
+
+
+def _is_right(standing, version, free_cpus):
+    if (standing.uid, standing.generation) != (version.uid, version.generation):
+        return False
+    if standing.reason != "Unschedulable":
+        return standing.reason == "Success" and standing.replicas == version.replicas
+    # Larger pods may find only gaps, and room may be kept from a lower priority.
+    certain = version.cpu == 1 and version.priority == TOP_PRIORITY
+    return not (certain and version.replicas - sum(standing.targets.values()) <= free_cpus)

@@ -1,0 +1,177 @@
+"""The faults of the harness. Each returns the time from which Moorage has to recover."""
+
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.faults.orders import INTAKE_STEPS, POISON_CPU, TASK_STEPS
+from tests.faults.traffic import Version
+from tests.support.servers import eventually
+from tests.support.stack import kill
+
+_MESSAGES = ("send-open", "send-estimate", "send-aggregate")
+
+
+def _order(run, point, action):
+    with run.locks[point]:
+        run.orders.once(point, action)
+        run.orders.wait_until_taken(point, run.patience)
+    return time.time()
+
+
+def kill_worker(run, random):
+    return _order(run, random.choice(INTAKE_STEPS + TASK_STEPS), "kill-worker")
+
+
+def kill_pool_process(run, random):
+    return _order(run, random.choice(TASK_STEPS), "kill-process")
+
+
+def stop_worker(run, random):
+    """Until its lease has run out. The others have to recover while it is stopped."""
+    began = _order(run, random.choice(INTAKE_STEPS + TASK_STEPS), "stop-worker")
+    time.sleep(run.stack.settings.lease_seconds + 2)
+    for worker in run.crew.stopped():
+        kill(worker, signal.SIGCONT)
+    return began
+
+
+def terminate_worker(run, random):
+    return _restart(run, random.randrange(len(run.crew.workers)))
+
+
+def rolling_restart(run, random):
+    return [_restart(run, place) for place in range(len(run.crew.workers))][-1]
+
+
+def skew_clock(run, random):
+    place = random.randrange(len(run.crew.workers))
+    run.crew.skews[place] = random.choice((-86_400, -600, 600, 86_400))
+    return _restart(run, place)
+
+
+def _restart(run, place):
+    eventually(lambda: run.crew.is_ready(place), run.patience)
+    began = time.time()
+    run.crew.terminate(place)
+    eventually(lambda: run.crew.is_ready(place), run.patience)
+    return began
+
+
+def restart_redis(run, random):
+    run.sentinel.master.kill()
+    time.sleep(random.choice((0, 0, 1, 3)))
+    run.sentinel.master.start()
+    return time.time()
+
+
+def start_without_redis(run, random):
+    run.sentinel.master.kill()
+    kill(random.choice(run.crew.workers))
+    time.sleep(4)
+    run.sentinel.master.start()
+    return time.time()
+
+
+def exhaust_memory(run, random):
+    with run.sentinel.master.client() as client:
+        client.config_set("maxmemory", 1)
+        time.sleep(random.uniform(0.5, 3))
+        client.config_set("maxmemory", 0)
+    return time.time()
+
+
+def flush_scripts(run, random):
+    with run.sentinel.master.client() as client:
+        client.script_flush()
+    return time.time()
+
+
+def fail_over(run, random):
+    return run.sentinel.fail_over()
+
+
+def lose_message(run, random):
+    return _order(run, random.choice(_MESSAGES), "lose")
+
+
+def double_message(run, random):
+    return _order(run, random.choice(_MESSAGES), "double")
+
+
+def newer_message(run, random):
+    return _order(run, random.choice(_MESSAGES), "newer")
+
+
+def hang_estimate(run, random):
+    return _order(run, f"estimate-{random.choice(run.members)}", "sleep 3600")
+
+
+def raise_in_estimate(run, random):
+    return _order(run, f"estimate-{random.choice(run.members)}", "raise")
+
+
+def lie_in_cache(run, random):
+    """One process misses some holds, and so sees room that is taken."""
+    return _order(run, "cache-update", "miss-holds")
+
+
+def poison_binding(run, random):
+    step = random.choice(("open", "estimate", "aggregate"))
+    point = f"estimate-{POISON_CPU}" if step == "estimate" else f"{step}-poison"
+    poison = Version("poison", f"poison-{random.random()}", POISON_CPU)
+
+    def has_failed():
+        standing = run.history.standing.get(poison.key)
+        return standing and (standing.uid, standing.reason) == (poison.uid, "SchedulerError")
+
+    began = time.time()
+    with run.orders.standing(point, "kill-process"):
+        run.traffic.publish([poison])
+        try:
+            eventually(has_failed, run.patience)
+        finally:
+            run.traffic.publish([poison.gone()])
+            eventually(lambda: not run.history.is_open(poison.key), run.patience)
+    return began
+
+
+@dataclass(frozen=True)
+class Kind:
+    inject: Callable
+    weight: int
+    excludes: str = ""
+    """Faults that share this word never overlap."""
+
+
+KINDS = {
+    kind.inject.__name__.replace("_", "-"): kind
+    for kind in (
+        Kind(kill_worker, 5),
+        Kind(kill_pool_process, 6),
+        Kind(stop_worker, 2, "signals"),
+        Kind(terminate_worker, 1, "signals"),
+        Kind(rolling_restart, 1, "signals"),
+        Kind(skew_clock, 1, "signals"),
+        Kind(restart_redis, 2, "redis"),
+        Kind(start_without_redis, 1, "redis"),
+        Kind(exhaust_memory, 1, "redis"),
+        Kind(flush_scripts, 2, "redis"),
+        Kind(fail_over, 1, "redis"),
+        Kind(lose_message, 4),
+        Kind(double_message, 4),
+        Kind(newer_message, 1),
+        Kind(hang_estimate, 2),
+        Kind(raise_in_estimate, 2),
+        Kind(lie_in_cache, 2),
+        Kind(poison_binding, 2, "poison"),
+    )
+}
+
+
+def schedule(random, count, names):
+    """Every kind once, then the rest by weight."""
+    weights = [KINDS[name].weight for name in names]
+    chosen = [*names, *random.choices(names, weights, k=count)][:count]
+    return random.sample(chosen, count)

@@ -1,0 +1,101 @@
+"""A seeded producer of creates, updates and deletes, some repeated, late or unreadable."""
+
+import random
+import time
+from dataclasses import dataclass, replace
+
+import redis
+
+from moorage.api.errors import Unavailable
+from moorage.api.events import Event
+from moorage.store import streams
+from tests.support import manifests
+
+TOP_PRIORITY = 10
+
+
+@dataclass(frozen=True)
+class Version:
+    """One generation of one life of a binding."""
+
+    name: str
+    uid: str
+    cpu: int | str
+    priority: int = 0
+    replicas: int = 1
+    generation: int = 1
+    deleted: bool = False
+
+    @property
+    def key(self):
+        return f"shop/{self.name}"
+
+    def event(self):
+        priority = {"priority": self.priority}
+        obj = manifests.binding(
+            self.name, replicas=self.replicas, cpu=self.cpu, schedulePriority=priority
+        )
+        obj["metadata"] |= {"uid": self.uid, "generation": self.generation}
+        return Event.parse({"type": "DELETED" if self.deleted else "MODIFIED", "object": obj})
+
+    def gone(self):
+        return replace(self, generation=self.generation + 1, deleted=True)
+
+
+def persistently(action, timeout=120):
+    """As a producer must: an error is no acknowledgement, so it tries again."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return action()
+        except (Unavailable, redis.RedisError):
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
+class Traffic:
+    def __init__(self, store, history, seed, names):
+        self.latest = {}
+        self._store = store
+        self._history = history
+        self._random = random.Random(seed)
+        self._names = names
+        self._lives = 0
+
+    def send(self, most):
+        """Publish up to so many events, for different bindings."""
+        numbers = self._random.sample(range(self._names), min(most, self._names))
+        # A newer event would rescue a lost one, so every other binding waits for its answer.
+        ready = [n for n in numbers if n % 2 or not self._history.is_open(f"shop/b{n}")]
+        self.publish([self._next(f"b{number}") for number in ready])
+        if self._random.random() < 0.02:
+            stream = self._store.key("events")
+            event_id = persistently(lambda: self._store.redis.xadd(stream, {"event": "{"})).decode()
+            self._history.accept(event_id, event_id)
+
+    def publish(self, versions):
+        events = [version.event() for version in versions]
+        for receipt in persistently(lambda: streams.publish(self._store, events)):
+            self._history.accept(receipt.key, receipt.event_id)
+
+    def delete_all(self):
+        self.latest = {name: version.gone() for name, version in self.latest.items()}
+        self.publish(self.latest.values())
+
+    def _next(self, name):
+        last, dice = self.latest.get(name), self._random.random()
+        replicas = self._random.randint(1, 3)
+        if last and dice < 0.05:
+            return last
+        if last and dice < 0.1 and last.generation > 1:
+            return replace(last, generation=last.generation - 1, replicas=9, deleted=False)
+        if last is None or last.deleted:
+            self._lives += 1
+            cpu, priority = self._random.choice((1, 2)), self._random.choice((0, 0, TOP_PRIORITY))
+            self.latest[name] = Version(name, f"life-{self._lives}", cpu, priority, replicas)
+        elif dice < 0.4:
+            self.latest[name] = last.gone()
+        else:
+            self.latest[name] = replace(last, generation=last.generation + 1, replicas=replicas)
+        return self.latest[name]

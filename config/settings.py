@@ -49,6 +49,8 @@ class Settings(BaseSettings):
     max_results: Size = 100_000
     max_dead_letters: Size = 100_000
 
+    kube_api_qps: float = Field(default=500, gt=0, le=1_000_000)
+
     task_events: bool = True
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"

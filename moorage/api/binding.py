@@ -14,6 +14,9 @@ BINDING_API_VERSION = "work.karmada.io/v1alpha2"
 APPLIED_PLACEMENT = "policy.karmada.io/applied-placement"
 DEFAULT_SCHEDULER = "default-scheduler"
 SCHEDULED = "Scheduled"
+# Annotations by which a bridge tells workers its own settings. They never reach the API server.
+BRIDGED_AS = "moorage-bridge/scheduler-name"
+BRIDGE_KEEPS_EMPTY_TARGETS = "moorage-bridge/keep-empty-targets"
 
 
 class Reason(StrEnum):

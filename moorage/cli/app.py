@@ -2,7 +2,7 @@
 
 import typer
 
-from moorage.cli import (
+from moorage.cli import bridge, (
     apply,
     dead,
     delete,
@@ -53,6 +53,7 @@ app.command()(status.status)
 app.command()(up.up)
 app.command()(worker.worker)
 app.command()(watch.watch)
+app.command()(bridge.bridge)
 app.command()(flower.flower)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from moorage.api.binding import Binding, Reason
+from moorage.api.binding import BRIDGE_KEEPS_EMPTY_TARGETS, Binding, Reason
 from moorage.place import filters
 from moorage.place.ask import Ask, ask_of
 from moorage.place.decision import Decision, Refusal, Rules, Situation
@@ -95,7 +95,8 @@ def _place(ask: Ask, ranking: Ranking, term: str | None, rules: Rules, in_part: 
         raise Refusal(Reason.UNSCHEDULABLE, message, shortfall=ask.count)
     selected = select(ask, ranking, in_part=in_part)
     targets = divide(ask, ranking, selected, in_part=in_part)
-    if rules.keep_empty_targets:
+    bridge_keeps = ask.binding.metadata.annotations.get(BRIDGE_KEEPS_EMPTY_TARGETS) == "true"
+    if rules.keep_empty_targets or bridge_keeps:
         targets = dict.fromkeys(selected, 0) | targets
     sought_room = ask.need > 0 and ask.spread is not None and is_set(ask.binding)
     return Decision(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from moorage.api.base import Json, to_seconds
-from moorage.api.binding import APPLIED_PLACEMENT, DEFAULT_SCHEDULER, Binding, Reason
+from moorage.api.binding import APPLIED_PLACEMENT, BRIDGED_AS, DEFAULT_SCHEDULER, Binding, Reason
 from moorage.api.placement import Placement
 from moorage.place.decision import Rules
 from moorage.place.demand import is_divided, is_multi_component, is_non_workload
@@ -16,10 +16,12 @@ from moorage.place.policy import Strategy, placement_text, strategy_of, term_nam
 def is_left_alone(binding: Binding, rules: Rules) -> bool:
     """Whether it is being deleted, is suspended or is another scheduler's."""
     spec = binding.spec
+    name = spec.scheduler_name or DEFAULT_SCHEDULER
+    bridged_as = binding.metadata.annotations.get(BRIDGED_AS)
     return (
         binding.metadata.deletion_timestamp is not None
         or (spec.suspension is not None and spec.suspension.scheduling)
-        or (spec.scheduler_name or DEFAULT_SCHEDULER) not in rules.scheduler_names
+        or not (name in rules.scheduler_names or name == bridged_as)
     )
 
 

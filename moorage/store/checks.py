@@ -33,3 +33,9 @@ def check_redis(store: Store) -> list[str]:
             "Set appendonly to yes."
         )
     return warnings
+
+
+def run_of(store: Store) -> str:
+    """Changes when Redis restarts or fails over, either of which can lose the last writes."""
+    with store.reaching():
+        return str(store.redis.info("server")["run_id"])

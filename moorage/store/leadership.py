@@ -18,5 +18,9 @@ class Leadership:
         """Take or renew the lead for `LEAD_SECONDS`. Returns whether this process has it."""
         return bool(self._store.run("lead", ms=LEAD_SECONDS * 1000, **self.fence))
 
+    def renew(self) -> None:
+        """Raises `Fenced` if the lead has lapsed since it was taken, as in an emptied Redis."""
+        self._store.run("lead", ms=LEAD_SECONDS * 1000, fence=self.fence, **self.fence)
+
     def release(self) -> None:
         self._store.run("lead", ms=0, **self.fence)

@@ -28,8 +28,9 @@ class Copy:
 
 
 class MemberCache:
-    def __init__(self, store: Store, *, keep_facts: bool = False) -> None:
+    def __init__(self, store: Store, *, keep_facts: bool = False, holds: bool = True) -> None:
         self._store = store
+        self._holds = holds
         self._keep_facts = keep_facts
         self._copies: dict[str, Copy] = {}
 
@@ -73,7 +74,7 @@ class MemberCache:
                 facts[name] = value
         if facts:
             copy.member.apply(facts)
-        for binding, value in holds.items():
+        for binding, value in holds.items() if self._holds else ():
             copy.member.set_hold(binding, Hold.from_json(value) if value else None)
         if self._keep_facts:
             for name, value in facts.items():
@@ -81,3 +82,9 @@ class MemberCache:
                     copy.facts.pop(name, None)
                 else:
                     copy.facts[name] = value
+
+
+def reported_members(store: Store) -> set[str]:
+    """The members whose nodes are stored, by a watcher or from a snapshot."""
+    with store.reaching():
+        return {name.decode() for name in store.redis.smembers(store.key("members"))}

@@ -98,6 +98,8 @@ function handlers.binding(event)
   if event.generation then append(fields, 'generation', event.generation) end
   if event.healthy then append(fields, 'healthy', encode_list(event.healthy)) end
   if event.targets then
+    -- The decision that last looked at the fleet is undone, so the fleet must be looked at again.
+    if encode_list(event.targets) ~= binding.targets then call('HDEL', record_of(key), 'fleet') end
     retarget(key, decode_list(binding.targets), event.targets)
     append(fields, 'targets', encode_list(event.targets))
   end

@@ -1,0 +1,149 @@
+"""Deciding one binding in this process, with no holds, and saying why Karmada may differ."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+
+from moorage.api.base import Json
+from moorage.api.binding import Binding, Reason
+from moorage.api.cluster import Cluster
+from moorage.api.errors import Unavailable
+from moorage.api.workload import ANNOTATION_PREFIX, Workload
+from moorage.estimate.estimator import Estimator
+from moorage.estimate.member import Member
+from moorage.estimate.summary import SUMMARY, summary_fact
+from moorage.place.decision import Rules
+from moorage.place.fleet import Fleet
+from moorage.place.jobs import Entry, prepare
+from moorage.place.plan import groups_of, start_wave
+from moorage.place.policy import group_word, is_by_cluster
+from moorage.place.wave import Outcome
+from moorage.store.connection import Store
+from moorage.store.members import MemberCache, reported_members
+from moorage.store.rules import rules_of
+from moorage.workers.bridge.objects import scheduled, targets_of
+
+log = logging.getLogger(__name__)
+
+_MOST_LISTED = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    reason: str
+    clusters: dict[str, int]
+
+    @staticmethod
+    def of(binding: Json) -> "Verdict":
+        """Targets with no condition stand, which counts as success."""
+        reason = scheduled(binding).get("reason", Reason.SUCCESS.value)
+        return Verdict(reason, dict(sorted(targets_of(binding).items())))
+
+    def __str__(self) -> str:
+        targets = ", ".join(f"{name}:{replicas}" for name, replicas in self.clusters.items())
+        return f"{self.reason} {{{targets}}}"
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    binding: Binding
+    workload: Workload | None
+    peers: Sequence[Binding]
+    """The other bindings of its workload groups."""
+
+
+class SecondOpinion:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._rules = rules_of(store.settings)
+        self._estimator = Estimator(store.settings.disabled_plugins)
+        self._cache = MemberCache(store, holds=False)
+        self._clusters: dict[str, Cluster] = {}
+        self._fleet: Fleet | None = None
+        self._summaries: dict[str, Member] = {}
+        self._watched: dict[str, Member] = {}
+        self._stale: Set[str] = set()
+        self._has_redis = True
+
+    def put_cluster(self, name: str, cluster: Cluster | None) -> None:
+        self._fleet = None
+        if cluster is None:
+            self._clusters.pop(name, None)
+            self._summaries.pop(name, None)
+        else:
+            self._clusters[name] = cluster
+            self._summaries[name] = Member(name)
+            self._summaries[name].apply({SUMMARY: summary_fact(cluster)})
+
+    def read_members(self) -> None:
+        """Redis is only read, and only for the nodes of watched members."""
+        try:
+            names = reported_members(self._store) & self._clusters.keys()
+            copies = {name: self._cache.read(name) for name in names}
+            self._has_redis = True
+        except Unavailable as error:
+            if self._has_redis:
+                log.warning("going on from summaries: %s", error, extra={"action": "lack"})
+            copies, self._has_redis = {}, False
+        self._watched = {name: copy.member for name, copy in copies.items()}
+        self._stale = {name for name, copy in copies.items() if copy.stale}
+
+    def verdict(self, case: Case) -> Verdict:
+        return _verdict(self._decide(case, self._watched, self._rules))
+
+    def explain(self, case: Case, theirs: Verdict) -> str:
+        """Take away what Moorage adds, a piece at a time, until it agrees with Karmada."""
+        ours = self._decide(case, self._watched, self._rules)
+        if self._watched and _verdict(self._decide(case, {}, self._rules)) == theirs:
+            return f"Moorage counts room on the nodes of watched members: {self._rooms(ours)}"
+        plain = replace(case, binding=_without_options(case.binding), workload=None)
+        if _verdict(self._decide(plain, {}, Rules())) == theirs:
+            return "a moorage/ annotation, MOORAGE_STRICT or MOORAGE_PARTIAL changes the answer"
+        if rule := _rule_beyond_karmada(case.binding, self._clusters):
+            return rule
+        said = ours.decision.message if ours.decision else "no decision is due."
+        rooms = f" It counts this room: {self._rooms(ours)}." if ours.job.clusters else ""
+        return (
+            f"Moorage says: {said}{rooms} karmada-scheduler may have had other figures, from its "
+            "estimators or its own holds, or other feature gates"
+        )
+
+    def _decide(self, case: Case, watched: Mapping[str, Member], rules: Rules) -> Outcome:
+        fleet = self._fleet = self._fleet or Fleet(self._clusters.values())
+        jobs = [prepare(Entry(case.binding, case.workload), fleet, rules)]
+        members = {**self._summaries, **watched}
+        wave = start_wave(jobs, fleet, members, rules, self._estimator, time.time())
+        wave.groups, wave.stale = groups_of(case.peers), self._stale & watched.keys()
+        return next(wave.run(jobs))
+
+    def _rooms(self, outcome: Outcome) -> str:
+        demand, names = outcome.job.demand, outcome.job.clusters
+        if demand is None:
+            return "none is needed"
+        members = self._summaries | self._watched
+        counts = {n: self._estimator.count(members[n], demand) for n in names[:_MOST_LISTED]}
+        rooms = [f"{n}:{'stale' if n in self._stale else count}" for n, count in counts.items()]
+        return ", ".join(rooms) + (" and more" if len(names) > _MOST_LISTED else "")
+
+
+def _verdict(outcome: Outcome) -> Verdict:
+    return Verdict.of({"status": {}} | outcome.binding.to_dict())
+
+
+def _without_options(binding: Binding) -> Binding:
+    annotations = binding.metadata.annotations
+    kept = {k: v for k, v in annotations.items() if not k.startswith(ANNOTATION_PREFIX)}
+    metadata = binding.metadata.model_copy(update={"annotations": kept})
+    return binding.model_copy(update={"metadata": metadata})
+
+
+def _rule_beyond_karmada(binding: Binding, clusters: Mapping[str, Cluster]) -> str | None:
+    if gone := sorted(binding.targets.keys() - clusters.keys()):
+        return f"Moorage moves replicas off clusters that no longer exist: {', '.join(gone)}"
+    for constraint in binding.spec.placement.spread_constraints if binding.spec.placement else ():
+        if not is_by_cluster(constraint) and constraint.spread_by_field != "region":
+            return f"Moorage spreads by {group_word(constraint)}, and karmada-scheduler does not"
+        if not constraint.max_groups:
+            return "to Moorage a spread constraint without maxGroups has no upper bound"
+    return None

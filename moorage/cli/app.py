@@ -2,8 +2,9 @@
 
 import typer
 
-from moorage.cli import bridge, (
+from moorage.cli import (
     apply,
+    bridge,
     dead,
     delete,
     demo,

@@ -13,7 +13,7 @@ from moorage.estimate.quota import charge, usage_of
 def compose(
     inventory: Inventory,
     owner: str,
-    parts: Sequence[Part],
+    parts: list[Part],
     replacing: bool = False,
     stranded: Iterable[str] = (),
 ) -> Hold | None:
@@ -37,7 +37,7 @@ def compose(
     if not debits:
         return None
     still = sorted(a for a in stranded if any(a in p.spots for p in parts)) if stranded else []
-    return Hold(owner, debits, parts, _once(marks), _once(watches), replacing, still)
+    return Hold(owner, debits, parts, _once(marks), _once(watches), replacing, tuple(still))
 
 
 def quota_charges(inventory: Inventory, pod: Newcomer, pods: int) -> dict[str, Amounts]:
@@ -100,5 +100,5 @@ def _merge(debits: dict[str, Amounts], more: Mapping[str, Amounts], sign: int = 
         add_to(debits.setdefault(account, {}), amounts, sign)
 
 
-def _once(words: list[str]) -> list[str]:
-    return list(dict.fromkeys(words)) if words else words
+def _once(words: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(words)) if words else ()

@@ -1,6 +1,6 @@
 """Room that is promised to a binding in one member, and that its pods have not taken yet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,14 +41,14 @@ class Hold:
     owner: str
     debits: Mapping[str, Amounts]
     """What it takes from each account."""
-    parts: Sequence[Part]
-    marks: Sequence[str] = ()
+    parts: list[Part]
+    marks: tuple[str, ...] = ()
     """What its pods are to their peers."""
-    watches: Sequence[str] = ()
+    watches: tuple[str, ...] = ()
     """The marks that its pods' rules care about."""
     replacing: bool = False
     """Its pods replace the owner's pods of other sizes, so it debits only the difference."""
-    stranded: Sequence[str] = ()
+    stranded: tuple[str, ...] = ()
     """Accounts of nodes where its pods may no longer go, though they fit nowhere else yet."""
 
     @property
@@ -69,5 +69,12 @@ class Hold:
     @staticmethod
     def from_json(raw: bytes | str) -> "Hold":
         data = orjson.loads(raw)
-        data["parts"] = [Part(*part) for part in data["parts"]]
-        return Hold(**data)
+        return Hold(
+            data["owner"],
+            data["debits"],
+            [Part(*part) for part in data["parts"]],
+            tuple(data.get("marks", ())),
+            tuple(data.get("watches", ())),
+            data.get("replacing", False),
+            tuple(data.get("stranded", ())),
+        )

@@ -7,8 +7,9 @@ import numpy as np
 from moorage.api.base import MAX_COUNT
 from moorage.api.quantity import Amounts
 from moorage.estimate.choose import choose
+from moorage.estimate.compose import compose
 from moorage.estimate.facts import add_to, less
-from moorage.estimate.hold import Hold, Part
+from moorage.estimate.hold import Part
 from moorage.estimate.newcomer import Newcomer
 from moorage.estimate.nodes import IntArray
 from moorage.estimate.packing import best_sets, first_fit_sets
@@ -70,7 +71,5 @@ def _try_sets(space: Space, unit: Unit) -> int:
             part = Part(pod.shape, pod.size, pods, choose(space, pod, pods), 0)
             if part.pods < pods:
                 return sets
-            space.set_hold(
-                f"/{sets}/{index}", Hold("", part.debits(), [part], pod.marks, pod.watches)
-            )
+            space.set_hold(f"/{sets}/{index}", compose(space.inventory, "", [part]))
     return _MOST_SETS_TRIED

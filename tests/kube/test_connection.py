@@ -133,7 +133,7 @@ def test_a_server_is_refused_until_the_kubeconfig_names_its_authority(plane, cer
 
 def test_a_silent_server_times_out(plane):
     with Proxy(plane.port) as proxy:
-        config = plane.kubeconfig(server=f"https://127.0.0.1:{proxy.port}")
+        config = plane.kubeconfig(server=proxy.url)
         with closing(Connection(str(config))) as connection:
             assert user_of(connection) == "admin"
             proxy.silence()

@@ -83,7 +83,7 @@ def test_410_gone_between_pages_starts_the_list_again(plane, monkeypatch):
 @pytest.mark.usefixtures("nodes")
 def test_a_silent_watch_is_given_up(plane):
     with Proxy(plane.port) as proxy:
-        config = plane.kubeconfig(server=f"https://127.0.0.1:{proxy.port}")
+        config = plane.kubeconfig(server=proxy.url)
         with closing(events_of(config)) as events:
             until(Signal.SYNCED, events)
             plane.delete("Node", "c")

@@ -13,6 +13,7 @@ class Proxy:
         self._target = ("127.0.0.1", target_port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
+        self.url = f"https://127.0.0.1:{self.port}"
         self._peers = {}
         self._lost = []
         self._silent = False

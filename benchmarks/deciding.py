@@ -57,7 +57,7 @@ def seconds(subject: Binding, fleet: Fleet, situation: Situation) -> float:
     demand_of(subject, None)
     candidates(subject, fleet)
     decision = decide(subject, fleet, situation, options, RULES)
-    record(subject, decision, 0, RULES)
+    record(subject, decision, 0)
     elapsed = time.process_time() - start
     if decision.reason is not Reason.SUCCESS:
         raise SystemExit(f"a benchmark binding was not placed: {decision.message}")

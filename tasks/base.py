@@ -41,7 +41,7 @@ class WaveRequest(Request):
 
 
 class WaveTask(Task):  # type: ignore[type-arg]
-    Request = WaveRequest
+    Request = f"{__name__}:WaveRequest"
     typing = False
     throws = (Unavailable,)
 

@@ -4,6 +4,7 @@ Each returns a line for Flower, and each can run twice.
 """
 
 import logging
+from typing import Any
 import time
 
 from celery.exceptions import SoftTimeLimitExceeded
@@ -29,6 +30,10 @@ from moorage.tasks.process import Process
 log = logging.getLogger(__name__)
 
 _OVER = "nothing to do: the wave has moved on"
+_TIME_LIMITS: dict[str, Any] = {
+    "soft_time_limit": settings.deadline_seconds,
+    "time_limit": settings.deadline_seconds + 1,
+}
 
 
 @app.task(name=OPEN, base=WaveTask)
@@ -49,12 +54,7 @@ def open_wave(process: Process, wave: StoredWave) -> str:
     return f"bindings: {len(cargo.records)}, shapes: {shapes}, clusters: {clusters}"
 
 
-@app.task(
-    name=ESTIMATE,
-    base=WaveTask,
-    soft_time_limit=settings.deadline_seconds,
-    time_limit=settings.deadline_seconds + 1,
-)
+@app.task(name=ESTIMATE, base=WaveTask, **_TIME_LIMITS)
 def estimate(process: Process, wave: StoredWave, cluster: str, reload: bool = False) -> str:
     questions = process.questions(wave)
     if questions is None:

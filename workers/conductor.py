@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from contextlib import ExitStack
-from typing import Any, ClassVar
+from typing import Any
 
 from celery import bootsteps
 
@@ -74,7 +74,7 @@ class Conductor(threading.Thread):
 
 
 class ConductorStep(bootsteps.StartStopStep):
-    requires: ClassVar[Any] = ("celery.worker.components:Pool",)
+    requires = ("celery.worker.components:Pool",)
 
     def __init__(self, parent: Any, **options: Any) -> None:
         self._conductor = Conductor(parent.hostname, parent.concurrency)

@@ -73,7 +73,9 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     binding = entry.binding
     options = options_of(binding, entry.workload, rules)
     demand = demand_of(binding, entry.workload)
-    due = bool(entry.stuck) or is_due(binding, fleet, fleet_changed=entry.fleet_changed)
+    due = bool(entry.stuck) or is_due(
+        binding, fleet, fleet_changed=entry.fleet_changed, options=options
+    )
     resized: bool | None = False
     if options.strict and demand and binding.spec.clusters:
         resized = entry.placed_size != size_digest(demand) if entry.placed_size else None

@@ -14,7 +14,7 @@ from moorage.api.binding import (
     Reason,
     TargetCluster,
 )
-from moorage.place.decision import Decision, Rules
+from moorage.place.decision import Decision
 from moorage.place.demand import is_divided, is_set
 from moorage.place.due import is_fresh
 from moorage.place.policy import placement_text
@@ -22,7 +22,7 @@ from moorage.place.policy import placement_text
 _M = TypeVar("_M", bound=BaseModel)
 
 
-def record(binding: Binding, decision: Decision, now: float, rules: Rules) -> Binding:
+def record(binding: Binding, decision: Decision, now: float) -> Binding:
     """The binding as it stands after the decision. One that changes nothing leaves it equal."""
     changes: Json = {}
     if decision.targets is not None:

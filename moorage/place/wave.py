@@ -100,9 +100,7 @@ class Wave:
             decision = decide(binding, self.fleet, situation, job.options, self.rules)
             if (holds := self._take(job, claim, decision)) is not None:
                 self._note_groups(job, decision)
-                return Outcome(
-                    job, record(binding, decision, self.now, self.rules), decision, holds
-                )
+                return Outcome(job, record(binding, decision, self.now), decision, holds)
         return self._failed(job, "the room that was counted has no packing onto the nodes")
 
     def _take(self, job: Job, claim: Claim | None, decision: Decision) -> Holds | None:
@@ -125,7 +123,7 @@ class Wave:
 
     def _failed(self, job: Job, message: str) -> Outcome:
         decision = Decision(Reason.SCHEDULER_ERROR, message)
-        return Outcome(job, record(job.entry.binding, decision, self.now, self.rules), decision)
+        return Outcome(job, record(job.entry.binding, decision, self.now), decision)
 
     def _keep_room_for(self, unmet: Iterable[Outcome]) -> None:
         for outcome in unmet:

@@ -98,7 +98,11 @@ def _connect(address: RedisAddress) -> redis.Redis:
         "retry": Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,)),
         **({} if address.tls is None else {"ssl": True, **address.tls}),
     }
-    login = {"db": address.db, "username": address.username, "password": address.password}
+    login: dict[str, Any] = {
+        "db": address.db,
+        "username": address.username,
+        "password": address.password,
+    }
     if address.master:
         sentinel_login = {
             "username": address.sentinel_username,

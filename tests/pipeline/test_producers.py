@@ -166,12 +166,14 @@ def test_one_bad_object_stops_the_whole_batch(stack):
 
 def test_nothing_is_left_of_a_deleted_binding(stack):
     add_member(stack)
-    before = eventually(lambda: "members" in stack.keys() and stack.keys())
+    eventually(lambda: {"members"} <= stack.keys())
+    before = stack.keys()
     groups = {"workloadAffinityGroups": {"affinityGroup": "g"}}
     stack.decide(binding("a", **groups), binding("b", replicas=99, **groups))
     stack.client.wait_all([stack.client.delete(f"shop/{name}") for name in "ab"])
     logs = {"results", "log:a", "gone:a"}
-    eventually(lambda: {k for k in stack.keys() - before if "celery" not in k} <= logs)
+    eventually(lambda: not stack.store.redis.exists(stack.store.key("waves")))
+    assert {key for key in stack.keys() - before if "celery" not in key} <= logs
 
 
 def test_an_absent_redis_is_an_error_without_the_password():

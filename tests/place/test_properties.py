@@ -229,7 +229,7 @@ def test_a_partial_binding_never_loses_a_replica_as_room_appears():
 
 def test_deciding_an_unchanged_binding_again_changes_nothing():
     for world, decision in decisions(worlds(count=1000, stuck={})):
-        settled = edited(record(world.binding, decision, NOW, RULES))
+        settled = edited(record(world.binding, decision, NOW))
         world.move_on(settled)
         if not follows_fleet(settled):
             assert not is_due(settled, world.fleet, fleet_changed=True)
@@ -241,7 +241,7 @@ def test_deciding_an_unchanged_binding_again_changes_nothing():
 def test_dividing_by_room_settles_even_when_a_decision_is_forced():
     found = worlds(("dynamic", "aggregated"), spread=None, ready=None, stuck={})
     for world, decision in decisions(found, only_successes=False):
-        data = record(world.binding, decision, NOW, RULES).to_dict()
+        data = record(world.binding, decision, NOW).to_dict()
         del data["metadata"]["annotations"][APPLIED_PLACEMENT]
         world.move_on(Binding.parse(data))
         assert world.decide().targets == decision.targets

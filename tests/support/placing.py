@@ -127,4 +127,4 @@ def placed(subject, rooms, clusters=None, **situation):
 
 def after(subject, rooms, clusters=None, now=NOW, **situation):
     """The binding as a reader of its JSON finds it after a decision."""
-    return edited(record(subject, decided(subject, rooms, clusters, **situation), now, RULES))
+    return edited(record(subject, decided(subject, rooms, clusters, **situation), now))

@@ -4,8 +4,8 @@ Each returns a line for Flower, and each can run twice.
 """
 
 import logging
-from typing import Any
 import time
+from typing import Any
 
 from celery.exceptions import SoftTimeLimitExceeded
 

@@ -19,7 +19,6 @@ from tests.support.placing import (
     DYNAMIC,
     EQUAL,
     NOW,
-    RULES,
     after,
     binding,
     by,

@@ -86,8 +86,9 @@ def _events(
     from moorage.place.wave import serving_order
 
     clusters = [Event(cluster) for cluster in manifests.clusters.values()]
-    gone = (*manifests.clusters.deleted.values(), *manifests.bindings.deleted.values())
-    deletes = [Event.parse({"type": "DELETED", "object": entry.value.to_dict()}) for entry in gone]
+    gone = [entry.value.to_dict() for entry in manifests.clusters.deleted.values()]
+    gone += [entry.value.to_dict() for entry in manifests.bindings.deleted.values()]
+    deletes = [Event.parse({"type": "DELETED", "object": obj}) for obj in gone]
     # In this order priority also holds between the batches of a very large input.
     work = sorted(work_in(manifests, rules), key=lambda pair: serving_order(pair[0]))
     bindings = [Event(binding, workload) for binding, workload in work]

@@ -113,7 +113,7 @@ def to_table(headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> "Table":
 @contextmanager
 def progress(message: str) -> Iterator[Callable[[str], None]]:
     """Show a spinner on a terminal's stderr. Call the value to change the message beside it."""
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty() or os.environ.get("NO_COLOR"):
         yield lambda _: None
         return
     from rich.live import Live

@@ -1,0 +1,139 @@
+"""The recorded cases, through the commands as a user would run them."""
+
+import json
+import re
+from collections import Counter
+
+import pytest
+
+from tests.support.cases import CASES
+from tests.support.cli import moorage
+from tests.support.manifests import DYNAMIC, policy, write
+
+SCENARIOS = sorted(path.name for path in (CASES / "scenarios").iterdir())
+FLEETS = sorted(path.name for path in (CASES / "placement").iterdir())
+
+
+def recorded(*folder):
+    return json.loads(CASES.joinpath(*folder, "expected.json").read_text())
+
+
+def reason(binding):
+    return next(c["reason"] for c in binding["status"]["conditions"] if c["type"] == "Scheduled")
+
+
+def targets(binding):
+    return {target["name"]: target.get("replicas", 0) for target in binding["spec"]["clusters"]}
+
+
+def scenario_input(name):
+    folder = CASES / "scenarios" / name
+    members = ["--members", folder / "members"] if (folder / "members").is_dir() else []
+    return ["-f", folder / "input.yaml", *members]
+
+
+def check_scenario(name, ran):
+    bindings, expected = ran.json["items"], recorded("scenarios", name)
+    replicas = Counter()
+    for binding in bindings:
+        replicas.update(targets(binding))
+    assert {"reasons": Counter(map(reason, bindings)), "replicas": replicas} == expected
+    assert ran.status == int(set(expected["reasons"]) != {"Success"})
+
+
+@pytest.mark.parametrize("fleet", FLEETS)
+def test_plan_each_decides_as_karmada_did(fleet):
+    files = [f"-f{CASES}/placement/{fleet}/{name}.json" for name in ("clusters", "bindings")]
+    ran = moorage("plan", "--each", *files, "-o", "json")
+    decided = {
+        b["metadata"]["name"]: (
+            reason(b),
+            targets(b),
+            b["status"].get("schedulerObservingAffinityName"),
+        )
+        for b in ran.json["items"]
+    }
+    assert ran.stderr == ""
+    assert decided == {
+        name: (case["reason"], case["clusters"], case["affinityName"])
+        for name, case in recorded("placement", fleet).items()
+    }
+
+
+@pytest.mark.parametrize("folder", ["capacity", "sets"])
+def test_estimate_gives_the_recorded_counts(folder):
+    files = ["--members", CASES / folder / "members", "-f", CASES / folder / "workloads.json"]
+    items = moorage("estimate", *files, "-o", "json").json["items"]
+    own = {i["name"]: c for i in items for c in i["clusters"] if c["name"] == i["name"]}
+    counts = {name: cluster["count"] for name, cluster in own.items()}
+    assert counts == {name: case["count"] for name, case in recorded(folder).items()}
+    assert all(set(c["limitedBy"]) == {"kind", "name", "message"} for c in own.values())
+
+
+# How Kubernetes words each kind of limit.
+WORDING = {
+    "Resource": "Insufficient {name}",
+    "ResourceQuota": "quota: {name}",
+    "PriorityClass": "no PriorityClass with name {name}",
+    "LimitRange": "usage per Container|less than or equal to",
+    "NodeSelector": "node affinity/selector",
+    "HostPort": "free ports",
+    "PodAffinity": "pod affinity rules",
+    "PodAntiAffinity": "anti-affinity rules",
+    "TopologySpread": "topology spread",
+}
+CAPACITY = json.loads((CASES / "capacity" / "workloads.json").read_text())["items"]
+
+
+@pytest.mark.parametrize("workload", CAPACITY, ids=lambda workload: workload["metadata"]["name"])
+def test_explain_names_the_limit_that_stopped_kubernetes(tmp_path, workload):
+    name = workload["metadata"]["name"]
+    case = recorded("capacity")[name]
+    (member,) = (CASES / "capacity" / "members").glob(f"{name}.*")
+    (tmp_path / member.name).symlink_to(member)
+    too_many = workload | {"spec": workload["spec"] | {"replicas": case["count"] + 1}}
+    manifest = write(
+        tmp_path / "in" / "in.yaml", too_many, policy(namespace=None, placement=DYNAMIC)
+    )
+
+    ran = moorage("plan", "-f", manifest, "--members", tmp_path, "--explain", "-o", "json")
+    (explanation,) = ran.json["items"]
+    (row,) = explanation["clusters"]
+    assert (explanation["reason"], row["room"]) == ("Unschedulable", case["count"])
+    assert explanation["remedies"][0].startswith(f"Make room for 1 more replica in {name}: ")
+
+    limit = row["limitedBy"]
+    stopped = case["stoppedBy"].replace("Too many pods", "Insufficient pods")
+    # Where two quotas run out together, Kubernetes names either.
+    named = re.search(r"exceeded quota: (\w+)", stopped)
+    tied = named and named[1] in limit["message"]
+    assert tied or re.search(WORDING[limit["kind"]].format(name=limit["name"]), stopped)
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_plan_gives_the_scenarios_answer(name):
+    check_scenario(name, moorage("plan", *scenario_input(name), "-o", "json"))
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_workers_give_the_scenarios_answer(stack, name):
+    check_scenario(name, moorage("apply", *scenario_input(name), "--wait", "-ojson", env=stack.env))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("burst-respects-fragments", "needs 2 cpu; the most free on a node is 1"),
+        ("burst-shares-one-quota", "quota team"),
+        ("burst-spends-room-once", "needs 1 cpu"),
+        ("no-cluster-fits", "Widen placement.clusterAffinity"),
+        ("partial-scale-up", "Make room for 5 more replicas"),
+        ("urgent-goes-first", "Make room for 3 more replicas in a"),
+        ("workloads-kept-apart", "workload groups"),
+    ],
+)
+def test_explain_names_the_cause_of_each_failure_in_a_scenario(name, cause):
+    explanations = moorage("plan", *scenario_input(name), "--explain", "-o", "json").json["items"]
+    failed = [one for one in explanations if one["reason"] != "Success"]
+    assert failed
+    assert all(cause in one["remedies"][0] for one in failed)

@@ -1,0 +1,84 @@
+# Apply this to Karmada's API server. It is all that `moorage bridge` needs there.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: moorage-bridge
+  labels:
+    # Karmada would otherwise create it in every member.
+    namespace.karmada.io/skip-auto-propagation: "true"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: moorage-bridge
+  namespace: moorage-bridge
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-bridge
+rules:
+  - apiGroups: [cluster.karmada.io]
+    resources: [clusters]
+    verbs: [list, watch]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings, clusterresourcebindings]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings/status, clusterresourcebindings/status]
+    verbs: [patch]
+  - apiGroups: [policy.karmada.io]
+    resources: [propagationpolicies, clusterpropagationpolicies, federatedresourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # Add each other kind that runs pods. One that is left out is placed from its binding alone.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, replicasets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorage-bridge
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: moorage-bridge
+subjects:
+  - kind: ServiceAccount
+    name: moorage-bridge
+    namespace: moorage-bridge
+---
+# karmada-scheduler's Lease. Change the namespace and the name along with --karmada-lease.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: moorage-bridge
+  namespace: karmada-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [karmada-scheduler]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: moorage-bridge
+  namespace: karmada-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: moorage-bridge
+subjects:
+  - kind: ServiceAccount
+    name: moorage-bridge
+    namespace: moorage-bridge

@@ -1,0 +1,52 @@
+# Apply this to Karmada's API server. It is all that `moorage bridge --shadow` needs there.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: moorage-shadow
+  labels:
+    # Karmada would otherwise create it in every member.
+    namespace.karmada.io/skip-auto-propagation: "true"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: moorage-shadow
+  namespace: moorage-shadow
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-shadow
+rules:
+  - apiGroups: [cluster.karmada.io]
+    resources: [clusters]
+    verbs: [list, watch]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings, clusterresourcebindings]
+    verbs: [list, watch]
+  - apiGroups: [policy.karmada.io]
+    resources: [propagationpolicies, clusterpropagationpolicies]
+    verbs: [list, watch]
+  # Add each other kind that runs pods. One that is left out is placed from its binding alone.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, replicasets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorage-shadow
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: moorage-shadow
+subjects:
+  - kind: ServiceAccount
+    name: moorage-shadow
+    namespace: moorage-shadow

@@ -1,0 +1,63 @@
+# Two bridges, of which one leads. The Secret moorage-karmada holds, under the key `kubeconfig`,
+# a kubeconfig for the account that bridge-rbac.yaml creates in Karmada's API server.
+# For a shadow: add --shadow, run one replica, and use the account of bridge-shadow-rbac.yaml.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: moorage-bridge
+  namespace: moorage-system
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: moorage, app.kubernetes.io/component: bridge}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: moorage, app.kubernetes.io/component: bridge}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/component: bridge}
+      containers:
+        - name: bridge
+          image: moorage:0.1.0
+          args: [bridge, --karmada=/etc/moorage/karmada/kubeconfig]
+          env:
+            - name: MOORAGE_REDIS_URL
+              valueFrom:
+                secretKeyRef: {name: moorage-redis, key: url}
+            - {name: MOORAGE_LOG_FORMAT, value: json}
+            - {name: MOORAGE_MONITOR_HOST, value: 0.0.0.0}
+            - {name: MOORAGE_MONITOR_PORT, value: "9090"}
+          ports:
+            - {name: monitor, containerPort: 9090}
+          livenessProbe:
+            httpGet: {path: /healthz, port: monitor}
+            initialDelaySeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: monitor}
+            timeoutSeconds: 8
+          resources:
+            requests: {cpu: 250m, memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            - {name: karmada, mountPath: /etc/moorage/karmada, readOnly: true}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - name: karmada
+          secret: {secretName: moorage-karmada}

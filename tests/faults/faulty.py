@@ -97,6 +97,7 @@ def patch_tasks():
 
     @around(jobs, "_prepare")
     def prepare(real, entry, *rest):
+        obey("open")
         obey(f"open-{entry.binding.metadata.name}")
         return real(entry, *rest)
 
@@ -112,7 +113,9 @@ def patch_tasks():
     def decide(real, wave, job, *rest):
         obey("aggregate")
         obey(f"aggregate-{job.entry.binding.metadata.name}")
-        return real(wave, job, *rest)
+        outcome = real(wave, job, *rest)
+        obey(f"decided-{job.entry.binding.metadata.name}")
+        return outcome
 
 
 def skew_clock(seconds):

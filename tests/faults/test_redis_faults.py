@@ -1,0 +1,147 @@
+"""A Redis that is killed, full, absent, replaced or unfit."""
+
+import shutil
+import signal
+import time
+
+import pytest
+
+from moorage.api.errors import InvalidInput, Unavailable
+from moorage.store.leadership import Leadership
+from moorage.store.reports import OutOfStep, Reporter
+from tests.faults.crew import faulty_workers, orders_of
+from tests.faults.outcomes import BRIEF, assert_nothing_is_left, bindings, come_to_rest, placed
+from tests.faults.sentinel import Sentinel
+from tests.faults.traffic import persistently
+from tests.support.fleets import add_member
+from tests.support.manifests import binding
+from tests.support.redis_server import RedisServer
+from tests.support.servers import eventually, free_port
+from tests.support.stack import MOORAGE
+
+DURABLE = ("--appendfsync", "always")
+
+
+def test_workers_with_messages_in_hand_outlive_restarts_of_redis(own_redis, stack_on):
+    server = own_redis(*DURABLE)
+    stack = stack_on(server.url, **BRIEF)
+    (worker,) = faulty_workers(stack, concurrency=1)
+    for name in "abcd":
+        add_member(stack, name, cpu=1)
+    for turn in range(2):
+        # While one estimate runs, the worker has fetched others and acknowledged none.
+        orders_of(stack).once("estimate-a", "sleep 0.5")
+        receipts = stack.client.publish_all(bindings(3, f"turn{turn}-"))
+        orders_of(stack).wait_until_taken("estimate-a")
+        server.kill()
+        with pytest.raises(Unavailable):
+            stack.client.publish(binding("refused"))
+        server.start()
+        stack.client.wait_all(receipts, 90)
+    come_to_rest(stack, success=4, unschedulable=2)
+    assert worker.poll() is None, stack.logs()
+    assert_nothing_is_left(stack)
+
+
+def test_a_full_redis_refuses_events_and_work_resumes(own_redis, stack_on, closing):
+    server = own_redis()
+    stack, admin = stack_on(server.url, **BRIEF), closing(server.client())
+    (worker,) = faulty_workers(stack)
+    add_member(stack)
+    orders_of(stack).once("before-commit", "sleep 0.5")
+    receipts = stack.client.publish_all(bindings(6))
+    orders_of(stack).wait_until_taken("before-commit")
+    admin.config_set("maxmemory", 1)
+    with pytest.raises(Unavailable, match="maxmemory"):
+        stack.client.publish(binding("refused"))
+    eventually(lambda: "Waiting: " in stack.logs())
+    time.sleep(2)
+    admin.config_set("maxmemory", 0)
+    admin.script_flush()
+    stack.client.wait_all(receipts, 90)
+    come_to_rest(stack, success=4, unschedulable=2)
+    assert worker.poll() is None
+    assert stack.logs().count("Taking events") == 2, "an outage is logged once"
+
+
+def test_workers_wait_for_a_redis_that_is_absent_at_start(own_redis, stack_on):
+    server = own_redis()
+    server.kill()
+    stack = stack_on(server.url)
+    patient, ended = (stack.spawn(*MOORAGE, "worker", "-c", "1") for _ in range(2))
+    eventually(lambda: stack.logs().count("Waiting: Redis at") >= 2)
+    ended.send_signal(signal.SIGTERM)
+    assert ended.wait(90) == 0, stack.logs()
+    server.start()
+    add_member(stack)
+    stack.decide(binding())
+    come_to_rest(stack, success=1)
+    assert patient.poll() is None
+
+
+def freeze(server):
+    """As when its machine is lost: connections stay open and say nothing."""
+    server.process.send_signal(signal.SIGSTOP)
+
+
+@pytest.mark.parametrize("end_master", [RedisServer.kill, freeze], ids=["killed", "frozen"])
+def test_every_role_follows_a_failover(closing, stack_on, tmp_path, end_master):
+    sentinel = closing(Sentinel(tmp_path))
+    stack = stack_on(sentinel.url, **BRIEF)
+    (worker,) = faulty_workers(stack)
+    leadership = Leadership(stack.store, "watcher:b")
+    reporter = Reporter(stack.store, "b", leadership)
+    assert leadership.acquire()
+    reporter.replace({})
+    add_member(stack)
+    stack.decide(*bindings(2, "before"))
+    with orders_of(stack).standing("before-commit", "sleep 0.5"):
+        in_flight = stack.client.publish_all(bindings(4, "during"))
+        sentinel.fail_over(end_master)
+
+    persistently(lambda: stack.client.wait_all(in_flight, 90))
+    stack.decide(binding("after"))
+    come_to_rest(stack, success=4, unschedulable=3)
+    assert worker.poll() is None
+    assert leadership.acquire()
+    with pytest.raises(OutOfStep):  # The new master may lack its last reports.
+        reporter.change({})
+    reporter.replace({})
+
+
+def test_a_backup_restores_bindings_holds_and_unread_events(own_redis, stack_on, closing, tmp_path):
+    old = own_redis()
+    stack = stack_on(old.url)
+    (worker,) = stack.start_workers()
+    add_member(stack)
+    stack.decide(*bindings(3))
+    come_to_rest(stack, success=3)
+    worker.terminate()
+    worker.wait(90)
+    stack.client.publish_all(bindings(2, "unread"))
+
+    new = RedisServer(tmp_path / "restored")
+    closing(old.client()).save()
+    shutil.copy(old.folder / "dump.rdb", new.folder)
+    restored = stack_on(closing(new).url, prefix=stack.settings.prefix)
+    restored.start_workers()
+    come_to_rest(restored, success=4, unschedulable=1)
+    assert placed(restored) > placed(stack)
+
+
+def test_a_redis_that_can_lose_data_is_warned_of(own_redis, stack_on, stack):
+    lossy = ("--appendonly", "no", "--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru")
+    warned = stack_on(own_redis(*lossy).url)
+    warned.start_workers(concurrency=1)
+    for warning in ("Set maxmemory-policy to noeviction", "Set appendonly to yes"):
+        assert warning in warned.logs()
+        assert warning not in stack.logs()
+
+
+def test_redis_cluster_is_refused(own_redis, stack_on):
+    stack = stack_on(own_redis("--cluster-enabled", "yes", "--cluster-port", str(free_port())).url)
+    assert stack.spawn(*MOORAGE, "worker").wait(90) == 2
+    assert "is a Redis Cluster" in stack.logs()
+    assert "Traceback" not in stack.logs()
+    with pytest.raises(InvalidInput, match="is a Redis Cluster"):
+        stack.client.publish(binding())

@@ -1,0 +1,127 @@
+"""Workers and pool processes that are killed, stopped or told to end."""
+
+import signal
+
+import pytest
+
+from tests.faults.crew import Crew, faulty_workers, orders_of
+from tests.faults.harness import background
+from tests.faults.orders import INTAKE_STEPS, TASK_STEPS
+from tests.faults.outcomes import BRIEF, assert_nothing_is_left, bindings, come_to_rest, placed
+from tests.support.fleets import add_member, results
+from tests.support.manifests import binding
+from tests.support.servers import eventually
+from tests.support.stack import Stack, kill
+
+
+@pytest.fixture(scope="module")
+def _crewed(redis_server, tmp_path_factory):
+    with Stack(redis_server.url, tmp_path_factory.mktemp("signals"), **BRIEF) as stack:
+        crew = Crew(stack, size=2, concurrency=1)
+        with background(crew.supervise):
+            yield stack, crew
+
+
+@pytest.fixture
+def crewed(_crewed):
+    stack, crew = _crewed
+    stack.reset()
+    add_member(stack, cpu=4)
+    yield stack, crew
+    assert crew.surprises == []
+
+
+def publish_into(stack, step, action):
+    """Publish six bindings, for which there is room for four, with a fault at this step."""
+    orders_of(stack).once(step, action)
+    receipts = stack.client.publish_all(bindings(6))
+    orders_of(stack).wait_until_taken(step)
+    return receipts
+
+
+@pytest.mark.parametrize(
+    ("step", "action"),
+    [(step, "kill-worker") for step in INTAKE_STEPS + TASK_STEPS]
+    + [(step, "kill-process") for step in TASK_STEPS],
+)
+def test_a_kill_at_any_step_loses_nothing(crewed, step, action):
+    stack, _ = crewed
+    stack.client.wait_all(publish_into(stack, step, action), 90)
+    come_to_rest(stack, success=4, unschedulable=2)
+    assert_nothing_is_left(stack)
+
+
+@pytest.mark.parametrize("step", ["after-read_events", "before-commit"])
+def test_a_worker_that_wakes_after_its_lease_changes_nothing(crewed, step):
+    stack, crew = crewed
+    publish_into(stack, step, "stop-worker")
+    (sleeper,) = eventually(crew.stopped)
+    come_to_rest(stack, success=4, unschedulable=2)
+    assert_nothing_is_left(stack)
+    stack.decide(*bindings(4, "later"))
+    come_to_rest(stack, success=4)
+
+    kill(sleeper, signal.SIGCONT)
+    crew.terminate(crew.workers.index(sleeper))  # It finishes what it was doing first.
+    assert placed(stack) == {f"shop/later{number}" for number in range(4)}
+    assert_nothing_is_left(stack)
+
+
+def test_a_rolling_restart_with_waves_in_flight_loses_nothing(crewed):
+    stack, crew = crewed
+    with orders_of(stack).standing("aggregate", "sleep 0.02"):
+        for place in range(2):
+            eventually(lambda: all(map(crew.is_ready, range(2))))
+            stack.client.publish_all(bindings(20, f"round{place}-"))
+            eventually(lambda: "waves" in stack.keys(), interval=0.005)
+            crew.terminate(place)
+    come_to_rest(stack, success=4, unschedulable=36)
+
+
+@pytest.mark.parametrize(
+    ("task", "action"), [("open", "lose"), ("estimate", "newer"), ("aggregate", "lose")]
+)
+def test_a_message_that_is_lost_or_too_new_only_delays_its_wave(crewed, task, action):
+    stack, _ = crewed
+    publish_into(stack, f"send-{task}", action)
+    come_to_rest(stack, success=4, unschedulable=2)
+    assert action != "newer" or "Ignored a message from a newer Moorage" in stack.logs()
+
+
+def test_messages_that_come_twice_decide_once(crewed):
+    stack, _ = crewed
+    standing = orders_of(stack).standing
+    with (
+        standing("send-open", "double"),
+        standing("send-estimate", "double"),
+        standing("send-aggregate", "double"),
+    ):
+        stack.decide(binding(replicas=3))
+        come_to_rest(stack, success=1)
+        eventually(lambda: not any(key.startswith("celery:waves") for key in stack.keys()))
+    decided = [result.binding.targets for result in results(stack, "shop/web")]
+    assert decided.count({"a": 3}) == 1
+
+
+def test_sigterm_finishes_the_running_wave_and_exits_zero(new_stack):
+    stack = new_stack(lease_seconds=3600)
+    (worker,) = faulty_workers(stack)
+    add_member(stack)
+    receipts = publish_into(stack, "before-commit", "sleep 1")
+    worker.send_signal(signal.SIGTERM)
+    assert worker.wait(90) == 0
+    assert len(stack.client.wait_all(receipts, timeout=0)) == 6
+    assert "workers" not in stack.keys()
+
+
+def test_clocks_that_disagree_by_days_end_no_lease_or_hold(new_stack):
+    stack = new_stack(lease_seconds=600, deadline_seconds=600)
+    for skew in (-200_000, 200_000):
+        faulty_workers(stack, concurrency=1, skew=skew)
+    add_member(stack)
+    publish_into(stack, "before-commit", "sleep 1")
+    add_member(stack)  # After a report, a hold that looked old would expire.
+    come_to_rest(stack, success=4, unschedulable=2)
+    stack.decide(binding("late"))
+    come_to_rest(stack, success=4, unschedulable=3)
+    assert "action=abandon" not in stack.logs()

@@ -7,7 +7,6 @@ from moorage.estimate.facts import add_to
 from moorage.estimate.hold import Hold, Part
 from moorage.estimate.inventory import Inventory
 from moorage.estimate.newcomer import Newcomer
-from moorage.estimate.quota import charge, usage_of
 
 
 def compose(
@@ -44,7 +43,7 @@ def quota_charges(inventory: Inventory, pod: Newcomer, pods: int) -> dict[str, A
     return {
         account: {key: value * pods for key, value in each.items()}
         for account, quota in inventory.quotas.get(pod.traits.namespace, {}).items()
-        if (each := charge(usage_of(pod.admitted), quota.source))
+        if (each := quota.terms.charge(pod))
     }
 
 

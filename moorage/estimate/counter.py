@@ -1,11 +1,16 @@
 """Counts room on a space: what its nodes take, lowered by the plugins that are on."""
 
 from collections.abc import Iterable
+from functools import reduce
+
+import numpy as np
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.errors import InvalidInput
 from moorage.estimate import quota
 from moorage.estimate.answer import Limit
+from moorage.estimate.newcomer import Newcomer
+from moorage.estimate.nodes import IntArray
 from moorage.estimate.plugins import PLUGINS
 from moorage.estimate.prospect import count_pods
 from moorage.estimate.sets import Unit, count_sets
@@ -30,17 +35,19 @@ class RoomCounter:
         opinion = self.opinion(space, unit)
         return count if opinion is None else min(count, opinion[0])
 
-    def concerns(self, space: Space, namespace: str) -> bool:
-        return any(plugin.concerns(space, namespace) for plugin in self._plugins)
+    def allowed(self, space: Space, namespace: str, pods: tuple[Newcomer, ...]) -> IntArray | None:
+        """The lowest count that a plugin gives for each pod alone, if any has a say."""
+        concerned = (plugin for plugin in self._plugins if plugin.concerns(space, namespace))
+        rooms = [plugin.rooms(space, namespace, pods) for plugin in concerned]
+        return reduce(np.minimum, rooms) if rooms else None
 
     def opinion(self, space: Space, unit: Unit) -> tuple[int, Limit] | None:
         """The lowest count that a plugin gives."""
         lowest = None
         for plugin in self._plugins:
-            if any(plugin.concerns(space, pod.traits.namespace) for pod, _ in unit):
-                opinion = plugin.room(space, unit)
-                if opinion and (lowest is None or opinion[0] < lowest[0]):
-                    lowest = opinion
+            opinion = plugin.room(space, unit)
+            if opinion and (lowest is None or opinion[0] < lowest[0]):
+                lowest = opinion
         return lowest
 
 

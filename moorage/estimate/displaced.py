@@ -19,7 +19,7 @@ from moorage.estimate.summary import SUMMARY
 def troubled(space: Space) -> list[str]:
     """The bindings with pods held on a node that is overdrawn, gone or closed to them."""
     accounts = {account for account, held in space.held.items() if held and _gone(space, account)}
-    if not space.layout.summary and space.free.min(initial=0) < 0:
+    if not space.layout.summary and space.overdrawn:
         overdrawn = np.flatnonzero((space.free < 0).any(axis=0)).tolist()
         accounts.update(space.nodes.accounts[column] for column in overdrawn)
     bindings = set(space.book.stranded)

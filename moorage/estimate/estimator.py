@@ -55,7 +55,7 @@ class Estimator:
         yield from pod.admitted.notes
         if self.counter.holds_quotas:
             quotas = space.inventory.quotas.get(pod.traits.namespace, {}).values()
-            yield from filter(None, (assumption(pod.admitted, quota.source) for quota in quotas))
+            yield from filter(None, (assumption(pod.admitted, q.terms.source) for q in quotas))
         if any(volume.persistent_volume_claim or volume.ephemeral for volume in spec.volumes):
             yield "its volumes are not modelled, and may tie it to fewer nodes"
         if spec.resource_claims:
@@ -64,5 +64,7 @@ class Estimator:
             yield "its scheduling gates are taken to be lifted"
         if spec.scheduler_name not in ("", DEFAULT_SCHEDULER):
             yield f"scheduler {spec.scheduler_name} is taken to follow kube-scheduler's rules"
+        if len(pod.spreads) > 1:
+            yield "under several spread constraints, more may fit if the scheduler chooses well"
         if pod.has_rules and space.layout.summary:
             yield "only a summary is known, so host ports and rules about other pods go unchecked"

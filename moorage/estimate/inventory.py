@@ -17,17 +17,27 @@ from moorage.estimate.facts import LOAD, NODE, OWNER
 from moorage.estimate.newcomer import Newcomer, newcomer, shared_gate, through
 from moorage.estimate.nodes import IntArray, Nodes, Profile, profile_of
 from moorage.estimate.owner import NOBODY, Owner, owner_of
-from moorage.estimate.quota import hard
+from moorage.estimate.quota import charge, hard, usage_of
 from moorage.estimate.summary import SUMMARY, Summary
 from moorage.estimate.traits import EVERY_POD
 
 _NO_LOAD = b'{"free":{},"pods":{}}'
 
 
-@dataclass(frozen=True, slots=True)
-class Quota:
+@dataclass(frozen=True, slots=True, eq=False)
+class QuotaTerms:
+    """A quota without its use. Quotas with equal terms share one."""
+
     source: ResourceQuota
     hard: Amounts
+
+    def charge(self, pod: Newcomer) -> Amounts:
+        return _charge(self, pod)
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    terms: QuotaTerms
     free: Amounts
     ahead: Amounts
     """Use that the quota reports and that no known pod accounts for."""
@@ -172,12 +182,13 @@ class Inventory:
         old = quotas.pop(account, None)
         if fact is not None:
             data = orjson.loads(fact)
-            source = _quota(facts.encode(data["quota"]))
-            quotas[account] = Quota(source, hard(source), data["free"], data["ahead"])
+            quotas[account] = Quota(
+                _terms(facts.encode(data["quota"])), data["free"], data["ahead"]
+            )
         if quotas:
             self.quotas[namespace] = dict(sorted(quotas.items()))
         new = quotas.get(account)
-        if old is None or new is None or old.source != new.source:
+        if old is None or new is None or old.terms is not new.terms:
             self.rules_changed = True
             return old is not None
         # A pod that is charged before it is seen counts twice meanwhile: once more by its hold.
@@ -235,5 +246,11 @@ def _shared(fact: bytes) -> bytes:
 
 
 @lru_cache(maxsize=4096)
-def _quota(terms: bytes) -> ResourceQuota:
-    return ResourceQuota.model_validate_json(terms)
+def _terms(text: bytes) -> QuotaTerms:
+    source = ResourceQuota.model_validate_json(text)
+    return QuotaTerms(source, hard(source))
+
+
+@lru_cache(maxsize=16384)
+def _charge(terms: QuotaTerms, pod: Newcomer) -> Amounts:
+    return charge(usage_of(pod.admitted), terms.source)

@@ -13,7 +13,7 @@ from moorage.estimate.promise import Claim, is_for, promise, without_own_pods
 from moorage.estimate.reserve import nearness, reserve
 from moorage.estimate.sets import Unit
 from moorage.estimate.shape import Demand
-from moorage.estimate.tally import Table, Tally
+from moorage.estimate.tally import UNKNOWN, Table, Tally
 
 __all__ = ["Claim", "Ledger"]
 
@@ -47,7 +47,6 @@ class Ledger:
                 for index in (i for i, answer in enumerate(answers) if answer is None):
                     self._silent[index].add(name)
             self._counts[row] = [answer or 0 for answer in answers]
-        self._indirect = np.zeros(self._counts.shape, bool)
         self._tables: dict[Hashable, Table] = {}
         self._tallies: dict[str, Tally] = {}
         self._ceilings: dict[str, dict[str, int]] = {}
@@ -55,9 +54,10 @@ class Ledger:
     def rooms(self, claim: Claim) -> dict[str, int]:
         """The units beyond its current ones that each cluster takes; all units when replacing."""
         index = self._indexes[claim.demand]
-        rooms = dict(zip(self._names, self._counts[:, index].tolist(), strict=True))
-        for row in self._indirect[:, index].nonzero()[0].tolist():
-            rooms[self._names[row]] = self._tallies[self._names[row]].room(index)
+        counts = self._counts[:, index].tolist()
+        rooms = dict(zip(self._names, counts, strict=True))
+        if UNKNOWN in counts:
+            rooms |= {n: self._tallies[n].room(index) for n in rooms if rooms[n] == UNKNOWN}
         for name in self._silent[index]:
             del rooms[name]
         for name in {*claim.held_in, *claim.current} if claim.replacing else claim.held_in:
@@ -91,11 +91,11 @@ class Ledger:
         if short and must_fit:
             self._ceilings.setdefault(claim.binding, {}).update(short)
             for name in short:
-                self._tallies[name].correct(index)
+                self._tallies[name].recount(index)
             return None
         for name, hold in changes.items():
             if self._answered(name, index):
-                self._tally(name).set_hold(claim.binding, hold)
+                self._tally(name).set_hold(claim.binding, claim.demand, hold)
         return changes
 
     def set_aside(self, claim: Claim, clusters: Sequence[str], missing: int) -> bool:
@@ -155,11 +155,11 @@ class Ledger:
         """Hold what fits of the units, and whatever is free of the room for the rest."""
         tally, key = self._tallies[name], f"/{purpose}/{claim.binding}"
         hold, _ = promise(self._counter, tally.space, Claim(key, "", claim.demand, {}), 0, units)
-        tally.set_hold(key, hold)
+        tally.set_hold(key, claim.demand, hold)
         for part, (pod, each) in enumerate(self._unit(claim, name)):
             if rest := units * each - (hold.parts[part].pods if hold else 0):
                 kept = reserve(tally.space, pod, rest, self._counter.holds_quotas)
-                tally.set_hold(f"/{part}{key}", kept)
+                tally.set_hold(f"/{part}{key}", claim.demand, kept)
 
     def _nearness(self, claim: Claim, name: str) -> float:
         space = self._tallies[name].space
@@ -180,6 +180,6 @@ class Ledger:
             if alike not in self._tables:
                 self._tables[alike] = Table(space, self._demands)
             self._tallies[name] = Tally(
-                self._counter, space, self._tables[alike], self._counts[row], self._indirect[row]
+                self._counter, space, self._tables[alike], self._counts[row]
             )
         return self._tallies[name]

@@ -32,12 +32,15 @@ class Owner:
         A member's webhooks may resize pods, so one of no part's size still counts for some part,
         unless such pods are being replaced.
         """
+        if not self.sizes:
+            return [_UNSEEN] * len(wanted)
         bound = _share([(size, pods) for size, pods, _ in self.sizes], wanted, replacing)
         existing = _share([(size, b + p) for size, b, p in self.sizes], wanted, replacing)
         return [Seen(*counts) for counts in zip(bound, existing, strict=True)]
 
 
 NOBODY = Owner()
+_UNSEEN = Seen(0, 0)
 
 
 @lru_cache(maxsize=4096)

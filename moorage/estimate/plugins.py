@@ -1,23 +1,35 @@
 """Rules beside the nodes that can only lower a count."""
 
 from collections.abc import Mapping
+from functools import lru_cache, reduce
 from types import MappingProxyType
 from typing import Protocol
 
+import numpy as np
+
 from moorage.api.quantity import Amounts
 from moorage.estimate.answer import Limit
+from moorage.estimate.divisors import Divisors
 from moorage.estimate.facts import add_to
-from moorage.estimate.quota import KIND, charge, quota_room, refusal, usage_of
+from moorage.estimate.inventory import QuotaTerms
+from moorage.estimate.newcomer import Newcomer
+from moorage.estimate.nodes import IntArray
+from moorage.estimate.quota import KIND, quota_room, refusal
 from moorage.estimate.sets import Unit
 from moorage.estimate.space import Space
 
 
 class Plugin(Protocol):
+    """What it allows in one namespace must not depend on the holds of another."""
+
     def concerns(self, space: Space, namespace: str) -> bool:
         """Whether it may have an opinion on pods of the namespace. This must be cheap."""
 
     def room(self, space: Space, unit: Unit) -> tuple[int, Limit] | None:
         """How many more units it allows and what stops the next, or `None` for no opinion."""
+
+    def rooms(self, space: Space, namespace: str, pods: tuple[Newcomer, ...]) -> IntArray:
+        """What `room` allows of each pod alone, in a namespace that concerns it."""
 
 
 class Quotas:
@@ -25,20 +37,35 @@ class Quotas:
         return namespace in space.inventory.quotas
 
     def room(self, space: Space, unit: Unit) -> tuple[int, Limit] | None:
-        quotas = space.inventory.quotas
-        charges: dict[tuple[str, str], Amounts] = {}
+        if not space.inventory.quotas:
+            return None
+        totals: dict[tuple[str, QuotaTerms], Amounts] = {}
         for pod, pods in unit:
-            namespace = pod.traits.namespace
-            for account, quota in quotas.get(namespace, {}).items():
-                if refused := refusal(pod.admitted, quota.source):
+            for account, quota in space.inventory.quotas.get(pod.traits.namespace, {}).items():
+                if refused := refusal(pod.admitted, quota.terms.source):
                     return 0, refused
-                each = charge(usage_of(pod.admitted), quota.source)
-                add_to(charges.setdefault((namespace, account), {}), each, pods)
+                add_to(totals.setdefault((account, quota.terms), {}), quota.terms.charge(pod), pods)
         opinions = []
-        for (namespace, account), total in charges.items():
-            quota, free = quotas[namespace][account], space.account_free(account)
-            opinions.append(quota_room(quota.source.metadata.name, quota.hard, free, total))
-        return min(filter(None, opinions), key=lambda opinion: opinion[0], default=None)
+        for (account, terms), total in totals.items():
+            free = space.account_free(account)
+            if opinion := quota_room(terms.source.metadata.name, terms.hard, free, total):
+                # Of two that allow as many, the one with less to spare is the one to raise.
+                opinions.append((opinion[0], min(free[k] / n for k, n in total.items()), opinion))
+        return min(opinions, key=lambda ranked: ranked[:2])[2] if opinions else None
+
+    def rooms(self, space: Space, namespace: str, pods: tuple[Newcomer, ...]) -> IntArray:
+        rooms: list[IntArray] = []
+        for account, quota in space.inventory.quotas[namespace].items():
+            free = space.account_free(account)
+            rooms.append(_charges(quota.terms, pods).fits([[free[k] for k in quota.terms.hard]])[0])
+        least: IntArray = reduce(np.minimum, rooms)
+        return least
+
+
+@lru_cache(maxsize=256)
+def _charges(terms: QuotaTerms, pods: tuple[Newcomer, ...]) -> Divisors:
+    sizes = [None if refusal(pod.admitted, terms.source) else terms.charge(pod) for pod in pods]
+    return Divisors(list(terms.hard), sizes)
 
 
 PLUGINS: Mapping[str, Plugin] = MappingProxyType({KIND: Quotas()})

@@ -39,6 +39,8 @@ class Space:
         on_nodes, elsewhere = book.totals(self.nodes)
         self.free: IntArray = self.layout.free - on_nodes
         """Resources by nodes. It is negative only where holds overdraw a node."""
+        self.overdrawn = bool(self.free.min(initial=0) < 0)
+        """Whether any of `free` is, or has been, negative."""
         self.held = dict(elsewhere)
         """What is held on the accounts that are not columns of `free`."""
         self.is_empty = False
@@ -85,11 +87,7 @@ class Space:
                 if self._watchers is self.book.watchers:
                     self._watchers = self._watchers.copy()
                 self._watchers.add(binding, hold.watches)
-        if self.layout.graded:
-            if old:
-                self.free = self.layout.free.copy()
-            self._fill_grades(self.holds().values() if old else filter(None, [hold]))
-        return changes
+        return self._refill_grades(old, hold) if self.layout.graded else changes
 
     def vacate(self, groups: Iterable[str], credits: Mapping[str, Amounts]) -> None:
         """Carry on as if these groups of pods had gone, and had freed this much."""
@@ -102,7 +100,7 @@ class Space:
             return dict(zip(self.nodes.resources, self.free[:, column].tolist(), strict=True))
         if account.startswith(QUOTA):
             quota = self.inventory.quotas[account.split("/")[1]][account]
-            free = quota.hard if self.is_empty else quota.free
+            free = quota.terms.hard if self.is_empty else quota.free
         else:
             free = self.layout.summary.free if self.layout.summary else {}
         return less(free, self.held.get(account, {}))
@@ -111,11 +109,13 @@ class Space:
         """How many pods of this size each node has the resources for."""
         if not size.keys() <= self.nodes.rows.keys():
             return np.zeros(len(self.nodes), np.int64)
-        fits: IntArray = self.free[0].copy()
+        slots: IntArray = self.free[0]
+        fits = slots
         for resource, value in size.items():
             if row := self.nodes.rows[resource]:
-                np.minimum(fits, self.free[row] // value, out=fits)
-        return np.maximum(fits, 0, out=fits)
+                by_resource = self.free[row] // value
+                fits = np.minimum(fits, by_resource, out=by_resource)
+        return np.maximum(fits, 0) if self.overdrawn or fits is slots else fits
 
     def scores(self) -> FloatArray:
         """How much each node is preferred: its mean free share of CPU and memory.
@@ -174,7 +174,9 @@ class Space:
             after = before.copy()
             for resource, value in debit.items():
                 if (row := rows.get(resource)) is not None:
-                    after[row] = max(-MAX_AMOUNT, min(before[row] - value * sign, MAX_AMOUNT))
+                    after[row] -= value * sign
+            if min(after) < 0:
+                self.overdrawn, after = True, [max(value, -MAX_AMOUNT) for value in after]
             self.free[:, column] = after
             changes.append((column, before, after))
             if self._scores is not None:
@@ -185,6 +187,14 @@ class Space:
 
     def _bias(self, column: int | IntArray) -> float | FloatArray:
         return -_LANE_BIAS * ((column / len(self.nodes) - self._lane * _GOLDEN_RATIO) % 1)
+
+    def _refill_grades(self, old: Hold | None, new: Hold | None) -> list[NodeChange]:
+        before = self.free
+        self.free = (self.layout.free if old else before).copy()
+        self._fill_grades(self.holds().values() if old else filter(None, [new]))
+        columns = np.flatnonzero((self.free != before).any(axis=0))
+        ends = (free[:, columns].T.tolist() for free in (before, self.free))
+        return list(zip(columns.tolist(), *ends, strict=True))
 
     def _fill_grades(self, holds: Iterable[Hold]) -> None:
         """Grade nodes have no names to hold by, so held pods go on them first fit."""

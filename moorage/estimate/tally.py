@@ -1,22 +1,29 @@
 """Keeps one member's counts for all of a wave's demands right, as the wave takes room from it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from moorage.api.quantity import MAX_AMOUNT
 from moorage.estimate.counter import RoomCounter
+from moorage.estimate.divisors import Divisors
 from moorage.estimate.hold import Hold
 from moorage.estimate.newcomer import Newcomer, through
 from moorage.estimate.nodes import BoolArray, IntArray
-from moorage.estimate.prospect import count_pods
+from moorage.estimate.prospect import Prospect, count_pods
 from moorage.estimate.shape import Demand
 from moorage.estimate.space import NodeChange, Space
+from moorage.estimate.summary import SUMMARY
 from moorage.estimate.traits import EVERY_POD
+
+UNKNOWN = -1
+"""In a ledger's matrix: the tally has to count this room when it is asked for."""
 
 # Each needs a mask as long as the nodes. Demands with rarer claims are counted afresh instead.
 _MOST_CLAIMS = 32
+# Keeps a thousand demands on thousands of changed nodes small in memory.
+_NODES_AT_ONCE = 128
 
 
 class Table:
@@ -30,125 +37,121 @@ class Table:
         self.demands = demands
         pods = [_lone_pod(space, demand) for demand in demands]
         common = Counter(pod.claim for pod in pods if pod).most_common(_MOST_CLAIMS)
-        self.claims = [claim for claim, _ in common]
-        rows = {claim: row for row, claim in enumerate(self.claims)}
-        self.pods = [pod if pod and pod.claim in rows else None for pod in pods]
-        self.plain: BoolArray = np.array([pod is not None for pod in self.pods], bool)
-        self.claim_rows = np.array([rows[pod.claim] if pod else 0 for pod in self.pods], np.int64)
-
-        # A size that never fits leaves the count alone.
-        never = dict.fromkeys(space.nodes.resources, MAX_AMOUNT)
-        sizes = space.nodes.matrix(
-            [pod.size if pod and pod.size.keys() <= never.keys() else never for pod in self.pods]
-        )
-        self._divisors = np.maximum(sizes, 1)
-        self._unrequested = np.where(sizes == 0, MAX_AMOUNT, 0)
-
-        self.by_namespace: dict[str, list[int]] = {}
+        rows = {claim: row for row, (claim, _) in enumerate(common)}
+        self.claims = list(rows)
+        self.plain = {i: pod for i, pod in enumerate(pods) if pod and pod.claim in rows}
+        pods = [self.plain.get(index) for index in range(len(demands))]
+        self.claim_rows = np.array([rows[pod.claim] if pod else 0 for pod in pods], np.int64)
+        self.irregular = np.array([pod is None for pod in pods], bool)
+        self.sizes = Divisors(space.nodes.resources, [pod.size if pod else None for pod in pods])
         self.by_mark: dict[str, list[int]] = {}
-        for index, pod in enumerate(self.pods):
-            if pod:
-                self.by_namespace.setdefault(pod.traits.namespace, []).append(index)
-                for mark in (*pod.marks, EVERY_POD):
-                    self.by_mark.setdefault(mark, []).append(index)
-
-    def gains(self, changes: list[NodeChange]) -> IntArray:
-        """Changes by demands: how many more pods fit on the node afterwards."""
-        free = np.array([(before, after) for _, before, after in changes], np.int64)
-        fits = np.maximum(free, 0)[..., None] // self._divisors
-        fits |= self._unrequested
-        fits = np.minimum.reduce(fits, axis=2)
-        gains: IntArray = fits[:, 1] - fits[:, 0]
-        return gains
+        namespaces: dict[str, dict[int, Newcomer]] = {}
+        for index, pod in self.plain.items():
+            namespaces.setdefault(pod.traits.namespace, {})[index] = pod
+            for mark in (*pod.marks, EVERY_POD):
+                self.by_mark.setdefault(mark, []).append(index)
+        self.by_namespace = {
+            namespace: (np.array(list(alike)), tuple(alike.values()))
+            for namespace, alike in namespaces.items()
+        }
 
 
 class Tally:
-    """`counts` and `indirect` are this member's rows of the ledger's matrices."""
+    """`rooms` is this member's row of the ledger's matrix, and starts as the given counts.
 
-    def __init__(
-        self,
-        counter: RoomCounter,
-        space: Space,
-        table: Table,
-        counts: IntArray,
-        indirect: BoolArray,
-    ) -> None:
+    A plain demand's room is the lesser of its count on the nodes and its ceiling: what the
+    plugins, and a graded summary's totals, allow.
+    """
+
+    def __init__(self, counter: RoomCounter, space: Space, table: Table, rooms: IntArray) -> None:
         self.space = space
-        self._counter, self._table, self._counts = counter, table, counts
-        self._indirect = indirect
-        """The demands whose room is not simply their entry in `counts`."""
-        self._summed = table.plain.copy()
-        """The demands whose count on the nodes follows from each change to a node."""
-        self._recounted: set[int] = set()
-        self._rooms: dict[int, int] = {}
+        self._counter, self._table, self._rooms = counter, table, rooms
+        self._on_nodes = rooms.copy()
+        self._allowed = np.full(len(rooms), MAX_AMOUNT)
+        self._irregular = table.irregular.copy()
+        """The demands that are counted afresh after every change."""
+        self._at_least = np.zeros(len(rooms), bool)
+        """Where the given count was the ceiling, the nodes may take more than `_on_nodes`."""
         self._masks: BoolArray | None = None
-        self._begun = False
+        self._simple = self._begun = False
 
     def room(self, index: int) -> int:
-        if not self._indirect[index]:
-            return int(self._counts[index])
-        if index not in self._rooms:
-            pod = self._table.pods[index]
-            if pod and self._summed[index]:
-                self._rooms[index] = self._narrowed(index, pod)
-            else:
-                self._rooms[index] = self._counter.count(self.space, self._table.demands[index])
-        return self._rooms[index]
+        if self._rooms[index] == UNKNOWN:
+            self.recount(index)
+        return int(self._rooms[index])
 
-    def correct(self, index: int) -> None:
-        """Replace a count that was made on an older state of the member."""
-        self._counts[index] = self._counter.count(self.space, self._table.demands[index])
-        self._recounted.discard(index)
-        self._rooms.pop(index, None)
+    def recount(self, index: int) -> None:
+        space = self.space
+        if self._irregular[index] or not self._begun:
+            count = self._counter.count(space, self._table.demands[index])
+            self._rooms[index] = self._on_nodes[index] = count
+            return
+        pod = self._table.plain[index]
+        count = Prospect(space, pod).count() if space.layout.graded else count_pods(space, pod)
+        self._on_nodes[index], self._at_least[index] = count, False
+        self._rooms[index] = min(count, self._ceilings()[index])
 
-    def set_hold(self, binding: str, hold: Hold | None) -> None:
+    def set_hold(self, binding: str, demand: Demand, hold: Hold | None) -> None:
         if not self._begun:
             self._begin()
         changes = self.space.set_hold(binding, hold)
-        self._rooms.clear()
+        for start in range(0, len(changes), _NODES_AT_ONCE):
+            self._on_nodes += self._gain(changes[start : start + _NODES_AT_ONCE])
         if hold and hold.watches:
-            self._unsum([i for mark in hold.watches for i in self._table.by_mark.get(mark, ())])
-        # In slices, so that a thousand demands on thousands of nodes stay small in memory.
-        for start in range(0, len(changes), 128):
-            some = changes[start : start + 128]
-            gains = self._table.gains(some)
-            if self._masks is not None:
-                gains *= self._masks[[column for column, _, _ in some]][:, self._table.claim_rows]
-            self._counts += gains[0] if len(gains) == 1 else gains.sum(axis=0)
-        np.maximum(self._counts, 0, out=self._counts)
+            by_mark = self._table.by_mark
+            self._irregular[[i for mark in hold.watches for i in by_mark.get(mark, ())]] = True
+            self._simple = False
+        # A given count may be older than the nodes, and so fall below zero.
+        np.maximum(self._on_nodes, 0, out=self._rooms)
+        if not self._simple:
+            self._ask_plugins({shape.namespace for shape, _ in demand.parts})
+            ceilings = self._ceilings()
+            unknown = self._irregular | (self._at_least & (self._on_nodes < ceilings))
+            np.minimum(self._rooms, ceilings, out=self._rooms)
+            self._rooms[unknown] = UNKNOWN
+
+    def _gain(self, changes: list[NodeChange]) -> IntArray:
+        """How many more pods of each plain demand fit on these nodes than before."""
+        columns, before, after = zip(*changes, strict=True)
+        fits = self._table.sizes.fits(before + after)
+        gains: IntArray = fits[len(columns) :] - fits[: len(columns)]
+        if self._masks is not None:
+            gains *= self._masks[list(columns)][:, self._table.claim_rows]
+        return gains.ravel() if len(columns) == 1 else gains.sum(axis=0)
 
     def _begin(self) -> None:
         """Until the first change, the counts that the wave was given all stand."""
-        space, table = self.space, self._table
+        space, table, graded = self.space, self._table, self.space.layout.graded
         self._begun = True
-        self._indirect |= ~table.plain
-        for namespace, indexes in table.by_namespace.items():
-            if self._counter.concerns(space, namespace):
-                self._indirect[indexes] = True
-        if space.layout.graded:
-            self._unsum(list(range(len(table.pods))))
-        if space.layout.summary:
-            return
-        if space.has_watchers:
-            self._unsum([i for i, pod in enumerate(table.pods) if pod and space.watches(pod.marks)])
+        concerned = self._ask_plugins(table.by_namespace)
+        if graded:
+            self._irregular[[i for i, pod in table.plain.items() if len(pod.size) == 1]] = True
+        elif space.has_watchers:
+            self._irregular[[i for i, p in table.plain.items() if space.watches(p.marks)]] = True
+        self._at_least = self._on_nodes >= self._ceilings()
+        self._simple = not (concerned or graded or self._irregular.any())
+        # A summary without grades takes no notice of node claims.
         masks = [space.nodes.eligible(claim) for claim in table.claims]
-        if any(mask is not None for mask in masks):
+        if (graded or not space.layout.summary) and any(mask is not None for mask in masks):
             everywhere = np.ones(len(space.nodes), bool)
             self._masks = np.array([everywhere if mask is None else mask for mask in masks]).T
 
-    def _unsum(self, indexes: list[int]) -> None:
-        self._summed[indexes], self._indirect[indexes] = False, True
+    def _ask_plugins(self, namespaces: Iterable[str]) -> bool:
+        """Bring what they allow up to date, and say whether any of them has a say."""
+        concerned = False
+        for namespace in self._table.by_namespace.keys() & namespaces:
+            indexes, pods = self._table.by_namespace[namespace]
+            if (allowed := self._counter.allowed(self.space, namespace, pods)) is not None:
+                self._allowed[indexes], concerned = allowed, True
+        return concerned
 
-    def _narrowed(self, index: int, pod: Newcomer) -> int:
-        """The count that was given may have been a plugin's, and then says little of the nodes."""
-        opinion = self._counter.opinion(self.space, [(pod, 1)])
-        if opinion and opinion[0] <= self._counts[index]:
-            return opinion[0]
-        if index not in self._recounted:
-            self._recounted.add(index)
-            self._counts[index] = count_pods(self.space, pod)
-        count = int(self._counts[index])
-        return min(count, opinion[0]) if opinion else count
+    def _ceilings(self) -> IntArray:
+        if not self.space.layout.graded:
+            return self._allowed
+        free = self.space.account_free(SUMMARY)
+        totals = self._table.sizes.fits([[free.get(r, 0) for r in self.space.nodes.resources]])
+        ceilings: IntArray = np.minimum(self._allowed, totals[0])
+        return ceilings
 
 
 def _lone_pod(space: Space, demand: Demand) -> Newcomer | None:

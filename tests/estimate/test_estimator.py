@@ -1,8 +1,11 @@
 import pytest
 
+from moorage.api.binding import ReplicaRequirements
 from moorage.api.errors import InvalidInput
+from moorage.estimate.admission import LIMITS_ASSUMED
 from moorage.estimate.answer import Request
 from moorage.estimate.estimator import Estimator
+from moorage.estimate.shape import Demand, Shape
 from tests.support.rooms import (
     ESTIMATOR,
     REQUIRED,
@@ -15,6 +18,7 @@ from tests.support.rooms import (
     quota,
     replica,
     set_of,
+    spread,
     summary,
     term,
 )
@@ -101,12 +105,21 @@ def test_an_unknown_plugin_is_refused():
         ({"resourceClaims": [{}]}, "resource claims"),
         ({"schedulingGates": [{}]}, "gates"),
         ({"schedulerName": "volcano"}, "volcano"),
+        ({"topologySpreadConstraints": [spread("zone"), spread("rack")]}, "more may fit"),
     ],
 )
 def test_what_is_not_modelled_is_noted(spec, word):
     member = Live(node("a"))
     assert member.estimate(replica()).notes == ()
     assert word in member.estimate(replica(**spec)).notes[0]
+
+
+def test_a_bare_shape_is_told_when_its_unknown_limits_matter():
+    requirements = ReplicaRequirements.parse({"resourceRequest": {"cpu": 1}})
+    bare = Demand.replica(Shape.from_requirements("shop", requirements))
+    assert Live(node("a"), quota({"cpu": 2})).estimate(bare).notes == ()
+    answer = Live(node("a"), quota({"limits.cpu": 2})).estimate(bare)
+    assert (answer.count, answer.notes) == (2, (LIMITS_ASSUMED,))
 
 
 def test_a_set_obeys_each_parts_claim_and_is_charged_as_a_whole():

@@ -102,6 +102,17 @@ def test_rooms_equal_a_fresh_count_after_any_takes(seed):
     assert [member.count(demand) for member in cached for demand in DEMANDS] == before
 
 
+@pytest.mark.parametrize("slots", [7, 500])
+def test_rooms_on_grades_equal_a_fresh_count(slots):
+    grades = [({"cpu": 3, "memory": "8Gi"}, 4), ({"cpu": 8, "memory": "16Gi"}, 2)]
+    cached, stored = (Live(facts=summary({"cpu": 20, "pods": slots}, grades=grades)) for _ in "ab")
+    wave = ledger([cached], *DEMANDS)
+    for name in "xyz":
+        stored.store(name, wave.take(claim(name, ONE), {"a": 2}, True)["a"])
+        for demand in DEMANDS:
+            assert wave.rooms(claim("new", demand)) == {"a": stored.count(demand)}
+
+
 def test_many_distinct_node_claims_are_all_kept_exact():
     member = Live(*[node(f"n{i}", labels={"rack": str(i)}) for i in range(40)])
     demands = [replica(nodeSelector={"rack": str(i)}) for i in range(40)]

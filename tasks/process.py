@@ -1,5 +1,6 @@
 """What a worker process keeps between tasks."""
 
+import gc
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -38,6 +39,9 @@ class Process:
 
 @cache
 def this_process() -> Process:
+    # A wave makes many objects and almost no cycles, beside caches that are costly to scan.
+    gc.freeze()
+    gc.set_threshold(100_000, 10, 10)
     store = Store(settings)
     estimator = Estimator(settings.disabled_plugins)
     return Process(store, FleetCache(store), MemberCache(store), estimator, rules_of(settings))

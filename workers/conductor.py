@@ -11,9 +11,9 @@ from celery import bootsteps
 from moorage.api.errors import InvalidInput, Unavailable
 from moorage.store import workers
 from moorage.store.checks import check_redis
-from moorage.store.connection import Store
 from moorage.store.intake import take_in
-from moorage.tasks.celery_app import advance, settings
+from moorage.tasks.celery_app import advance
+from moorage.tasks.process import this_process
 from moorage.workers.monitor import Monitor
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Conductor(threading.Thread):
         super().__init__(name="conductor", daemon=True)
         self._worker = worker
         self._processes = processes
-        self._store = Store(settings)
+        self._store = this_process().store
         self._stopping = threading.Event()
         self._moved = time.monotonic()
 

@@ -1,8 +1,9 @@
-"""Kombu's Redis transports, made to survive a restart of Redis."""
+"""Kombu's Redis transports and Celery's consumer, made to survive a restart of Redis."""
 
 from typing import Any
 
 import redis
+from celery.worker import consumer, state
 from kombu.transport import redis as kombu_redis
 
 
@@ -31,3 +32,12 @@ class Transport(kombu_redis.Transport):
 
 class SentinelTransport(kombu_redis.SentinelTransport):
     Channel = _SentinelChannel
+
+
+class Consumer(consumer.Consumer):
+    def ensure_connected(self, conn: Any) -> Any:
+        # Celery's own pauses grow to 30 s, and would outlast a long outage by as much.
+        # The conductor logs the outage, once.
+        return conn.ensure_connection(
+            interval_start=0.5, interval_step=0, callback=state.maybe_shutdown
+        )

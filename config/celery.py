@@ -28,6 +28,8 @@ def celery_config(settings: Settings) -> dict[str, Any]:
             "priority_steps": [FIRST, LATER],
             "socket_timeout": 5,
             "socket_connect_timeout": 2,
+            # How soon a connection to a master that went silent is given up.
+            "health_check_interval": 2,
             "interval_start": 0.2,
             "interval_step": 0.2,
             "interval_max": 1,
@@ -39,10 +41,12 @@ def celery_config(settings: Settings) -> dict[str, Any]:
         "accept_content": ["json"],
         "task_default_queue": QUEUE,
         "task_ignore_result": True,
+        "worker_consumer": "moorage.config.broker:Consumer",
         "worker_prefetch_multiplier": 4,
         "worker_send_task_events": settings.task_events,
-        "worker_lost_wait": 0.5,
-        "worker_cancel_long_running_tasks_on_connection_loss": False,
+        "worker_lost_wait": 0.2,
+        # It bears only on tasks that are acknowledged late, but Celery warns unless it is set.
+        "worker_cancel_long_running_tasks_on_connection_loss": True,
         "worker_hijack_root_logger": False,
     }
 

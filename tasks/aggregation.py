@@ -15,7 +15,7 @@ from moorage.store.commit import Commit
 from moorage.store.waves import StoredWave
 from moorage.tasks import entries
 from moorage.tasks.process import Process
-from moorage.tasks.recording import record_wave
+from moorage.tasks.recording import missed_estimates, record_wave
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +56,10 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
         renew()
 
     fleet_moved = cargo.fleet_version != lease.fleet
-    crashed = any(answer.crashed for answer in answers.values())
-    commit = Commit(process.store, stored.id, cargo.records, offsets, stamps, fleet_moved, crashed)
+    # One cluster that is silent is at fault itself. Several point to the wave.
+    missed = missed_estimates(process.store, questions, answers)
+    broke = len(missed) > 1 or any(answer.crashed for answer in answers.values())
+    commit = Commit(process.store, stored.id, cargo.records, offsets, stamps, fleet_moved, broke)
     committed = list(commit.run(wave, outcomes))
     tally = _tally(stored.id, cargo.records, committed)
     published = (cargo.records[o.binding.key] for o, word in committed if word == "published")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from celery import Celery
-from kombu.exceptions import OperationalError
+from kombu.exceptions import KombuError
 from redis import RedisError
 
 from moorage.api.errors import Unavailable
@@ -39,7 +39,7 @@ def send(task: str, messages: Iterable[dict[str, Any]]) -> None:
             for arguments in messages:
                 kwargs = {**arguments, "version": MESSAGE_VERSION}
                 app.send_task(task, (), kwargs, producer=producer, priority=priority, retry=False)
-    except (OperationalError, RedisError) as error:
+    except (KombuError, RedisError) as error:
         raise Unavailable(f"the broker took no message: {error}") from error
 
 

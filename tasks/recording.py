@@ -28,7 +28,7 @@ def record_wave(
     """`events` are the stream IDs that got their first result. Those IDs are Redis' time too."""
     deadline = store.settings.deadline_seconds
     results = {n: _result(answers.get(n), asked, deadline) for n, asked in questions.asked.items()}
-    if missed := sorted(name for name, result in results.items() if result == "missed"):
+    if missed := missed_estimates(store, questions, answers):
         extra = {"action": "deadline", "wave": wave, "members": missed}
         log.warning("A wave went on without some estimates", extra=extra)
     with store.reaching():
@@ -42,6 +42,15 @@ def record_wave(
         Total.LATENCY: timing(now - stream_order(event)[0] / 1000 for event in events),
     }
     counters.add(store, totals)
+
+
+def missed_estimates(
+    store: Store, questions: Questions, answers: Mapping[str, Answer]
+) -> list[str]:
+    """The clusters that had not finished by the deadline."""
+    deadline = store.settings.deadline_seconds
+    asked = questions.asked.items()
+    return [name for name, own in asked if _result(answers.get(name), own, deadline) == "missed"]
 
 
 def _result(answer: Answer | None, asked: Sequence[int], deadline: float) -> str:

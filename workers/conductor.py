@@ -12,9 +12,10 @@ from moorage.api.errors import InvalidInput, Unavailable
 from moorage.store import workers
 from moorage.store.checks import check_redis
 from moorage.store.intake import take_in
-from moorage.tasks.celery_app import advance
+from moorage.tasks.celery_app import advance, settings
 from moorage.tasks.process import this_process
 from moorage.workers.monitor import Monitor
+from moorage.workers.pool import Stragglers
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ class Conductor(threading.Thread):
         self._worker = worker
         self._processes = processes
         self._store = this_process().store
+        self._stragglers = Stragglers(self._store)
         self._stopping = threading.Event()
         self._moved = time.monotonic()
 
@@ -42,6 +44,7 @@ class Conductor(threading.Thread):
         while not self._stopping.is_set():
             try:
                 warnings = check_redis(self._store)
+                self._tick()  # A Redis that is full passes the check, but takes no write.
                 for warning in warnings:
                     log.warning(warning, extra={"action": "check"})
                 log.info("Taking events from %s", self._store.address, extra={"action": "ready"})
@@ -56,13 +59,16 @@ class Conductor(threading.Thread):
                 self._stopping.wait(_PAUSE_SECONDS)
 
     def _conduct(self) -> None:
-        ticked = -_TICK_SECONDS
         while not self._stopping.is_set():
-            if time.monotonic() - ticked >= _TICK_SECONDS:
-                ticked = self._moved = time.monotonic()
-                workers.run_timers(self._store, self._worker, self._processes)
+            if time.monotonic() - self._moved >= _TICK_SECONDS:
+                self._tick()
             advance(self._store)
             take_in(self._store, _TICK_SECONDS)
+
+    def _tick(self) -> None:
+        self._moved = time.monotonic()
+        workers.run_timers(self._store, self._worker, self._processes)
+        self._stragglers.end()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -86,6 +92,10 @@ class ConductorStep(bootsteps.StartStopStep):
         self._running.enter_context(self._monitor)
         self._conductor.start()
         self._running.callback(self._conductor.stop)
+
+    def register_with_event_loop(self, parent: Any, hub: Any) -> None:
+        # Left to itself, Celery takes up to five seconds to fail the task of a dead process.
+        hub.call_repeatedly(_TICK_SECONDS, parent.pool.maintain_pool)
 
     def close(self, parent: Any) -> None:
         """The first step of a shutdown: open no more waves while the running tasks finish."""

@@ -1,6 +1,6 @@
 """Whether a Redis is fit to keep the record of a scheduler."""
 
-from moorage.api.errors import InvalidInput
+from moorage.api.errors import InvalidInput, Unavailable
 from moorage.store.connection import Store
 
 _OLDEST_VERSION = 7
@@ -15,6 +15,8 @@ def check_redis(store: Store) -> list[str]:
             f"{store.address} is a Redis Cluster, which Moorage's scripts and Celery cannot use. "
             "Use a single Redis, with Sentinel for failover."
         )
+    if info.get("loading"):  # Until it has loaded, it also says that it does not persist.
+        raise Unavailable(f"Redis at {store.address} is loading its data")
     if int(str(info["redis_version"]).partition(".")[0]) < _OLDEST_VERSION:
         raise InvalidInput(
             f"{store.address} runs Redis {info['redis_version']}; "

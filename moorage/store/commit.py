@@ -31,7 +31,8 @@ class Commit:
     """Each workload group's stamp, as the next binding of the wave expects to find it."""
     fleet_moved: bool
     """The fleet changed after the estimates, which may be why a binding failed."""
-    estimate_crashed: bool
+    estimates_broke: bool
+    """In a way that a binding of the wave may have caused."""
 
     def run(self, wave: Wave, outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, str]]:
         """Commit the outcomes, and yield each with what became of it, in `commit.lua`'s words."""
@@ -42,7 +43,7 @@ class Commit:
                 "commit",
                 blobs,
                 wave=self.wave_id,
-                items=[self._item(outcome, blobs, len(outcomes)) for outcome in batch],
+                items=[self._item(outcome, blobs) for outcome in batch],
                 size=len(outcomes),
                 offsets=self.offsets,
                 last=first + _BATCH >= len(outcomes),
@@ -56,14 +57,14 @@ class Commit:
             for outcome, word in zip(batch, words or [b"superseded"] * len(batch), strict=True):
                 yield outcome, word.decode()
 
-    def _item(self, outcome: Outcome, blobs: Blobs, wave_size: int) -> Json:
+    def _item(self, outcome: Outcome, blobs: Blobs) -> Json:
         record, decision = self.records[outcome.binding.key], outcome.decision
         item: Json = {"key": outcome.binding.key, "reason": _standing(outcome)}
         if outcome.holds:
             holds = outcome.holds.items()
             item["holds"] = {name: blobs.add(h.to_json()) if h else 0 for name, h in holds}
         if decision and decision.reason is Reason.SCHEDULER_ERROR and not outcome.job.fault:
-            if self.estimate_crashed and wave_size > 1:
+            if self.estimates_broke:
                 return item | {"suspect": True}
             if self.fleet_moved:
                 return item | {"again": True}

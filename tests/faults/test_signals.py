@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from moorage.store.workers import live_workers
 from tests.faults.crew import Crew, faulty_workers, orders_of
 from tests.faults.harness import background
 from tests.faults.orders import INTAKE_STEPS, TASK_STEPS
@@ -73,7 +74,7 @@ def test_a_rolling_restart_with_waves_in_flight_loses_nothing(crewed):
         for place in range(2):
             eventually(lambda: all(map(crew.is_ready, range(2))))
             stack.client.publish_all(bindings(20, f"round{place}-"))
-            eventually(lambda: "waves" in stack.keys(), interval=0.005)
+            eventually(lambda: stack.store.redis.exists(stack.store.key("waves")), interval=0.005)
             crew.terminate(place)
     come_to_rest(stack, success=4, unschedulable=36)
 
@@ -98,7 +99,7 @@ def test_messages_that_come_twice_decide_once(crewed):
     ):
         stack.decide(binding(replicas=3))
         come_to_rest(stack, success=1)
-        eventually(lambda: not any(key.startswith("celery:waves") for key in stack.keys()))
+        eventually(lambda: not stack.store.redis.keys(stack.store.key("celery:waves*")))
     decided = [result.binding.targets for result in results(stack, "shop/web")]
     assert decided.count({"a": 3}) == 1
 
@@ -111,7 +112,7 @@ def test_sigterm_finishes_the_running_wave_and_exits_zero(new_stack):
     worker.send_signal(signal.SIGTERM)
     assert worker.wait(90) == 0
     assert len(stack.client.wait_all(receipts, timeout=0)) == 6
-    assert "workers" not in stack.keys()
+    assert live_workers(stack.store) == {}
 
 
 def test_clocks_that_disagree_by_days_end_no_lease_or_hold(new_stack):

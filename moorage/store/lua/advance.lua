@@ -71,6 +71,12 @@ local function first_suspects()
   return ranks
 end
 
+-- The score of the least urgent binding that a wave of new arrivals would take.
+local function reach()
+  local last = math.min(call('ZCARD', PENDING), args.wave_size) - 1
+  return tonumber(call('ZRANGE', PENDING, last, last, 'WITHSCORES')[2]) or math.huge
+end
+
 -- Chooses the next wave's kind and bindings, given the kinds of the open ones.
 local function choose(open)
   if open.turn then return end
@@ -80,11 +86,13 @@ local function choose(open)
     return 'turn', first_of(TURNS, args.wave_size)
   end
   local pending, woken, half = top_score(PENDING), top_score(WOKEN), math.ceil(args.wave_size / 2)
-  if call('EXISTS', SUSPECTS) == 1 and top_score(SUSPECTS) <= pending then
+  -- A trickle of urgent arrivals must not hold back those that rank with the other arrivals.
+  local lowest, suspects = reach(), top_score(SUSPECTS)
+  if suspects < math.huge and suspects <= (open.suspect and pending or lowest) then
     return 'suspect', first_suspects()
   end
-  local its_turn = pending == math.huge or
-    (woken == pending and now - counter('background_at') > BACKGROUND_TURN_SECONDS)
+  local its_turn = pending == math.huge or (pending <= woken and woken <= lowest and
+    now - counter('background_at') > BACKGROUND_TURN_SECONDS)
   if woken < math.huge and its_turn and not open.background then
     return 'background', first_of(WOKEN, half)
   end
@@ -114,7 +122,9 @@ local function open_wave(kind, ranks, lane)
   -- Waiting bindings that outrank part of this wave ride along, to keep freed room from it.
   local passengers = {}
   for _, rank in ipairs(first_of(CLAIMS, MAX_PASSENGERS, above(bottom))) do
-    if not leased[key_of(rank)] then append(passengers, key_of(rank)) end
+    local key = key_of(rank)
+    local suspected = call('HEXISTS', record_of(key), 'limit') == 1
+    if not (leased[key] or suspected) then append(passengers, key) end
   end
   call('HSET', STATE, 'wave', id)
   call('HSET', wave_of(id), 'kind', kind, 'lane', lane, 'top', top, 'bottom', bottom,

@@ -1,0 +1,50 @@
+"""Keeping a worker's pool processes at useful work."""
+
+import logging
+import os
+import signal
+import time
+from contextlib import suppress
+from typing import Any
+
+from celery.worker import state
+
+from moorage.store.connection import Store
+from moorage.store.waves import StoredWave
+from moorage.tasks.celery_app import ESTIMATE
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 1
+
+
+class Stragglers:
+    """Ends pool processes that stall in a wave which has gone on without them.
+
+    A healthy wave may take any time, so only its estimates can have a time limit.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._looked = time.monotonic()
+        self._late: set[str] = set()
+
+    def end(self) -> None:
+        if time.monotonic() - self._looked < _LOOK_SECONDS:
+            return
+        self._looked = time.monotonic()
+        requests: dict[str, Any] = state.requests.copy()  # type: ignore[attr-defined]
+        late = {task for task, request in requests.items() if self._is_late(request)}
+        # Seen twice, since a task runs on for a moment after it has closed its own wave.
+        for task in late & self._late:
+            extra = {"action": "stall", "wave": requests[task].kwargs["wave"]}
+            log.warning("Ending a process that stalled in %s", requests[task].name, extra=extra)
+            with suppress(ProcessLookupError):
+                os.kill(requests[task].worker_pid, signal.SIGKILL)
+        self._late = late - self._late
+
+    def _is_late(self, request: Any) -> bool:
+        in_pool_process = request.worker_pid not in (None, os.getpid())
+        if not in_pool_process or request.name == ESTIMATE or "wave" not in request.kwargs:
+            return False
+        return StoredWave(self._store, request.kwargs["wave"]).lease() is None

@@ -1,6 +1,4 @@
-import json
 import random
-from collections import Counter
 
 import pytest
 
@@ -13,6 +11,7 @@ from tests.support.rooms import (
     claim,
     ledger,
     node,
+    overdrafts,
     pod,
     quota,
     replica,
@@ -25,6 +24,7 @@ from tests.support.rooms import (
 ONE, TWO, FOUR = replica(cpu=1), replica(cpu=2), replica(cpu=4)
 WEB, DB = {"app": "web"}, {"app": "db"}
 GPU = "nvidia.com/gpu"
+POOLED = summary({"cpu": 30, "memory": "60Gi", "pods": 40})
 DEMANDS = [
     ONE,
     replica(cpu="700m", memory="5Gi"),
@@ -58,19 +58,8 @@ def random_fleet(seed):
     return [
         Live(*nodes(), pod("p", "n0", affinity=avoiding(term()), cpu=9), name="a"),
         Live(*nodes(), quota({"cpu": rng.choice([9, 90]), "pods": 25}), name="b"),
-        Live(name="c", facts=summary({"cpu": 30, "memory": "60Gi", "pods": 40})),
+        Live(name="c", facts=POOLED),
     ]
-
-
-def overdrafts(member):
-    """The accounts and resources on which the commit's check would fail."""
-    facts = member.digest.facts() | summary({"cpu": 30, "memory": "60Gi", "pods": 40})
-    held = Counter()
-    for hold in member.holds.values():
-        for account, debit in hold.debits.items():
-            assert min(debit.values()) > 0
-            held.update({(account, resource): value for resource, value in debit.items()})
-    return [(a, r) for (a, r), value in held.items() if json.loads(facts[a])["free"][r] < value]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -95,7 +84,7 @@ def test_rooms_equal_a_fresh_count_after_any_takes(seed):
                 member.store(name, changes[member.name])
             pods = targets.get(member.name, 0) * sum(each for _, each in demand.parts)
             assert sum(member.held(name).values()) == pods
-            assert overdrafts(member) == []
+            assert overdrafts(member, member.digest.facts() | POOLED) == []
         for other in rng.sample(DEMANDS, 4):
             fresh = {member.name: ESTIMATOR.count(member, other) for member in stored}
             assert wave.rooms(claim("new", other)) == fresh
@@ -234,7 +223,7 @@ def test_replaced_pods_free_their_real_size_on_nodes_and_quotas():
     assert not member.place("web", FOUR, 3, current=2, replacing=True)
 
     assert member.place("web", FOUR, 2, current=2, replacing=True)
-    assert overdrafts(member) == []
+    assert overdrafts(member, member.digest.facts()) == []
     member.report(gone=own)
     assert member.holds["web"].debits["load/a"] == {"cpu": 8000, "pods": 2}
     assert member.count(ONE) == 0

@@ -7,7 +7,10 @@ from tests.support.rooms import (
     Live,
     avoiding,
     beside,
+    claim,
+    ledger,
     node,
+    overdrafts,
     pod,
     quota,
     replica,
@@ -159,3 +162,48 @@ def test_settling_changes_nothing_until_its_result_is_stored():
     member.report(pod("web-0", "a", "web"), settling=False)
     assert settle(member) == settle(member) == {"web": None}
     assert member.held("web") == {"a": 1}
+
+
+def random_change(rng):
+    name = f"n{rng.randrange(5)}"
+    if (kind := rng.random()) < 0.25:
+        zone = {"zone": rng.choice("xy")}
+        return node(name, rng.choice([4, 9]), labels=zone, unschedulable=rng.random() < 0.2)
+    if kind < 0.35:
+        return quota({"cpu": rng.choice([8, 30])})
+    on, owner, cpu = rng.choice(["", name, name]), f"b{rng.randrange(6)}", rng.choice([1, 2, 4])
+    return pod(f"p{rng.randrange(10)}", on, owner, WEB, cpu=cpu)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_whatever_happens_a_commit_accepts_what_was_counted_and_a_reload_counts_the_same(seed):
+    rng, pooled = random.Random(seed), summary({"cpu": 20, "pods": 50})
+    demands = [
+        *(ONE, TWO, FOUR),
+        replica(WEB, affinity=avoiding(term())),
+        replica(WEB, cpu=2, topologySpreadConstraints=[spread("zone")]),
+        set_of((FOUR, 1), (ONE, 2)),
+    ]
+    member, placed = Live(facts=pooled), {}
+    for _ in range(40):
+        change = [random_change(rng)]
+        member.report(*change) if rng.random() < 0.7 else member.report(gone=change)
+
+        name, demand = f"b{rng.randrange(6)}", rng.choice(demands)
+        current, old = placed.get(name, 0), member.holds.get(name)
+        replacing = current > 0 and rng.random() < 0.3
+        asked = claim(name, demand, {"a": current}, ["a"] if old else [], replacing)
+        most = ledger([member], demand).rooms(asked)["a"] + (0 if replacing else current)
+        placed[name] = rng.randint(0, min(most, 1 if demand.is_set else 4))
+        assert member.place(name, demand, placed[name], current, replacing=replacing)
+        facts = member.digest.facts() | pooled
+        if new := member.holds.get(name):
+            had = old.debits if old else {}
+            for account, resource in overdrafts(member, facts):
+                before = had.get(account, {}).get(resource, 0)
+                assert new.debits.get(account, {}).get(resource, 0) <= before
+
+        reloaded = Live(facts=facts)
+        for binding in sorted(member.holds, reverse=True):
+            reloaded.store(binding, member.holds[binding])
+        assert reloaded.count(demand) == member.count(demand)

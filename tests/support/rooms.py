@@ -1,5 +1,8 @@
 """Builders for tests of room: a member's objects, demands, and a member that is kept up to date."""
 
+import json
+from collections import Counter
+
 from moorage.api.cluster import Cluster
 from moorage.api.member import MEMBER_KINDS, Namespace, Node, ResourceQuota
 from moorage.api.pod import Pod
@@ -106,6 +109,17 @@ def ledger(members, *demands, lane=0, estimator=ESTIMATOR):
     by_name = {member.name: member for member in members}
     counts = {m.name: [estimator.count(m, demand) for demand in demands] for m in members}
     return Ledger(estimator, by_name.__getitem__, demands, counts, lane)
+
+
+def overdrafts(member, facts):
+    """The accounts and resources of which more is held than the facts have free."""
+    held = Counter()
+    for hold in member.holds.values():
+        for account, debit in hold.debits.items():
+            assert min(debit.values()) > 0
+            held.update({(account, resource): value for resource, value in debit.items()})
+    free = {key: json.loads(facts[key])["free"] for key, _ in held if key in facts}
+    return [(a, r) for (a, r), value in held.items() if free.get(a, {}).get(r, 0) < value]
 
 
 def parse_objects(items):

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -120,8 +121,14 @@ def progress(message: str) -> Iterator[Callable[[str], None]]:
     from rich.spinner import Spinner
 
     spinner = Spinner("dots", to_text(message))
-    with Live(spinner, console=console(stderr=True), transient=True, redirect_stdout=False):
+    with Live(spinner, console=_stderr_console(), transient=True, redirect_stdout=False):
         yield lambda message: spinner.update(text=to_text(message))
+
+
+@cache
+def _stderr_console() -> "Console":
+    """Only one, so that a warning appears above a spinner and not across it."""
+    return console(stderr=True)
 
 
 def _plain(cell: Cell) -> str:
@@ -131,7 +138,7 @@ def _plain(cell: Cell) -> str:
 def _print_line(cells: Sequence[Cell], *, stderr: bool) -> None:
     stream = sys.stderr if stderr else sys.stdout
     if stream.isatty():
-        console(stderr=stderr).print(to_text(*cells), soft_wrap=stderr)
+        (_stderr_console() if stderr else console()).print(to_text(*cells), soft_wrap=stderr)
     else:
         print("".join(map(_plain, cells)), file=stream, flush=True)
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.cases import CASES
 from tests.support.cli import moorage
-from tests.support.manifests import DYNAMIC, policy, write
+from tests.support.manifests import policy, write
 
 SCENARIOS = sorted(path.name for path in (CASES / "scenarios").iterdir())
 FLEETS = sorted(path.name for path in (CASES / "placement").iterdir())
@@ -89,25 +89,25 @@ CAPACITY = json.loads((CASES / "capacity" / "workloads.json").read_text())["item
 def test_explain_names_the_limit_that_stopped_kubernetes(tmp_path, workload):
     name = workload["metadata"]["name"]
     case = recorded("capacity")[name]
-    (member,) = (CASES / "capacity" / "members").glob(f"{name}.*")
-    (tmp_path / member.name).symlink_to(member)
+    objects = json.loads((CASES / "capacity" / "members" / f"{name}.json").read_text())["items"]
     too_many = workload | {"spec": workload["spec"] | {"replicas": case["count"] + 1}}
-    manifest = write(
-        tmp_path / "in" / "in.yaml", too_many, policy(namespace=None, placement=DYNAMIC)
-    )
+    manifest = write(tmp_path / "in" / "in.yaml", too_many, policy(namespace=None))
 
-    ran = moorage("plan", "-f", manifest, "--members", tmp_path, "--explain", "-o", "json")
-    (explanation,) = ran.json["items"]
-    (row,) = explanation["clusters"]
-    assert (explanation["reason"], row["room"]) == ("Unschedulable", case["count"])
-    assert explanation["remedies"][0].startswith(f"Make room for 1 more replica in {name}: ")
+    def limit_among(objects):
+        (tmp_path / f"{name}.json").write_text(json.dumps(objects))
+        ran = moorage("plan", "-f", manifest, "--members", tmp_path, "--explain", "-o", "json")
+        (explanation,) = ran.json["items"]
+        (row,) = explanation["clusters"]
+        assert (explanation["reason"], row["room"]) == ("Unschedulable", case["count"])
+        assert explanation["remedies"][0].startswith(f"Make room for 1 more replica in {name}: ")
+        return row["limitedBy"]
 
-    limit = row["limitedBy"]
+    limit = limit_among(objects)
     stopped = case["stoppedBy"].replace("Too many pods", "Insufficient pods")
-    # Where two quotas run out together, Kubernetes names either.
-    named = re.search(r"exceeded quota: (\w+)", stopped)
-    tied = named and named[1] in limit["message"]
-    assert tied or re.search(WORDING[limit["kind"]].format(name=limit["name"]), stopped)
+    if limit["kind"] == "ResourceQuota" and f"quota: {limit['name']}" not in stopped:
+        # Where two quotas run out together, either is right: the room is the same without it.
+        limit = limit_among([obj for obj in objects if obj["metadata"]["name"] != limit["name"]])
+    assert re.search(WORDING[limit["kind"]].format(name=limit["name"]), stopped)
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

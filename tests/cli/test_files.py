@@ -180,7 +180,7 @@ def laughs(levels):
 
 
 OVERSIZED = {
-    "deep.yaml": (lambda: "x: " + "[" * 1_000_000, "nested deeper"),
+    "deep.yaml": (lambda: "x: " + "[" * 1_000_000, " nest"),
     "deep.json": (lambda: '{"x": ' + "[" * 1_000_000, "nested deeper"),
     "laughs.yaml": (lambda: laughs(12), "aliases expanded"),
     "echoes.yaml": (lambda: laughs(5) + "items:\n" + "- {a: *a5}\n" * 100_000, "times its size"),
@@ -242,7 +242,7 @@ def damage_values(value, chance):
 def test_damaged_files_are_read_or_refused_and_never_crash(tmp_path, name, dump):
     chance = random.Random(6)
     samples = [
-        list(yaml.safe_load_all(path.read_text()))[:3]
+        list(yaml.load_all(path.read_text(), yaml.CSafeLoader))[:3]
         for path in sorted(CASES.glob("scenarios/*/input.yaml"))
     ]
     path = tmp_path / name

@@ -112,6 +112,7 @@ def test_an_unknown_placement_field_gets_the_nearest_name(given):
         ([binding(annotations={"moorage/strickt": "true"})], "did you mean moorage/strict"),
         ([deployment(), policy(annotations={"moorage/strict": "yes"})], "PropagationPolicy all"),
         ([binding() | {"apiVersion": "work.karmada.io/v1alpha1"}], "apiVersion: should be"),
+        ([binding() | {"kind": "resourcebinding"}], "kind: should be ResourceBinding"),
         ([binding("web-deployment"), deployment(), policy()], "also comes from"),
     ],
 )
@@ -137,6 +138,20 @@ def test_watch_events_on_standard_input_leave_the_last_state(tmp_path):
     stdin = "\n".join(event(*fields) for fields in events)
     ran = moorage("plan", "-f", "-", "--members", members(tmp_path, a=4), stdin=stdin)
     assert rows(ran) == [["shop/web", "Success", "a=3"]]
+
+
+def test_a_plain_watch_leaves_the_last_state_too(tmp_path):
+    states = [binding(replicas=1), binding(replicas=2.0)]
+    for version, state in enumerate(states):
+        state["metadata"]["resourceVersion"] = str(version)
+    stdin = "".join(json.dumps(state, indent=4) for state in states)
+    ran = moorage("plan", "-f", "-", "--members", members(tmp_path, a=4), stdin=stdin)
+    assert rows(ran) == [["shop/web", "Success", "a=2"]]
+
+
+def test_empty_input_is_an_error_unless_another_file_has_objects(given):
+    assert moorage("plan", "-f", "-", stdin="# nothing\n").status == 2
+    assert moorage("plan", "-f", "-", *given(binding(), a=1), stdin="").status == 0
 
 
 def test_a_folder_is_read_without_its_other_files(tmp_path):
@@ -165,14 +180,17 @@ def test_a_members_file_follows_its_watch_events_and_refuses_contradictions(give
     assert rows(moorage("estimate", *arguments))[0][:3] == ["shop/web", "a", "7"]
     write(path, node(), node(cpu=7))
     assert "Node n0: also at" in moorage("estimate", *arguments).stderr
+    write(path, node(), node("n1") | {"kind": "node"})
+    assert "kind: should be Node" in moorage("estimate", *arguments).stderr
 
 
-def test_its_own_output_reads_back_unchanged(given, tmp_path):
+def test_its_own_output_reads_back_unchanged(tmp_path):
     labels = {"a": "1e3", "b": "y", "c": "0o17", "d": "2026-01-02"}
-    arguments = given(binding(replicas=3, labels=labels, propagateDeps=True), a=4)
-    first = moorage("plan", *arguments, "-o", "yaml").stdout
+    arguments = ["plan", "-f", "-", "--members", members(tmp_path, a=4)]
+    written = json.dumps(binding(replicas=3, labels=labels, propagateDeps=True))
+    first = moorage(*arguments, "-o", "yaml", stdin=written).stdout
     assert all(f"'{value}'" in first for value in labels.values())
-    again = moorage("plan", "-f", "-", *arguments[2:], "-o", "json", stdin=first)
+    again = moorage(*arguments, "-o", "json", stdin=first)
     assert again.json == yaml.safe_load(first)
     assert again.json["items"][0]["spec"]["propagateDeps"] is True
 

@@ -12,7 +12,7 @@ from moorage.cli.app import app
 from tests.support.cli import COMMAND, moorage, moorage_process
 from tests.support.manifests import binding
 
-NASTY = "[red]x[/red]:smile:\x1b]0;t\x07\x9b\u202e\n"
+NASTY = "[red]x[bold]:smile:\x1b]0;t\x07\x9b\u202e\n"
 
 
 def on_a_terminal(*args, **env):
@@ -50,7 +50,7 @@ def test_version_and_completion():
 @pytest.mark.parametrize("options", ["", "-ojson", "-oyaml", "--explain"])
 def test_control_characters_in_names_never_reach_the_output(given, options):
     ran = moorage("plan", *given(binding(NASTY, placement={NASTY: 1}), a=1), *options.split())
-    assert "[red]x[/red]:smile:" in ran.stdout
+    assert "[red]x[bold]:smile:" in ran.stdout
     assert all(line.isprintable() for line in (ran.stdout + ran.stderr).split("\n"))
 
 
@@ -67,7 +67,7 @@ def test_a_terminal_gets_colour_unless_it_says_no_and_markup_stays_text(given):
     plain = on_a_terminal(*arguments, COLUMNS="160", NO_COLOR="1")
     assert "\x1b[32mSuccess" in coloured
     assert "\x1b" not in plain
-    assert all("[red]x[/red]:smile:\\x1b]0;t\\x07" in seen for seen in (coloured, plain))
+    assert all("[red]x[bold]:smile:\\x1b]0;t\\x07" in seen for seen in (coloured, plain))
 
 
 def test_a_closed_pipe_ends_it_quietly(given):

@@ -12,7 +12,7 @@ DYNAMIC = {
 
 def write(path, *documents):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(yaml.safe_dump_all(documents))
+    path.write_text(yaml.dump_all(documents, Dumper=yaml.CSafeDumper))
     return path
 
 

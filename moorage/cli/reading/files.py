@@ -6,12 +6,12 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from moorage.api.base import Json, describe
 from moorage.api.errors import InvalidInput
+from moorage.cli.reading.found import Found, Sighting
 from moorage.cli.reading.json_parts import json_parts
 from moorage.cli.reading.limits import MAX_MANIFEST_FILE, MIB, error_at, fingerprint
 from moorage.cli.reading.parts import Part
@@ -23,35 +23,6 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 _SUFFIXES = (*_YAML_SUFFIXES, ".json", ".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _CHANGES = ("ADDED", "MODIFIED", "DELETED")
-
-
-@dataclass(frozen=True, slots=True)
-class Found:
-    """One object, not yet validated."""
-
-    where: str
-    """Its file and line."""
-    document: Json
-    fingerprint: int
-    change: str | None
-    """The type of the watch event that carried it, if one did."""
-
-    @property
-    def kind(self) -> str:
-        return str(self.document["kind"])
-
-    def is_in_group(self, group: str) -> bool:
-        """Kinds are not unique: Cluster API and CloudNativePG have a `Cluster` too."""
-        version = self.document.get("apiVersion")
-        return not version or str(version).rpartition("/")[0] == group
-
-    def repeats(self, where: str, earlier_fingerprint: int) -> bool:
-        """Whether it only repeats an earlier object of its name. Only an event may differ."""
-        if self.change is not None:
-            return False
-        if self.fingerprint != earlier_fingerprint:
-            raise InvalidInput(f"{describe(self.document)}: also at {where}, with other content")
-        return True
 
 
 @contextmanager
@@ -76,8 +47,12 @@ def files_in(folder: Path) -> list[Path]:
         )
 
 
+def name_of(path: Path) -> str:
+    return "standard input" if path == STDIN else str(path)
+
+
 def read_objects(path: Path, max_size: int) -> Iterator[Found]:
-    name = "standard input" if path == STDIN else str(path)
+    name = name_of(path)
     with located(name), _open(path, max_size) as stream:
         try:
             for line, document in _listed(_parts(stream, path)):
@@ -165,9 +140,14 @@ def _unwrapped(name: str, line: int, document: Any, change: str | None = None) -
         if inner is None and not (document.get("kind") and isinstance(document["kind"], str)):
             raise InvalidInput(f"{describe(document)}: kind: missing")
     if inner is None:
-        yield Found(f"{name}: line {line}", document, content, change)
+        yield Found(document, Sighting(name, line, content, _version(document)), change)
     for item in inner or ():
         yield from _unwrapped(name, line, item, document["type"] if is_event else change)
+
+
+def _version(document: Json) -> object:
+    metadata = document.get("metadata")
+    return metadata.get("resourceVersion") if isinstance(metadata, dict) else None
 
 
 def _event_content(event: Json) -> list[Any]:
@@ -177,7 +157,7 @@ def _event_content(event: Json) -> list[Any]:
     if change not in _CHANGES:
         raise InvalidInput(f"watch event: type: should be one of {', '.join(_CHANGES)}")
     if isinstance(event["object"], dict):
-        fingerprint(event["object"])
+        fingerprint(event["object"])  # so that an error names the object, and not its event
     return [event["object"], *filter(None, [event.get("workload")])]
 
 

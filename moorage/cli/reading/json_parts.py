@@ -13,7 +13,7 @@ from moorage.cli.reading.limits import (
     TOO_LARGE,
     Fault,
     error_at,
-    whole_number,
+    number,
 )
 from moorage.cli.reading.parts import Part
 
@@ -69,11 +69,11 @@ def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _real(text: str) -> float | Fault:
     value = float(text)
-    return value if math.isfinite(value) else Fault(f"{text[:60]} is not a finite number")
+    return number(value) if math.isfinite(value) else Fault(f"{text[:60]} is not a finite number")
 
 
-def _integer(text: str) -> int | float | Fault:
-    return whole_number(int(text)) if len(text) <= 20 else _real(text)
+def _integer(text: str) -> float | Fault:
+    return number(int(text)) if len(text) <= 20 else _real(text)
 
 
 class _Text:

@@ -36,9 +36,9 @@ def error_at(line: int, problem: str) -> InvalidInput:
     return InvalidInput(f"line {line}: {problem}")
 
 
-def whole_number(value: int) -> int | float:
-    """Kubernetes reads an integer beyond 64 bits as a float."""
-    return value if -(2**63) <= value < 2**63 else float(value)
+def number(value: float) -> float:
+    """As kubectl reads it: 3.0 is an integer, and an integer beyond 64 bits is not."""
+    return int(value) if -(2**63) <= value < 2**63 and value == int(value) else float(value)
 
 
 def fingerprint(document: Any) -> int:

@@ -13,7 +13,8 @@ from moorage.api.member import PriorityClass
 from moorage.api.meta import join_key
 from moorage.api.policy import Policy
 from moorage.api.workload import Workload
-from moorage.cli.reading.files import STDIN, Found, files_in, located, read_objects
+from moorage.cli.reading.files import STDIN, files_in, located, name_of, read_objects
+from moorage.cli.reading.found import Found, Sighting
 from moorage.cli.reading.limits import MAX_MANIFEST_FILE
 from moorage.cli.reading.unknown_fields import unknown_fields
 from moorage.cli.terminal import progress, warn
@@ -38,15 +39,15 @@ class Objects(Generic[T]):
     def __init__(self) -> None:
         self.present: dict[str, Entry[T]] = {}
         self.deleted: dict[str, Entry[T]] = {}
-        self._seen: dict[str, tuple[str, int]] = {}
+        self._seen: dict[str, Sighting] = {}
 
     def values(self) -> list[T]:
         return [entry.value for entry in self.present.values()]
 
     def add(self, key: str, value: T, found: Found) -> None:
-        if key in self._seen and found.repeats(*self._seen[key]):
+        if not found.replaces(self._seen.get(key)):
             return
-        self._seen[key] = found.where, found.fingerprint
+        self._seen[key] = found.sighting
         self.present.pop(key, None)
         self.deleted.pop(key, None)
         entry = Entry(value, f"{found.where}: {describe(found.document)}")
@@ -66,13 +67,12 @@ class Manifests:
         """Keys of the workloads that have containers somewhere in their spec."""
 
     def add(self, found: Found) -> None:
-        kind = found.kind
-        if kind == "Cluster" and found.is_in_group("cluster.karmada.io"):
+        if found.is_a(["Cluster"], "cluster.karmada.io"):
             cluster = Cluster.parse(found.document)
             self.clusters.add(cluster.name, cluster, found)
-        elif kind in _BINDING_KINDS and found.is_in_group("work.karmada.io"):
+        elif found.is_a(_BINDING_KINDS, "work.karmada.io"):
             self._add_binding(found)
-        elif kind in _POLICY_KINDS and found.is_in_group("policy.karmada.io"):
+        elif found.is_a(_POLICY_KINDS, "policy.karmada.io"):
             policy = Policy.parse(found.document)
             _check_placement(policy, found)
             self.policies.add(join_key(policy.namespace, policy.metadata.name), policy, found)
@@ -114,8 +114,9 @@ def resource_key(api_version: str, kind: str, namespace: str, name: str) -> str:
 
 def read_manifests(paths: Iterable[Path]) -> Manifests:
     manifests = Manifests()
+    files, empty = list(_files(paths)), []
     with progress("Reading") as report:
-        for path in _files(paths):
+        for path in files:
             count = 0
             for count, found in enumerate(read_objects(path, MAX_MANIFEST_FILE), start=1):
                 with located(found.where):
@@ -123,7 +124,12 @@ def read_manifests(paths: Iterable[Path]) -> Manifests:
                 if count % 200 == 1:
                     report(f"Reading {found.where}")
             if not count:
-                warn(f"{'standard input' if path == STDIN else path}: it holds no objects")
+                empty.append(f"{name_of(path)}: it holds no objects")
+    # All of it empty is what a failed export leaves, and must not pass for success.
+    if empty and len(empty) == len(files):
+        raise InvalidInput(empty[0])
+    for message in empty:
+        warn(message)
     return manifests
 
 

@@ -7,13 +7,14 @@ from moorage.api.errors import InvalidInput
 from moorage.api.member import MEMBER_KINDS
 from moorage.api.meta import DEFAULT_NAMESPACE
 from moorage.cli.reading.files import files_in, located, read_objects
+from moorage.cli.reading.found import Sighting
 from moorage.cli.reading.limits import MAX_MEMBER_FILE
 from moorage.cli.terminal import progress, warn
 from moorage.estimate.digest import Digest
 
 Facts = dict[str, bytes]
 
-_GROUPS = {"PriorityClass": "scheduling.k8s.io", "RuntimeClass": "node.k8s.io"}
+_GROUPS = ("", "scheduling.k8s.io", "node.k8s.io")
 
 
 def read_members(folder: Path | None) -> dict[str, Facts]:
@@ -44,18 +45,18 @@ def _member_files(folder: Path) -> dict[str, Path]:
 
 def _read(path: Path, report: Callable[[str], None]) -> Facts:
     digest = Digest()
-    seen: dict[tuple[str, str, str], tuple[str, int]] = {}
+    seen: dict[tuple[str, str, str], Sighting] = {}
     for count, found in enumerate(read_objects(path, MAX_MEMBER_FILE)):
         if count % 500 == 0:
             report(f"Reading {path}: {count:,} objects")
-        if found.kind not in MEMBER_KINDS or not found.is_in_group(_GROUPS.get(found.kind, "")):
-            continue
         with located(found.where):
+            if not found.is_a(MEMBER_KINDS, *_GROUPS):
+                continue
             obj = MEMBER_KINDS[found.kind].parse(found.document)
             key = found.kind, obj.metadata.namespace or DEFAULT_NAMESPACE, obj.metadata.name
-            if key in seen and found.repeats(*seen[key]):
+            if not found.replaces(seen.get(key)):
                 continue
-        seen[key] = found.where, found.fingerprint
+        seen[key] = found.sighting
         if found.change == "DELETED":
             digest.remove(obj)
         else:

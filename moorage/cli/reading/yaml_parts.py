@@ -20,7 +20,7 @@ from moorage.cli.reading.limits import (
     TOO_LARGE,
     Fault,
     error_at,
-    whole_number,
+    number,
 )
 from moorage.cli.reading.parts import Part
 
@@ -69,15 +69,11 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
         return _WORDS[text]
     if len(text) > 64 or text[0] not in "0123456789+-.":
         return text
-    number = _NUMBER.fullmatch(text.replace("_", ""))
-    if number is None:
+    match = _NUMBER.fullmatch(text.replace("_", ""))
+    if match is None:
         return text
-    if number.lastgroup:
-        return whole_number(int(number[0], 8 if number["octal"] else 0))
-    real = float(number[0])
-    if real.is_integer():
-        return whole_number(int(real))
-    return real if math.isfinite(real) else text
+    value = int(match[0], 8 if match["octal"] else 0) if match.lastgroup else float(match[0])
+    return number(value) if math.isfinite(value) else text
 
 
 def _merged(fields: dict[str, Any], source: Any) -> dict[str, Any]:

@@ -149,7 +149,8 @@ local function open_waves()
   for _ = #open + 1, slots do
     local kind, ranks = choose(kinds)
     if not kind then return end
-    local lane = 0
+    -- Lane 0 leans towards no nodes, as `plan` does, and so is for a wave that runs alone.
+    local lane = (next(lanes) or call('ZCARD', PENDING) > #ranks) and 1 or 0
     while lanes[lane] do lane = lane + 1 end
     local id = open_wave(kind, ranks, lane)
     if id then

@@ -1,8 +1,9 @@
 """Kombu's Redis transports and Celery's consumer, made to survive a restart of Redis."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import redis
+from celery import bootsteps
 from celery.worker import consumer, state
 from kombu.transport import redis as kombu_redis
 
@@ -41,3 +42,12 @@ class Consumer(consumer.Consumer):
         return conn.ensure_connection(
             interval_start=0.5, interval_step=0, callback=state.maybe_shutdown
         )
+
+
+class DiscreetStats(bootsteps.StartStopStep):
+    """Celery's statistics, which Flower shows, would give away a socket's or Sentinel's password."""
+
+    requires: ClassVar[Any] = ("celery.worker.consumer.connection:Connection",)
+
+    def info(self, parent: Any) -> dict[str, Any]:
+        return {"broker": {"url": parent.conninfo.as_uri()}}

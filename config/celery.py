@@ -7,6 +7,8 @@ So messages are not acknowledged, redelivered or given a result backend.
 from typing import Any
 from urllib.parse import quote
 
+from kombu.transport import TRANSPORT_ALIASES
+
 from moorage.config.address import RedisAddress, host_and_port
 from moorage.config.settings import Settings
 
@@ -14,13 +16,15 @@ QUEUE = "waves"
 FIRST, LATER = 0, 1
 """Message priorities. Finishing a wave goes before starting on another."""
 
+# Not `broker_transport`: a socket's URL overrules that setting, and Flower cannot read it.
+TRANSPORT_ALIASES["redis"] = "moorage.config.broker:Transport"
+TRANSPORT_ALIASES["sentinel"] = "moorage.config.broker:SentinelTransport"
+
 
 def celery_config(settings: Settings) -> dict[str, Any]:
     address = settings.redis
-    transport = "SentinelTransport" if address.master else "Transport"
     return {
         "broker_url": _broker_url(address),
-        "broker_transport": f"moorage.config.broker:{transport}",
         "broker_use_ssl": address.tls,
         "broker_transport_options": {
             "global_keyprefix": f"{settings.prefix}:celery:",

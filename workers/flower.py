@@ -1,10 +1,12 @@
 """Flower, read-only, and behind a login wherever other machines can reach it."""
 
 import logging
+import re
 import signal
 import sys
 from contextlib import suppress
 from ipaddress import ip_address
+from typing import Any
 
 from moorage.api.errors import InvalidInput
 from moorage.config.address import host_and_port
@@ -12,11 +14,22 @@ from moorage.config.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_CLUTTER = re.compile(r"[{}']|, 'version': \d+")
+
+
+def _tidied(task: Any) -> Any:
+    """Flower's columns are narrow, and a failure's cause would be a click away."""
+    task.kwargs = _CLUTTER.sub("", task.kwargs or "")
+    task.result = (task.result or "").strip("'") or task.exception
+    return task
+
+
 _OPTIONS = {
+    "format_task": _tidied,
     "read_only": True,
     # MOORAGE_TASK_EVENTS decides this, and Flower would overrule it.
     "enable_events": False,
-    "tasks_columns": "name,kwargs,state,result,received,runtime,worker,uuid",
+    "tasks_columns": "name,kwargs,state,result,received,runtime,worker",
     "max_tasks": 20_000,
     "purge_offline_workers": 600,
 }

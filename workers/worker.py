@@ -20,9 +20,9 @@ def run_worker(concurrency: int | None) -> int:
     logs.configure(settings)
     # A receiver, even one that does nothing, keeps Celery from setting up logging its own way.
     signals.setup_logging.connect(lambda **_: None, weak=False)
+    _refuse_unfit_redis()
     # All that Celery prints there is a farewell, which would break a stream of JSON logs.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    _refuse_unfit_redis()
     worker = app.Worker(
         hostname=f"worker-{os.getpid()}@{socket.gethostname()}",
         concurrency=concurrency,

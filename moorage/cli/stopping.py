@@ -2,14 +2,22 @@
 
 import signal
 import threading
+from queue import SimpleQueue
 
 
 def stop_on_signals() -> threading.Event:
     """An event that Ctrl-C, SIGTERM or the closing of the terminal sets."""
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    # Under nohup it is ignored, and stays so.
-    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
-        signal.signal(signal.SIGHUP, lambda *_: stop.set())
+    # A handler may interrupt `stop.wait` while that holds the event's lock, so it must not set
+    # the event itself. A SimpleQueue is safe to use there.
+    received: SimpleQueue[int] = SimpleQueue()
+
+    def relay() -> None:
+        received.get()
+        stop.set()
+
+    threading.Thread(target=relay, name="signals", daemon=True).start()
+    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+    for number in (signal.SIGINT, signal.SIGTERM, *(() if under_nohup else (signal.SIGHUP,))):
+        signal.signal(number, lambda number, _: received.put(number))
     return stop

@@ -16,7 +16,7 @@ PAGE_SIZE = 500
 
 log = logging.getLogger(__name__)
 
-_backoff = wait_random_exponential(multiplier=0.25, min=0.1, max=10)
+_backoff = wait_random_exponential(multiplier=0.25, min=0.1, max=5)
 _MAX_RETRY_AFTER = 60
 
 

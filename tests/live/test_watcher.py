@@ -2,10 +2,13 @@
 
 import itertools
 import signal
+import threading
 import time
 
 import pytest
 
+from moorage.workers import watcher as watcher_module
+from moorage.workers.mirror import Mirror
 from tests.support.control_plane import ControlPlane, pod
 from tests.support.live import (
     catches_up,
@@ -86,7 +89,7 @@ def test_every_kind_is_followed_and_no_secret_is_stored(stack, plane, watcher):
 
     watcher.terminate()
     assert watcher.wait(30) == 0
-    assert "leader:watcher:east" not in stack.keys()
+    assert not stack.store.redis.exists(stack.store.key("leader", "watcher:east"))
 
 
 def test_it_lists_again_after_410_gone(stack, plane, watcher):
@@ -195,3 +198,23 @@ def test_an_unreadable_pod_takes_its_whole_node_until_it_goes(stack, plane, watc
     assert "cannot read Pod default/huge: spec.containers[0].resources" in stack.logs()
     plane.delete("Pod", "huge", "default")
     catches_up(stack, "east", plane)
+
+
+def test_an_unforeseen_error_starts_the_member_over(stack, plane, kubeconfig, monkeypatch, caplog):
+    def fail_once(*_):
+        monkeypatch.setattr(Mirror, "take", take)
+        raise RuntimeError("unforeseen")
+
+    take = Mirror.take
+    monkeypatch.setattr(Mirror, "take", fail_once)
+    monkeypatch.setattr(watcher_module, "_RESTART_SECONDS", 0)
+    stop = threading.Event()
+    arguments = stack.settings, {"east": str(kubeconfig)}, stop
+    thread = threading.Thread(target=watcher_module.run_watchers, args=arguments)
+    thread.start()
+    try:
+        catches_up(stack, "east", plane)
+    finally:
+        stop.set()
+        thread.join()
+    assert "RuntimeError: unforeseen" in caplog.text

@@ -45,7 +45,7 @@ class Consumer(consumer.Consumer):
 
 
 class DiscreetStats(bootsteps.StartStopStep):
-    """Celery's statistics, which Flower shows, would give away a socket's or Sentinel's password."""
+    """Celery's statistics, which Flower shows, give away a socket's or Sentinel's password."""
 
     requires: ClassVar[Any] = ("celery.worker.consumer.connection:Connection",)
 

@@ -30,7 +30,6 @@ def start(role: Role) -> subprocess.Popen[bytes]:
         role.command,
         env={**os.environ, **role.env},
         stdin=subprocess.DEVNULL,
-        stdout=sys.stderr,
         start_new_session=True,
         umask=0o077,
         preexec_fn=partial(_die_with, os.getpid()) if sys.platform == "linux" else None,

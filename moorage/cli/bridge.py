@@ -1,14 +1,13 @@
 """`moorage bridge`."""
 
 import re
-import signal
-import threading
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from moorage.api.errors import InvalidInput
 from moorage.cli.options import RedisUrl
+from moorage.cli.stopping import stop_on_signals
 from moorage.cli.terminal import show
 
 if TYPE_CHECKING:
@@ -89,6 +88,7 @@ def bridge(
     from moorage.workers.bridge.options import BridgeOptions
     from moorage.workers.bridge.run import run_bridge
     from moorage.workers.bridge.shadow import run_shadow
+    from moorage.workers.monitor import Monitor
 
     if not scheduler_name:
         raise InvalidInput("--scheduler-name is empty")
@@ -105,13 +105,12 @@ def bridge(
         stuck_seconds,
     )
     configure(settings)
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    if shadow:
-        run_shadow(settings, options, _show, stop)
-    else:
-        run_bridge(settings, options, stop)
+    stop = stop_on_signals()
+    with Monitor(settings):
+        if shadow:
+            run_shadow(settings, options, _show, stop)
+        else:
+            run_bridge(settings, options, stop)
 
 
 def _show(difference: "Difference") -> None:

@@ -74,7 +74,7 @@ def apply(
     standing = [result.binding for result in results if result.type != ResultType.DELETED]
     skipped = {result.binding.key for result in results if result.type == ResultType.SKIPPED}
     show_bindings(standing, skipped, output)
-    exit_unless_placed(standing, skipped)
+    exit_unless_placed(standing, skipped, "`moorage explain NS/NAME` says why, and what to change.")
 
 
 def _events(

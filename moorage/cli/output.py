@@ -11,7 +11,7 @@ from moorage.api.base import Json
 from moorage.api.binding import Binding, Reason
 from moorage.cli.exits import Status
 from moorage.cli.options import Format
-from moorage.cli.terminal import Cell, Styled, note, show_table
+from moorage.cli.terminal import Cell, Styled, hint, note, show_table
 from moorage.place.due import has_failed
 from moorage.place.standing import outcome_of
 
@@ -87,6 +87,8 @@ def describe_targets(targets: Mapping[str, int]) -> str:
     return " ".join(f"{name}={n}" if n else name for name, n in sorted(targets.items())) or "-"
 
 
-def exit_unless_placed(bindings: Iterable[Binding], skipped: Set[str]) -> None:
+def exit_unless_placed(bindings: Iterable[Binding], skipped: Set[str], advice: str) -> None:
     if any(has_failed(binding) for binding in bindings if binding.key not in skipped):
+        if advice:
+            hint(advice)
         raise typer.Exit(Status.NOT_PLACED)

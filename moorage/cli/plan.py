@@ -79,7 +79,9 @@ def plan(
         _show_changes([outcome.binding for outcome in first], bindings, skipped, lost)
     else:
         show_bindings(bindings, skipped, output)
-    exit_unless_placed(bindings, skipped)
+    exit_unless_placed(
+        bindings, skipped, "" if explain else "--explain says why, and what to change."
+    )
 
 
 def _go_on(

@@ -66,6 +66,12 @@ def note(*cells: Cell) -> None:
     _print_line(cells, stderr=True)
 
 
+def hint(message: str) -> None:
+    """Tell a person what to try next. A script is spared."""
+    if sys.stderr.isatty():
+        note(Styled(message, "dim"))
+
+
 def warn(message: str) -> None:
     note(Styled("warning: ", "yellow"), message)
 
@@ -78,10 +84,26 @@ def show_table(headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
     """Print a table as the result, without the columns that are empty throughout."""
     kept = [i for i in range(len(headers)) if not rows or any(row[i] != "" for row in rows)]
     headers, rows = [headers[i] for i in kept], [[row[i] for i in kept] for row in rows]
-    if sys.stdout.isatty() and len(rows) <= _MOST_WRAPPED_ROWS:
-        console().print(to_table(headers, rows))
-    else:
+    if not (sys.stdout.isatty() and len(rows) <= _MOST_WRAPPED_ROWS and _wrapped(headers, rows)):
         Columns().show([headers, *rows])
+
+
+def _wrapped(headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> bool:
+    """Print the table with wrapped cells, unless that would break a name in two."""
+    screen, table = console(), to_table(headers, rows)
+    columns = [[_plain(cell) for cell in column] for column in zip(headers, *rows, strict=True)]
+    widths = [max(len(word) for text in column for word in text.split(" ")) for column in columns]
+    spare = screen.width - sum(widths) - 2 * (len(widths) - 1)
+    if spare < 0:
+        return False
+    wants = [max(map(len, column)) - width for column, width in zip(columns, widths, strict=True)]
+    # Columns that want little get it all, and the others share the rest.
+    for done, index in enumerate(sorted(range(len(wants)), key=wants.__getitem__)):
+        extra = min(wants[index], spare // (len(wants) - done))
+        table.columns[index].width = widths[index] + extra
+        spare -= extra
+    screen.print(table)
+    return True
 
 
 class Columns:

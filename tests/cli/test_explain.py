@@ -1,7 +1,17 @@
 import pytest
 
+from tests.support.cases import ROOT
 from tests.support.cli import moorage
-from tests.support.manifests import DYNAMIC, binding, cluster
+from tests.support.manifests import (
+    DYNAMIC,
+    binding,
+    cluster,
+    deployment,
+    metadata,
+    node,
+    policy,
+    write,
+)
 
 TAINT = {"key": "gpu", "value": "only", "effect": "NoSchedule"}
 ONLY_A = {"clusterAffinity": {"clusterNames": ["a"]}}
@@ -117,3 +127,17 @@ def test_the_store_gives_the_same_explanation_as_the_files(given, run):
     stored = [run("explain", f"shop/{one['name']}", "-o", "json").json for one in planned]
     assert [one | {"retryInSeconds": None} for one in stored] == planned
     assert "Nearest change: Make room for 2 more" in run("explain", "-n", "shop", "web").stdout
+
+
+def test_the_example_in_the_docs_is_real_output(given, tmp_path):
+    dedicated = {"key": "dedicated", "value": "ml", "effect": "NoSchedule"}
+    workloads = [
+        deployment("accounts", replicas=4),
+        deployment("checkout", replicas=12, cpu="1500m"),
+    ]
+    arguments = given(*workloads, policy(), cluster("gpu", taints=[dedicated]), eu=8, gpu=64)
+    quota = {"kind": "ResourceQuota", "metadata": metadata("team", "shop")}
+    quota["spec"] = {"hard": {"requests.cpu": 6}}
+    write(tmp_path / "members" / "us.yaml", node(cpu=12), quota)
+    printed = moorage("plan", *arguments, "--explain").stdout
+    assert printed[printed.index("shop/checkout") :] in (ROOT / "docs" / "commands.md").read_text()

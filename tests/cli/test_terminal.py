@@ -70,6 +70,14 @@ def test_a_terminal_gets_colour_unless_it_says_no_and_markup_stays_text(given):
     assert all("[red]x[bold]:smile:\\x1b]0;t\\x07" in seen for seen in (coloured, plain))
 
 
+def test_a_narrow_terminal_wraps_messages_and_never_a_name(given):
+    seen = on_a_terminal(
+        "plan", *given(binding("w" * 35, replicas=9), a=1), COLUMNS="80", NO_COLOR="1"
+    )
+    assert "w" * 35 in seen
+    assert max(map(len, seen.splitlines())) <= 80
+
+
 def test_a_closed_pipe_ends_it_quietly(given):
     reading, writing = os.pipe()
     os.close(reading)

@@ -98,7 +98,7 @@ class _Builder:
         self._bytes = self._bytes_at_object = 0
         self._aliased = 0
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = -1, /) -> bytes:
         """Feed libyaml, which would otherwise take in a scalar of any length."""
         data = self._stream.read(size)
         self._bytes += len(data)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from moorage.store.fleet import listed_clusters
 from tests.support import manifests
 from tests.support.fleets import results
 from tests.support.karmada import (
@@ -191,7 +192,7 @@ def test_replicas_leave_a_removed_cluster_and_return_with_a_new_one(karmada, bri
 
 def test_a_cluster_with_no_status_yet_serves_nothing(karmada, bridged):
     karmada.add(manifests.cluster("new"))
-    eventually(lambda: "clusters" in bridged.keys())
+    eventually(lambda: listed_clusters(bridged.store))
     karmada.add(binding(placement={}))
     assert "0/1 clusters" in condition(karmada.settled(reason="NoClusterFit"))["message"]
 
@@ -236,7 +237,9 @@ def test_annotations_come_from_the_policy_unless_the_workload_has_them(karmada, 
 
 
 def test_a_missing_or_forbidden_workload_is_said_once(karmada, bridged):
-    join(karmada, bridged, cluster(cpu=40))
+    member = cluster(cpu=40)
+    member["status"]["apiEnablements"][0]["resources"].append({"kind": "DaemonSet"})
+    join(karmada, bridged, member)
     forbidden = [binding(f"set-{n}") for n in range(2)]
     for each in forbidden:
         each["spec"]["resource"]["kind"] = "DaemonSet"

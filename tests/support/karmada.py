@@ -9,7 +9,7 @@ import yaml
 from moorage.store.fleet import FleetCache
 from tests.support import fleets, manifests
 from tests.support.cases import CASES, ROOT
-from tests.support.control_plane import ControlPlane
+from tests.support.control_plane import FAST_CLIENT, ControlPlane
 from tests.support.servers import eventually
 from tests.support.stack import MOORAGE
 
@@ -74,9 +74,9 @@ class Karmada(ControlPlane):
         """A kubeconfig with the rights that `deploy/` gives the account, and no others."""
         return self.kubeconfig(self.service_account_token(name, name))
 
-    def start_bridge(self, stack, *flags, env=None):
+    def start_bridge(self, stack, *flags, env=None, command=MOORAGE):
         account = self.account("moorage-shadow" if "--shadow" in flags else "moorage-bridge")
-        return stack.spawn(*MOORAGE, "bridge", f"--karmada={account}", *flags, env=env)
+        return stack.spawn(*command, "bridge", f"--karmada={account}", *flags, env=env)
 
     def add(self, *objects):
         """Create objects, each with its status."""
@@ -209,3 +209,11 @@ def barrier(plane, name="barrier", **fields):
     plane.add(binding(name, replicas=0, **fields))
     eventually(lambda: condition(plane.binding(name)))
     plane.delete("ResourceBinding", name, NAMESPACE)
+
+
+def start_scheduler(plane, stack, program, *flags):
+    """Start a karmada-scheduler binary that listens on nothing, with its API limit lifted."""
+    quiet = ["--metrics-bind-address=0", "--health-probe-bind-address=0"]
+    return stack.spawn(
+        program, f"--kubeconfig={plane.admin_kubeconfig}", *quiet, *FAST_CLIENT, *flags
+    )

@@ -64,6 +64,8 @@ class Companions:
         """Returns the keys of the bindings that the event may bear on."""
         if event.signal is Signal.ALIVE:
             return set()
+        if event.signal is Signal.LOST and self._lists[kind] is not Signal.LOST:
+            self._objects = {n: found for n, found in self._objects.items() if n.kind != kind}
         if event.signal in (Signal.SYNCED, Signal.LOST):
             self._lists[kind] = event.signal
             return set()

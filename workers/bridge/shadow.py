@@ -19,6 +19,7 @@ from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.options import BridgeOptions
 from moorage.workers.bridge.second_opinion import Case, SecondOpinion, Verdict
 from moorage.workers.bridge.view import View
+from moorage.workers.bridge.writer import QUOTA_EXCEEDED
 
 log = logging.getLogger(__name__)
 
@@ -144,7 +145,8 @@ class _Shadow:
 
     def _compare(self, occasion: str, before: Json, after: Json) -> None:
         key, theirs = objects.key_of(before), Verdict.of(after)
-        if key not in self._view.bindings:
+        # The quota webhook refused Karmada's answer, so what that was is not known.
+        if key not in self._view.bindings or theirs.reason == QUOTA_EXCEEDED:
             return
         context = self._view.companions.context(self._view.bindings[key])
         try:

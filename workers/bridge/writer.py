@@ -74,4 +74,5 @@ class Write:
             return
         seen = {"resourceVersion": self.live["metadata"]["resourceVersion"]}
         patch = patch | {"metadata": patch.get("metadata", {}) | seen}
-        self.live = trimmed(self.api.request("PATCH", path_of(self.live) + subresource, patch))
+        path = path_of(self.live) + subresource
+        self.live = trimmed(self.api.request("PATCH", path, patch))

@@ -1,0 +1,36 @@
+import threading
+import time
+
+import pytest
+
+from moorage.kube.connection import Connection, KubeError
+from moorage.workers.bridge.throttle import Throttle
+from tests.support.cli import moorage_process
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ((), "No such file"),
+        (("--karmada-lease=scheduler",), "is not NAMESPACE/NAME"),
+        (("--kube-api-qps=0",), "KUBE_API_QPS"),
+        (("--shadow", "--move-stuck-after=60"), "--shadow moves nothing"),
+    ],
+)
+def test_bad_usage_is_refused_at_once(tmp_path, flags, complaint):
+    ran = moorage_process("bridge", f"--karmada={tmp_path}/none", *flags)
+    assert ran.status == 2
+    assert complaint in ran.stderr
+
+
+def test_requests_keep_to_the_rate_and_end_with_the_bridge(karmada):
+    connection, stop = Connection(str(karmada.admin_kubeconfig)), threading.Event()
+    throttle = Throttle(connection, 10, stop)
+    started = time.monotonic()
+    for _ in range(21):
+        throttle.request("GET", "/version")
+    assert time.monotonic() - started >= 0.99  # the first second's worth is free
+    stop.set()
+    with pytest.raises(KubeError, match="stopping"):
+        throttle.request("GET", "/version")
+    connection.close()

@@ -1,6 +1,7 @@
 """Rules beside the nodes that can only lower a count."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache, reduce
 from types import MappingProxyType
 from typing import Protocol
@@ -49,9 +50,14 @@ class Quotas:
         for (account, terms), total in totals.items():
             free = space.account_free(account)
             if opinion := quota_room(terms.source.metadata.name, terms.hard, free, total):
-                # Of two that allow as many, the one with less to spare is the one to raise.
+                # Of two that allow as many, the one with less to spare is named first.
                 opinions.append((opinion[0], min(free[k] / n for k, n in total.items()), opinion))
-        return min(opinions, key=lambda ranked: ranked[:2])[2] if opinions else None
+        if not opinions:
+            return None
+        opinions.sort(key=lambda ranked: ranked[:2])
+        count, limit = opinions[0][2]
+        tied = [other.message for allowed, _, (_, other) in opinions if allowed == count]
+        return count, replace(limit, message="; ".join(tied))
 
     def rooms(self, space: Space, namespace: str, pods: tuple[Newcomer, ...]) -> IntArray:
         rooms: list[IntArray] = []

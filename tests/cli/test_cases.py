@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections import Counter
 
 import pytest
@@ -89,25 +90,21 @@ CAPACITY = json.loads((CASES / "capacity" / "workloads.json").read_text())["item
 def test_explain_names_the_limit_that_stopped_kubernetes(tmp_path, workload):
     name = workload["metadata"]["name"]
     case = recorded("capacity")[name]
-    objects = json.loads((CASES / "capacity" / "members" / f"{name}.json").read_text())["items"]
     too_many = workload | {"spec": workload["spec"] | {"replicas": case["count"] + 1}}
     manifest = write(tmp_path / "in" / "in.yaml", too_many, policy(namespace=None))
 
-    def limit_among(objects):
-        (tmp_path / f"{name}.json").write_text(json.dumps(objects))
-        ran = moorage("plan", "-f", manifest, "--members", tmp_path, "--explain", "-o", "json")
-        (explanation,) = ran.json["items"]
-        (row,) = explanation["clusters"]
-        assert (explanation["reason"], row["room"]) == ("Unschedulable", case["count"])
-        assert explanation["remedies"][0].startswith(f"Make room for 1 more replica in {name}: ")
-        return row["limitedBy"]
+    shutil.copy(CASES / "capacity" / "members" / f"{name}.json", tmp_path)
+    ran = moorage("plan", "-f", manifest, "--members", tmp_path, "--explain", "-o", "json")
+    (explanation,) = ran.json["items"]
+    (row,) = explanation["clusters"]
+    assert (explanation["reason"], row["room"]) == ("Unschedulable", case["count"])
+    assert explanation["remedies"][0].startswith(f"Make room for 1 more replica in {name}: ")
 
-    limit = limit_among(objects)
+    limit = row["limitedBy"]
     stopped = case["stoppedBy"].replace("Too many pods", "Insufficient pods")
-    if limit["kind"] == "ResourceQuota" and f"quota: {limit['name']}" not in stopped:
-        # Where two quotas run out together, either is right: the room is the same without it.
-        limit = limit_among([obj for obj in objects if obj["metadata"]["name"] != limit["name"]])
-    assert re.search(WORDING[limit["kind"]].format(name=limit["name"]), stopped)
+    # Quotas that run out together are all named, and Kubernetes reports any one of them.
+    names = [limit["name"], *re.findall(r"; quota (\S+) has", limit["message"])]
+    assert any(re.search(WORDING[limit["kind"]].format(name=name), stopped) for name in names)
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from moorage.api.binding import Binding
 from moorage.api.workload import Workload
-from moorage.estimate.shape import Demand, Shape
+from moorage.estimate.shape import Demand, Shape, owner_key
 from moorage.place.policy import Span, is_by_cluster
 
 
@@ -73,3 +73,9 @@ def _set(binding: Binding) -> Demand:
 
 def _quota_namespace(binding: Binding) -> str:
     return binding.spec.resource.namespace or binding.namespace
+
+
+def owner_of(binding: Binding) -> str:
+    """The key of the workload that its pods belong to."""
+    resource = binding.spec.resource
+    return owner_key(resource.namespace or binding.namespace, resource.kind, resource.name)

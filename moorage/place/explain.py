@@ -10,18 +10,17 @@ from moorage.api.workload import Workload
 from moorage.estimate.answer import Estimate, Request
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.facts import add_to
-from moorage.estimate.ledger import Claim
 from moorage.estimate.member import Member
-from moorage.estimate.shape import Demand, owner_key
+from moorage.estimate.shape import Demand
 from moorage.estimate.size import pod_requests
 from moorage.place.ask import ask_of
 from moorage.place.decide import rejections, terms
 from moorage.place.decision import Rules, Situation
-from moorage.place.demand import is_divided, units
+from moorage.place.demand import is_divided, owner_of
 from moorage.place.due import has_failed
 from moorage.place.filters import Rejection
 from moorage.place.fleet import Fleet
-from moorage.place.jobs import Entry, Job, prepare
+from moorage.place.jobs import Entry, Job, claim_of, prepare
 from moorage.place.options import BOUNDS, PARTIAL, STRICT, Options
 from moorage.place.plan import start_wave
 from moorage.place.policy import group_word, is_by_cluster, strategy_of
@@ -135,11 +134,6 @@ def _held(member: Member) -> Held:
     return Held(len(member.holds), resources.pop(PODS, 0), resources)
 
 
-def _owner(binding: Binding) -> str:
-    resource = binding.spec.resource
-    return owner_key(resource.namespace or binding.namespace, resource.kind, resource.name)
-
-
 def _situation(job: Job, world: World) -> Situation:
     """As a wave would find it, but with the room of the rejected clusters too."""
     if job.demand is None:
@@ -147,8 +141,7 @@ def _situation(job: Job, world: World) -> Situation:
     binding = job.entry.binding
     everywhere = replace(job, due=True, clusters=list(world.fleet.clusters))
     wave = start_wave([everywhere], world.fleet, world.members, world.rules, world.estimator, 0)
-    current = units(binding, binding.targets)
-    claim = Claim(binding.key, _owner(binding), job.demand, current, job.entry.held_in)
+    claim = claim_of(job, binding)
     resized = job.resized is None and wave.ledger.runs_another_shape(claim)
     rooms = wave.ledger.rooms(replace(claim, replacing=resized))
     return Situation(rooms, world.stale, world.groups, resized)
@@ -161,7 +154,7 @@ def _beyond_room(job: Job, estimates: Mapping[str, Estimate], world: World) -> l
         return []
     over = []
     for name in estimates.keys() & binding.targets.keys():
-        running = world.members[name].inventory.owner(_owner(binding)).sizes
+        running = world.members[name].inventory.owner(owner_of(binding)).sizes
         if binding.targets[name] > estimates[name].count + sum(bound for _, bound, _ in running):
             over.append(name)
     if not over:

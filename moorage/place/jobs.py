@@ -11,11 +11,12 @@ import orjson
 from moorage.api.binding import Binding
 from moorage.api.errors import InvalidInput
 from moorage.api.workload import Workload
+from moorage.estimate.ledger import Claim
 from moorage.estimate.shape import Demand
 from moorage.estimate.size import pod_requests
 from moorage.place.decide import candidates
 from moorage.place.decision import Rules
-from moorage.place.demand import demand_of
+from moorage.place.demand import demand_of, owner_of, units
 from moorage.place.due import is_due, is_left_alone
 from moorage.place.fleet import Fleet
 from moorage.place.options import Options, options_of
@@ -81,6 +82,13 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
         resized = entry.placed_size != size_digest(demand) if entry.placed_size else None
     clusters = candidates(binding, fleet) if demand and (due or resized is not False) else ()
     return Job(entry, due=due, resized=resized, options=options, demand=demand, clusters=clusters)
+
+
+def claim_of(job: Job, binding: Binding, replacing: bool = False) -> Claim:
+    """The job's call on room, given the targets of `binding`."""
+    assert job.demand is not None
+    current = units(binding, binding.targets)
+    return Claim(binding.key, owner_of(binding), job.demand, current, job.entry.held_in, replacing)
 
 
 @lru_cache(maxsize=4096)

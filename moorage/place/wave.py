@@ -9,12 +9,11 @@ from moorage.api.binding import Binding, Reason
 from moorage.api.errors import Unavailable
 from moorage.estimate.hold import Hold
 from moorage.estimate.ledger import Claim, Ledger
-from moorage.estimate.shape import owner_key
 from moorage.place.decide import decide
 from moorage.place.decision import Decision, Rules, Situation
 from moorage.place.demand import units
 from moorage.place.fleet import Fleet
-from moorage.place.jobs import Job, describe_fault
+from moorage.place.jobs import Job, claim_of, describe_fault
 from moorage.place.record import catch_up, record
 
 Groups = dict[str, dict[str, Set[str]]]
@@ -80,7 +79,7 @@ class Wave:
         try:
             resized = job.resized
             if resized is None:
-                resized = self.ledger.runs_another_shape(_claim(job, binding))
+                resized = self.ledger.runs_another_shape(claim_of(job, binding))
             if not (job.due or resized):
                 return Outcome(job, catch_up(binding))
             return self._decide(job, resized)
@@ -92,7 +91,7 @@ class Wave:
     def _decide(self, job: Job, resized: bool) -> Outcome:
         binding = job.entry.binding
         assert job.options is not None
-        claim = _claim(job, binding, resized) if job.demand else None
+        claim = claim_of(job, binding, resized) if job.demand else None
         # A count is a moment older than the nodes. Each failed take corrects at least one.
         for _ in range(len(self.fleet.clusters) + 1):
             rooms = self.ledger.rooms(claim) if claim else {}
@@ -129,14 +128,6 @@ class Wave:
         for outcome in unmet:
             decision = outcome.decision
             if decision and outcome.job.demand:
-                claim = _claim(outcome.job, outcome.binding)
+                claim = claim_of(outcome.job, outcome.binding)
                 kept = self.ledger.set_aside(claim, decision.wanted, decision.shortfall)
                 (self.reserved if kept else self.hopeless).append(outcome.binding.key)
-
-
-def _claim(job: Job, binding: Binding, replacing: bool = False) -> Claim:
-    assert job.demand is not None
-    resource = binding.spec.resource
-    owner = owner_key(resource.namespace or binding.namespace, resource.kind, resource.name)
-    current = units(binding, binding.targets)
-    return Claim(binding.key, owner, job.demand, current, job.entry.held_in, replacing)

@@ -17,6 +17,7 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "estimates": single.estimates,
     "start-up": single.start_up,
     "nearly-full": cliffs.nearly_full,
+    "peer-rules": cliffs.peer_rules,
     "many-waiting": cliffs.many_waiting,
     "pod-churn": cliffs.pod_churn,
     "failover": cliffs.failover,

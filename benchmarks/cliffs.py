@@ -28,6 +28,12 @@ def nearly_full(runs: int) -> Iterator[Figure]:
     yield Figure("95% full, lost races", "%", [100 * r.lost_races / r.bindings for r in done])
 
 
+def peer_rules(runs: int) -> Iterator[Figure]:
+    with world(100, 500) as rig:
+        done = [rig.run([*map(worlds.one_per_node, rig.bindings(1000))]) for _ in range(runs)]
+    yield rates("100 x 500, each with its own pod anti-affinity", done)
+
+
 def many_waiting(runs: int) -> Iterator[Figure]:
     with world(100, 500) as rig:
         too_large = [worlds.binding(f"large-{n}", 1, 65_000, 256) for n in range(BACKLOG)]

@@ -47,7 +47,9 @@ class Rig:
         self._batches += 1
         return worlds.bindings(f"batch{self._batches}", count, unique)
 
-    def run(self, bindings: Sequence[Json], expect: Reason = Reason.SUCCESS) -> Run:
+    def run(
+        self, bindings: Sequence[Json | tuple[Json, Json]], expect: Reason = Reason.SUCCESS
+    ) -> Run:
         """Time from before the first event is published until the last result is read."""
         before = self._meters()
         start = time.perf_counter()

@@ -95,3 +95,18 @@ def bindings(batch: str, count: int, unique: bool = False) -> list[Json]:
     else:
         sizes = draw.choices(SHAPES, k=count)
     return [binding(f"{batch}-{n}", draw.randint(1, 10), *size) for n, size in enumerate(sizes)]
+
+
+def one_per_node(binding: Json) -> tuple[Json, Json]:
+    """The binding with a Deployment whose pods repel each other, as many in production do."""
+    labels = {"app": binding["metadata"]["name"]}
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": labels}}
+    requests = binding["spec"]["replicaRequirements"]["resourceRequest"]
+    spec = {
+        "containers": [{"name": "app", "resources": {"requests": requests}}],
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
+    }
+    workload = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": binding["metadata"]}
+    return binding, workload | {
+        "spec": {"template": {"metadata": {"labels": labels}, "spec": spec}}
+    }

@@ -10,6 +10,9 @@ from moorage.api.quantity import Amounts
 from moorage.estimate.facts import REPELLING
 from moorage.estimate.traits import EVERY_POD, Traits
 
+# Hashes of groups that have gone stay until they outnumber the rest.
+_MOST_HASHES_A_GROUP = 50
+
 
 @dataclass(frozen=True, slots=True)
 class Residents:
@@ -56,6 +59,8 @@ class Census:
         self._groups: dict[str, bytes] = {}
         self._spots: dict[str, dict[str, int]] | None = None
         self._found: dict[str, list[str]] = {}
+        self._hashes: set[int] | None = None
+        """Of at least the strings in the groups' facts: most searches end here with nothing."""
 
     def __contains__(self, group: str) -> bool:
         return group in self._groups
@@ -68,6 +73,10 @@ class Census:
         if fact is not None:
             self._groups[group] = fact
         self._found.clear()
+        if self._hashes is not None and fact is not None:
+            self._hashes.update(_string_hashes(fact))
+            if len(self._hashes) > _MOST_HASHES_A_GROUP * len(self._groups):
+                self._hashes = None
         if group.startswith(REPELLING):
             if old is not None:
                 self.repelling.remove(group, orjson.loads(old).get("watches", ()))
@@ -99,11 +108,19 @@ class Census:
 
     def _search(self, word: str) -> list[str]:
         if word not in self._found:
+            needle = b"" if word == EVERY_POD else orjson.dumps(word)
+            if self._hashes is None:
+                self._hashes = {h for fact in self._groups.values() for h in _string_hashes(fact)}
+            if needle and not self._hashes.issuperset(_string_hashes(needle)):
+                return []
             if len(self._found) >= 1024:
                 self._found.clear()
-            needle = b"" if word == EVERY_POD else orjson.dumps(word)
             self._found[word] = [group for group, fact in self._groups.items() if needle in fact]
         return self._found[word]
+
+
+def _string_hashes(text: bytes) -> Iterator[int]:
+    return map(hash, text.split(b'"')[1:-1])
 
 
 @lru_cache(maxsize=16384)

@@ -59,6 +59,15 @@ class Column(Generic[_Value]):
         self.codes: IntArray = np.array([codes.setdefault(v, len(codes)) for v in values], np.int64)
         self.values = list(codes)
 
+    @cached_property
+    def present(self) -> BoolArray:
+        return self.select([value is not None for value in self.values])
+
+    @cached_property
+    def is_unique(self) -> bool:
+        """Whether no two nodes share a value."""
+        return bool(np.bincount(self.codes[self.present], minlength=1).max() <= 1)
+
     def select(self, verdicts: Sequence[bool]) -> BoolArray:
         """The nodes whose value passed, given a verdict for each of `values`."""
         return np.array(verdicts, bool)[self.codes]
@@ -106,10 +115,8 @@ class Nodes:
         return self._labels[key]
 
     def labelled(self, key: str) -> BoolArray:
-        column = self.label(key)
-        if None not in column.values:
-            return np.ones(len(self), bool)
-        return np.not_equal(column.codes, column.values.index(None))
+        """The nodes that have the label. The array is shared, so do not change it."""
+        return self.label(key).present
 
     def eligible(self, claim: NodeClaim) -> BoolArray | None:
         """The nodes that the pod may run on, or `None` if that is all of them."""

@@ -107,6 +107,8 @@ def _anti_affinity(space: Space, pod: Newcomer) -> Iterator[Barrier]:
 
 def _near(space: Space, key: str, hosts: BoolArray) -> BoolArray:
     """The nodes that share a value of the label with one of the hosts."""
+    if not hosts.any():
+        return hosts
     column = space.nodes.label(key)
     occupied = np.zeros(len(column.values), bool)
     occupied[column.codes[hosts]] = True

@@ -74,7 +74,7 @@ class Prospect:
     def _avoid_itself(self, key: str) -> None:
         column, labelled = self._space.nodes.label(key), self._space.nodes.labelled(key)
         reason = f"only one of its pods may be in each {key}"
-        if np.bincount(column.codes[labelled], minlength=1).max() <= 1:
+        if column.is_unique:
             self._one_each(peers.POD_ANTI_AFFINITY, key, reason, labelled & (self.caps > 0))
             return
         # A node without the label is in no domain, so it gets one of its own with no bound.

@@ -42,7 +42,7 @@ def moorage_role(name: str, arguments: Sequence[str], settings: Settings) -> Rol
 class _Child:
     def __init__(self, role: Role) -> None:
         self.role = role
-        self.restarts = 0
+        self._is_first_run = True
         self._pause = _FIRST_PAUSE_SECONDS
         self._start()
 
@@ -55,14 +55,14 @@ class _Child:
         if self.restart_at is None and self.process.poll() is not None:
             self._note_end()
         elif self.restart_at is not None and time.monotonic() >= self.restart_at:
-            self.restarts += 1
+            self._is_first_run = False
             self._start()
 
     def _note_end(self) -> None:
         children.kill(self.process)
         self.restart_at = time.monotonic() + self._pause
         name, status = self.role.name, self.process.returncode
-        if status == _BAD_INPUT and not self.restarts:
+        if status == _BAD_INPUT and self._is_first_run:
             raise InvalidInput(f"{name} cannot start, for the reason above")
         log.warning("%s ended with status %s", name, status, extra={"action": "restart"})
         settled = time.monotonic() - self._started > _SETTLED_SECONDS
@@ -100,8 +100,15 @@ class Supervisor:
         own = (c for group in self._groups for c in group if c.role.name.startswith("worker"))
         return all(f"worker-{child.process.pid}" in listed for child in own)
 
-    def has_restarted(self) -> bool:
-        return any(child.restarts for group in self._groups for child in group)
+    def wait_for_start(self, started: Callable[[], bool], failure: str) -> None:
+        """As `wait_for`, but a role that ends first is an error rather than a thing to retry."""
+
+        def check() -> bool:
+            if any(child.restart_at for group in self._groups for child in group):
+                raise Unavailable(failure)
+            return started()
+
+        self.wait_for(check)
 
     def close(self) -> None:
         for group in reversed(self._groups):
@@ -118,9 +125,8 @@ def supervising(settings: Settings, stop: threading.Event) -> Iterator[Superviso
         supervisor = stack.enter_context(closing(Supervisor(store, stop)))
         if redis:
             supervisor.start([redis])
-            supervisor.wait_for(lambda: _answers(store) or supervisor.has_restarted())
-            if supervisor.has_restarted():
-                raise Unavailable(f"redis-server did not start: see {log_file(socket)}")
+            failure = f"redis-server did not start: see {log_file(socket)}"
+            supervisor.wait_for_start(lambda: _answers(store), failure)
         check_redis(store)
         yield supervisor
 

@@ -39,7 +39,7 @@ def demo() -> None:
             with supervising(settings, stop) as supervisor:
                 with progress("Starting Redis and two workers"):
                     supervisor.start([worker] * _WORKERS)
-                    supervisor.wait_for(supervisor.has_workers)
+                    supervisor.wait_for_start(supervisor.has_workers, "a worker did not start")
                 Tour(supervisor.store).run()
         except Stopped:
             raise typer.Exit(_INTERRUPTED) from None

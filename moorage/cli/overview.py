@@ -47,15 +47,13 @@ class Overview:
             for line in self._summary():
                 show(*line)
             if self.status.members:
-                show()
                 show_table(*self.table(output))
-            for line in self._footer(output):
-                show(*line)
+            show(self._footer(output))
 
     def draw(self, output: Format) -> RenderableType:
-        table = ["", to_table(*self.table(output))] if self.status.members else []
+        table = [to_table(*self.table(output))] if self.status.members else []
         summary = (to_text(*line) for line in self._summary())
-        return Group(*summary, *table, *(to_text(*line) for line in self._footer(output)))
+        return Group(*summary, *table, to_text(self._footer(output)))
 
     def table(self, output: Format) -> tuple[list[str], list[list[Cell]]]:
         if output == Format.WIDE:
@@ -74,12 +72,16 @@ class Overview:
         }
         for heading, cells in lines.items():
             yield [Styled(f"{heading:14}", "bold"), *cells]
+        # Above the table, since a live view cuts a long one short.
+        yield from self._warnings()
+        yield []
 
-    def _footer(self, output: Format) -> Iterator[list[Cell]]:
+    def _footer(self, output: Format) -> Cell:
         if not self.status.members:
-            yield ["No members. Add some with `moorage apply` or `moorage watch`."]
-        elif output == Format.TABLE:
-            yield [LEGEND]
+            return "No members. Add some with `moorage apply` or `moorage watch`."
+        return LEGEND if output == Format.TABLE else ""
+
+    def _warnings(self) -> Iterator[list[Cell]]:
         for member in self.status.members:
             if member.stale and member.candidate:
                 problem = "is stale, so its room is unknown. Is its watcher running?"

@@ -43,7 +43,7 @@ _GPU_JOB = _Scene(
 _SCENES = [
     _GPU_JOB,
     _Scene(
-        "frankfurt has the most free CPUs, but its quota sends most replicas elsewhere.",
+        "frankfurt's nodes have the most room, but its quota sends replicas elsewhere.",
         "shop/web-deployment",
         Reason.SUCCESS,
         {"frankfurt": 2, "oregon": 8, "singapore": 8},

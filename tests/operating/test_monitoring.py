@@ -5,6 +5,9 @@ from urllib.parse import urlencode
 
 import yaml
 
+from moorage.place.jobs import Questions
+from moorage.tasks.recording import record_wave
+from moorage.workers.monitor import Monitor
 from tests.support.cases import ROOT
 from tests.support.fleets import add_member, reason
 from tests.support.manifests import binding
@@ -18,7 +21,7 @@ MONITORING = ROOT / "deploy" / "monitoring"
 
 def test_metrics_sum_the_work_of_all_processes(new_stack):
     stack, port = new_stack(wave_size=5), free_port()
-    add_member(stack, cpu=20)
+    add_member(stack, cpu=40)
     receipts = stack.client.publish_all(binding(f"b{n}") for n in range(20))
     time.sleep(1)
     monitored = stack.start_workers(env={"MOORAGE_MONITOR_PORT": str(port)})[0]
@@ -59,6 +62,24 @@ def test_failed_and_late_estimates_are_counted_apart(new_stack):
         assert found[f"moorage_estimates_total/{result}"] == 1
     assert found["moorage_missed_deadlines_total"] == 1
     assert "members=['slow']" in stack.logs()
+
+
+def test_lost_races_are_not_counted_as_decisions(new_stack):
+    port = free_port()
+    stack = new_stack(monitor_port=port)
+    for _ in range(2):
+        record_wave(stack.store, "1", Questions([], {}), {}, {"Success": 5, "lost": 3}, [])
+    with Monitor(stack.settings):
+        found = metrics(port)
+    assert found["moorage_lost_races_total"] == 6
+    assert sum(n for name, n in found.items() if name.startswith("moorage_decisions")) == 10
+
+
+def test_a_stalled_role_is_neither_alive_nor_ready(new_stack):
+    port = free_port()
+    with Monitor(new_stack(monitor_port=port).settings, lambda: "stuck"):
+        for path in ("/healthz", "/readyz"):
+            assert (status_of(port, path), fetch(port, path).data) == (503, b"stuck\n")
 
 
 def test_without_redis_a_role_is_alive_but_not_ready(tmp_path):

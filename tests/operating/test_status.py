@@ -6,7 +6,7 @@ import time
 import pytest
 from rich.text import Text
 
-from moorage.api.member import Node
+from moorage.api.member import Node, Pod
 from moorage.estimate.digest import Digest
 from moorage.store.intake import take_in
 from moorage.store.leadership import Leadership
@@ -16,7 +16,7 @@ from tests.support.cli import moorage
 from tests.support.fleets import add_member, summarised
 from tests.support.manifests import binding, node
 from tests.support.servers import eventually
-from tests.support.stack import MOORAGE
+from tests.support.stack import MOORAGE, kill
 
 
 def running_pod(cpu):
@@ -88,7 +88,7 @@ def test_the_backlog_keeps_its_age_once_events_are_stored_and_pending(new_stack)
 
 def test_status_names_a_member_that_gets_no_work_and_one_that_is_stale(new_stack):
     stack = new_stack(hold_seconds=0.2)
-    stack.start_workers()
+    [worker] = stack.start_workers()
     digest, lead = Digest(), Leadership(stack.store, "watcher:east")
     digest.put(Node.parse(node()))
 
@@ -100,6 +100,16 @@ def test_status_names_a_member_that_gets_no_work_and_one_that_is_stale(new_stack
     assert "not receiving" not in report()
     stack.decide(binding())
     eventually(lambda: "east is not receiving its work" in report())
+
+    # Too short a hold would expire again before its pod came.
+    kill(worker)
+    stack.start_workers(env={"MOORAGE_HOLD_SECONDS": "300"})
+    stack.decide(binding("next"))
+    pod = running_pod(1)
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "next-v1", "controller": True}
+    pod["metadata"] |= {"ownerReferences": [owner], "labels": {"pod-template-hash": "v1"}}
+    digest.put(Pod.parse(pod))
+    assert "not receiving" not in report()
     assert "stale" not in status(stack).stdout
     stack.env["MOORAGE_STALE_SECONDS"] = "0.001"
     assert "east is stale" in status(stack).stdout

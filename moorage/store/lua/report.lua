@@ -13,6 +13,8 @@ for field, index in pairs(args.facts) do set_fact(member, field, index > 0 and b
 for key, index in pairs(args.holds) do
   local text = index > 0 and blob(index)
   swap_hold(member, key, get_hold(member, key), text and cjson.decode(text), text)
+  -- Its pods have all arrived, so the member is receiving its work.
+  if not text then call('HDEL', member.meta, 'unseen') end
 end
 if next(member.writes) then note_change(args.freed) end
 save_members()

@@ -49,10 +49,20 @@ def comparable(found):
     clusters = sorted(found["spec"].get("clusters", ()), key=lambda target: target["name"])
     status = found["status"] | {
         "lastScheduledTime": "lastScheduledTime" in found["status"],
-        "conditions": [c | {"lastTransitionTime": None} for c in found["status"]["conditions"]],
+        # Karmada takes another generation when it only changes the order of the targets.
+        "schedulerObservedGeneration": is_observed(found),
+        "conditions": [
+            c | {"lastTransitionTime": None, "message": gist(c["message"])}
+            for c in found["status"]["conditions"]
+        ],
     }
     spec = found["spec"] | ({"clusters": clusters} if "clusters" in found["spec"] else {})
-    return {"generation": found["metadata"]["generation"], **metadata, **spec, **status}
+    return metadata | spec | status
+
+
+def gist(message):
+    """A cluster that fails several filters is counted under any of them, by Karmada too."""
+    return message.partition(" clusters are available: ")[0]
 
 
 class Comparison:
@@ -108,6 +118,9 @@ class Comparison:
         written = eventually(lambda: self.answered(name), interval=0.01)
         said = "Succeed" if reason_of(written) == "Success" else "Failed"
         events = eventually(lambda: self.last_events(name, said), interval=0.01)
+        if said == "Failed" and "clusterAffinities" in binding["spec"]["placement"]:
+            # Karmada words one for each term that it tried, and the bridge one for the outcome.
+            events = {kind: event[:2] for kind, event in events.items()}
         self.plane.delete("ResourceBinding", name, "shop")
         self.plane.delete("Event", namespace="shop")
         return comparable(written) | {"events": events}
@@ -117,7 +130,7 @@ class Comparison:
         events = {}
         for event in self.plane.events(name):
             if event["reason"] == f"ScheduleBinding{said}":
-                words = sorted(re.split(r"[{}]|, ", event["message"]))
+                words = sorted(re.split(r"[{}]|, ", gist(event["message"])))
                 events[event["involvedObject"]["kind"]] = event["type"], event["source"], words
         return len(events) == 2 and events
 

@@ -7,6 +7,8 @@ from celery import bootsteps
 from celery.worker import consumer, state
 from kombu.transport import redis as kombu_redis
 
+from moorage.config.failover import follow_master
+
 
 class _Reconnecting:
     connection: Any
@@ -24,7 +26,10 @@ class _Channel(_Reconnecting, kombu_redis.Channel):
 
 
 class _SentinelChannel(_Reconnecting, kombu_redis.SentinelChannel):
-    pass
+    def _get_pool(self, asynchronous: bool = False) -> Any:
+        pool = super()._get_pool(asynchronous)
+        follow_master(pool)
+        return pool
 
 
 class Transport(kombu_redis.Transport):

@@ -10,11 +10,6 @@ def check_redis(store: Store) -> list[str]:
     """Refuse a Redis that cannot work, and return warnings about one that can lose data."""
     with store.reaching():
         info = store.redis.info()
-    if info.get("cluster_enabled"):
-        raise InvalidInput(
-            f"{store.address} is a Redis Cluster, which Moorage's scripts and Celery cannot use. "
-            "Use a single Redis, with Sentinel for failover."
-        )
     if info.get("loading"):  # Until it has loaded, it also says that it does not persist.
         raise Unavailable(f"Redis at {store.address} is loading its data")
     if int(str(info["redis_version"]).partition(".")[0]) < _OLDEST_VERSION:
@@ -22,7 +17,7 @@ def check_redis(store: Store) -> list[str]:
             f"{store.address} runs Redis {info['redis_version']}; "
             f"Moorage needs {_OLDEST_VERSION} or later."
         )
-    store.run("oldest_event")  # Like every script, it refuses data of a newer format.
+    store.run("oldest_event")  # Like every script, it refuses Redis Cluster and newer data.
     warnings = []
     if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
         warnings.append(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -12,8 +12,9 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from moorage.api.errors import BacklogFull, MoorageError, Unavailable
+from moorage.api.errors import BacklogFull, InvalidInput, MoorageError, Unavailable
 from moorage.config.address import RedisAddress
+from moorage.config.failover import follow_master
 from moorage.config.settings import Settings
 
 FORMAT = 1
@@ -77,8 +78,19 @@ class Store:
             code, _, message = str(error).partition(" ")
             if code in _SCRIPT_ERRORS:
                 raise _SCRIPT_ERRORS[code](message) from None
+            if isinstance(error, redis.ResponseError):
+                self._refuse_cluster()
             hint = "" if self.settings.redis_url else " Run `moorage up`, or set MOORAGE_REDIS_URL."
             raise Unavailable(f"Redis at {self.address} cannot be used: {error}{hint}") from error
+
+    def _refuse_cluster(self) -> None:
+        """A Redis Cluster fails every script, in words that do not say why."""
+        with suppress(redis.RedisError):
+            if self.redis.info("cluster").get("cluster_enabled"):
+                raise InvalidInput(
+                    f"{self.address} is a Redis Cluster, which Moorage's scripts and Celery "
+                    "cannot use. Use a single Redis, with Sentinel for failover."
+                ) from None
 
     def close(self) -> None:
         self.redis.close()
@@ -111,6 +123,7 @@ def _connect(address: RedisAddress) -> redis.Redis:
         sentinels: Any = redis.Sentinel
         sentinel = sentinels(address.hosts, sentinel_kwargs=link | sentinel_login)
         master: redis.Redis = sentinel.master_for(address.master, **link | login)
+        follow_master(master.connection_pool)
         return master
     if address.socket:
         return redis.Redis(unix_socket_path=address.socket, **link | login)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tests.faults.orders import INTAKE_STEPS, POISON_CPU, TASK_STEPS
+from tests.faults.sentinel import freeze
 from tests.faults.traffic import Version
 from tests.support.servers import eventually
 from tests.support.stack import kill
@@ -92,6 +93,10 @@ def fail_over(run, random):
     return run.sentinel.fail_over()
 
 
+def fail_over_silently(run, random):
+    return run.sentinel.fail_over(freeze)
+
+
 def lose_message(run, random):
     return _order(run, random.choice(_MESSAGES), "lose")
 
@@ -159,6 +164,7 @@ KINDS = {
         Kind(exhaust_memory, 1, "redis"),
         Kind(flush_scripts, 2, "redis"),
         Kind(fail_over, 1, "redis"),
+        Kind(fail_over_silently, 1, "redis"),
         Kind(lose_message, 4),
         Kind(double_message, 4),
         Kind(newer_message, 1),

@@ -1,5 +1,6 @@
 """A real Redis under a real Sentinel, on loopback."""
 
+import signal
 import subprocess
 import time
 
@@ -10,6 +11,11 @@ from tests.support.servers import eventually, free_port, program
 
 MASTER = "main"
 _NEVER_MS = 3_600_000
+
+
+def freeze(server):
+    """As when its machine is lost: connections stay open and say nothing."""
+    server.process.send_signal(signal.SIGSTOP)
 
 
 class Sentinel:

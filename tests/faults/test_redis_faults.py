@@ -1,7 +1,7 @@
 """A Redis that is killed, full, absent, replaced or unfit."""
 
-import shutil
 import signal
+import subprocess
 import time
 
 import pytest
@@ -11,12 +11,11 @@ from moorage.store.leadership import Leadership
 from moorage.store.reports import OutOfStep, Reporter
 from tests.faults.crew import faulty_workers, orders_of
 from tests.faults.outcomes import BRIEF, assert_nothing_is_left, bindings, come_to_rest, placed
-from tests.faults.sentinel import Sentinel
-from tests.faults.traffic import persistently
+from tests.faults.sentinel import Sentinel, freeze
 from tests.support.fleets import add_member
 from tests.support.manifests import binding
 from tests.support.redis_server import RedisServer
-from tests.support.servers import eventually, free_port
+from tests.support.servers import eventually, free_port, program
 from tests.support.stack import MOORAGE
 
 DURABLE = ("--appendfsync", "always")
@@ -79,11 +78,6 @@ def test_workers_wait_for_a_redis_that_is_absent_at_start(own_redis, stack_on):
     assert patient.poll() is None
 
 
-def freeze(server):
-    """As when its machine is lost: connections stay open and say nothing."""
-    server.process.send_signal(signal.SIGSTOP)
-
-
 @pytest.mark.parametrize("end_master", [RedisServer.kill, freeze], ids=["killed", "frozen"])
 def test_every_role_follows_a_failover(closing, stack_on, tmp_path, end_master):
     sentinel = closing(Sentinel(tmp_path))
@@ -98,8 +92,9 @@ def test_every_role_follows_a_failover(closing, stack_on, tmp_path, end_master):
     with orders_of(stack).standing("before-commit", "sleep 0.5"):
         in_flight = stack.client.publish_all(bindings(4, "during"))
         sentinel.fail_over(end_master)
+    time.sleep(1)  # Within a second each process asks for the master, so no call has to fail.
 
-    persistently(lambda: stack.client.wait_all(in_flight, 90))
+    stack.client.wait_all(in_flight, 90)
     stack.decide(binding("after"))
     come_to_rest(stack, success=4, unschedulable=3)
     assert worker.poll() is None
@@ -110,7 +105,7 @@ def test_every_role_follows_a_failover(closing, stack_on, tmp_path, end_master):
 
 
 def test_a_backup_restores_bindings_holds_and_unread_events(own_redis, stack_on, closing, tmp_path):
-    old = own_redis()
+    old = own_redis("--repl-diskless-sync-delay", "0")
     stack = stack_on(old.url)
     (worker,) = stack.start_workers()
     add_member(stack)
@@ -120,10 +115,12 @@ def test_a_backup_restores_bindings_holds_and_unread_events(own_redis, stack_on,
     worker.wait(90)
     stack.client.publish_all(bindings(2, "unread"))
 
-    new = RedisServer(tmp_path / "restored")
-    closing(old.client()).save()
-    shutil.copy(old.folder / "dump.rdb", new.folder)
+    # With `appendonly yes` Redis would ignore the dump, and start empty.
+    new = RedisServer(tmp_path / "restored", "--appendonly", "no")
+    backup = [program("redis-cli"), "-u", old.url, "--rdb", new.folder / "dump.rdb"]
+    subprocess.run(backup, check=True, capture_output=True)
     restored = stack_on(closing(new).url, prefix=stack.settings.prefix)
+    closing(new.client()).config_set("appendonly", "yes")
     restored.start_workers()
     come_to_rest(restored, success=4, unschedulable=1)
     assert placed(restored) > placed(stack)

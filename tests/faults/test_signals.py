@@ -126,3 +126,15 @@ def test_clocks_that_disagree_by_days_end_no_lease_or_hold(new_stack):
     stack.decide(binding("late"))
     come_to_rest(stack, success=4, unschedulable=3)
     assert "action=abandon" not in stack.logs()
+
+
+def test_sigterm_hands_back_the_messages_that_it_has_not_started(new_stack):
+    stack = new_stack(lease_seconds=3600, deadline_seconds=3600)
+    (worker,) = faulty_workers(stack, concurrency=1)
+    for name in "abcd":
+        add_member(stack, name, cpu=1)
+    publish_into(stack, "estimate-a", "sleep 1")
+    worker.send_signal(signal.SIGTERM)
+    faulty_workers(stack, concurrency=1)
+    assert worker.wait(90) == 0
+    come_to_rest(stack, success=4, unschedulable=2)

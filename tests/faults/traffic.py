@@ -25,6 +25,7 @@ class Version:
     replicas: int = 1
     generation: int = 1
     deleted: bool = False
+    memory: int = 0
 
     @property
     def key(self):
@@ -35,6 +36,7 @@ class Version:
         obj = manifests.binding(
             self.name, replicas=self.replicas, cpu=self.cpu, schedulePriority=priority
         )
+        obj["spec"]["replicaRequirements"]["resourceRequest"]["memory"] = self.memory
         obj["metadata"] |= {"uid": self.uid, "generation": self.generation}
         return Event.parse({"type": "DELETED" if self.deleted else "MODIFIED", "object": obj})
 

@@ -2,7 +2,7 @@
 -- Returns the ID of the stream's last event, then the events.
 
 local events = prefix .. 'events'
-local STEP, BUDGET = 10, 16 * 1024 * 1024
+local STEP, FIELDS, BUDGET = 10, 3, 16 * 1024 * 1024
 
 local last = call('XREVRANGE', events, '+', '-', 'COUNT', 1)[1]
 if not last then return {'0-0', {}} end
@@ -11,18 +11,26 @@ redis.pcall('XGROUP', 'CREATE', events, 'intake', '0')
 
 local taken, bytes = {}, 0
 
-local function keep(entries)
-  for _, entry in ipairs(entries) do
-    local fields = entry[2]
-    for index = 1, #fields do
-      -- One byte over the limit is enough to have it refused.
-      if #fields[index] > args.max_bytes then
-        fields[index] = fields[index]:sub(1, args.max_bytes + 1)
-      end
-      bytes = bytes + #fields[index]
-    end
-    append(taken, entry)
+-- One byte over the limit is enough to have it refused.
+local function cut(text)
+  if #text > args.max_bytes then text = text:sub(1, args.max_bytes + 1) end
+  bytes = bytes + #text
+  return text
+end
+
+-- An entry may have any number of fields. Past the first few, only those that count are kept.
+local function bounded(fields)
+  local kept, wanted = {}, {event = true, more = true}
+  for index = 1, #fields, 2 do
+    local name = fields[index]
+    if #kept < 2 * FIELDS or wanted[name] then append(kept, cut(name), cut(fields[index + 1])) end
+    wanted[name] = nil
   end
+  return kept
+end
+
+local function keep(entries)
+  for _, entry in ipairs(entries) do append(taken, {entry[1], bounded(entry[2])}) end
   return #entries == STEP and #taken < args.count and bytes < BUDGET
 end
 

@@ -128,7 +128,8 @@ class Patterns:
 
     def _states(self, wanted: IntArray) -> IntArray:
         """For each part, how many of its pod counts the exact search tells apart."""
-        return np.minimum(wanted.clip(0), self.fixed.max(axis=0) * len(self.fill)) + 1
+        reach: IntArray = self.fixed.max(axis=0) * len(self.fill)
+        return np.minimum(wanted.clip(0), reach) + 1
 
     def _exact_cells(self, wanted: IntArray) -> int:
         return self.fill.size * math.prod(self._states(wanted).tolist())

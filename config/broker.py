@@ -1,6 +1,6 @@
 """Kombu's Redis transports and Celery's consumer, made to survive a restart of Redis."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import redis
 from celery import bootsteps
@@ -52,7 +52,7 @@ class Consumer(consumer.Consumer):
 class DiscreetStats(bootsteps.StartStopStep):
     """Celery's statistics, which Flower shows, give away a socket's or Sentinel's password."""
 
-    requires: ClassVar[Any] = ("celery.worker.consumer.connection:Connection",)
+    requires = ("celery.worker.consumer.connection:Connection",)
 
-    def info(self, parent: Any) -> dict[str, Any]:
+    def info(self, parent: Any) -> Any:
         return {"broker": {"url": parent.conninfo.as_uri()}}

@@ -1,7 +1,7 @@
 """What `moorage status` shows, as text and as data."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -36,7 +36,7 @@ class Observer:
 class Overview:
     redis: str
     status: Status
-    usage: dict[str, Usage]
+    usage: Mapping[str, Usage]
 
     def show(self, output: Format) -> None:
         if output.is_data:

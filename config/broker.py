@@ -27,7 +27,7 @@ class _Channel(_Reconnecting, kombu_redis.Channel):
 
 class _SentinelChannel(_Reconnecting, kombu_redis.SentinelChannel):
     def _get_pool(self, asynchronous: bool = False) -> Any:
-        pool = super()._get_pool(asynchronous)
+        pool = super()._get_pool(asynchronous)  # type: ignore[misc]
         follow_master(pool)
         return pool
 

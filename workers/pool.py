@@ -33,7 +33,7 @@ class Stragglers:
         if time.monotonic() - self._looked < _LOOK_SECONDS:
             return
         self._looked = time.monotonic()
-        requests: dict[str, Any] = state.requests.copy()  # type: ignore[attr-defined]
+        requests: dict[str, Any] = state.requests.copy()
         late = {task for task, request in requests.items() if self._is_late(request)}
         # Seen twice, since a task runs on for a moment after it has closed its own wave.
         for task in late & self._late:

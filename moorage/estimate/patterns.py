@@ -129,7 +129,8 @@ class Patterns:
     def _states(self, wanted: IntArray) -> IntArray:
         """For each part, how many of its pod counts the exact search tells apart."""
         reach: IntArray = self.fixed.max(axis=0) * len(self.fill)
-        return np.minimum(wanted.clip(0), reach) + 1
+        states: IntArray = np.minimum(wanted.clip(0), reach) + 1
+        return states
 
     def _exact_cells(self, wanted: IntArray) -> int:
         return self.fill.size * math.prod(self._states(wanted).tolist())

@@ -1,6 +1,7 @@
 """Steady creates, updates and deletes, while the memory of the workers and Redis is sampled.
 
-It exits 1 if either is over 5% higher in the last quarter of the run than in the third.
+Deleted bindings are remembered for ten minutes, so it runs for fifteen. It exits 1 if either
+figure grows by more than 2% from the first half of the last five minutes to the second.
 """
 
 import argparse
@@ -19,12 +20,16 @@ from tests.support.stack import Stack
 
 _NODES = 50
 _ALIVE = 1500
-_SAMPLES = 20
+_SAMPLES = 30
 _TICK_SECONDS = 0.1
 
 
-def produce(traffic, rate, stop):
-    """Every binding has a new name, and a new shape, so whatever is kept by either shows."""
+def produce(traffic, rate, shapes, stop):
+    """Every binding has a new name, so whatever is kept by name shows."""
+
+    def version(number, **fields):
+        return Version(f"b{number}", f"u{number}", "450m", memory=1 + number % shapes, **fields)
+
     number = 0
     while not stop.wait(_TICK_SECONDS):
         events = []
@@ -38,19 +43,13 @@ def produce(traffic, rate, stop):
         traffic.publish(events)
 
 
-def version(number, **fields):
-    return Version(
-        f"b{number}", f"u{number}", f"{100 + number % 700}m", memory=number + 1, **fields
-    )
-
-
 def sample(stack, workers):
     """Mebibytes: the workers' resident memory, and what Redis has allocated."""
     resident = sum(int(status(pid, "VmRSS")) for worker in workers for pid in family(worker))
     return resident / 1024, stack.store.redis.info("memory")["used_memory"] / 1024**2
 
 
-def churn(folder, minutes, rate):
+def churn(folder, minutes, rate, shapes):
     # With the default bound on results, the stream would still be filling when the run ends.
     with RedisServer(folder) as server, Stack(server.url, folder, max_results=10_000) as stack:
         load_fleet(stack, _NODES)
@@ -60,7 +59,7 @@ def churn(folder, minutes, rate):
         samples = []
         print(f"{'seconds':>8}{'events':>9}{'workers MiB':>13}{'Redis MiB':>11}")
         with background(
-            lambda stop: produce(traffic, rate, stop),
+            lambda stop: produce(traffic, rate, shapes, stop),
             lambda stop: record(stack.store, history, stop),
         ):
             for count in range(1, _SAMPLES + 1):
@@ -72,19 +71,20 @@ def churn(folder, minutes, rate):
 
 
 def growth(series):
-    quarter = len(series) // 4
-    return statistics.mean(series[-quarter:]) / statistics.mean(series[-2 * quarter : -quarter]) - 1
+    sixth = len(series) // 6
+    return statistics.mean(series[-sixth:]) / statistics.mean(series[-2 * sixth : -sixth]) - 1
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.faults.churn", description=__doc__)
-    parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--rate", type=int, default=150, help="events a second")
+    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--rate", type=int, default=100, help="events a second")
+    parser.add_argument("--shapes", type=int, default=500, help="different pod sizes")
     with tempfile.TemporaryDirectory() as folder:
         samples = churn(Path(folder), **vars(parser.parse_args()))
     workers, redis = map(growth, zip(*samples, strict=True))
-    print(f"from the third quarter to the last: workers {workers:+.1%}, Redis {redis:+.1%}")
-    sys.exit(max(workers, redis) > 0.05)
+    print(f"growth at the end: workers {workers:+.1%}, Redis {redis:+.1%}")
+    sys.exit(max(workers, redis) > 0.02)
 
 
 if __name__ == "__main__":

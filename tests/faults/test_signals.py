@@ -128,7 +128,7 @@ def test_clocks_that_disagree_by_days_end_no_lease_or_hold(new_stack):
     assert "action=abandon" not in stack.logs()
 
 
-def test_sigterm_hands_back_the_messages_that_it_has_not_started(new_stack):
+def test_sigterm_loses_none_of_the_messages_in_hand(new_stack):
     stack = new_stack(lease_seconds=3600, deadline_seconds=3600)
     (worker,) = faulty_workers(stack, concurrency=1)
     for name in "abcd":

@@ -20,8 +20,9 @@ from tests.support.karmada import (
     placed_by_karmada,
     targets,
 )
+from tests.support.redis_server import RedisServer
 from tests.support.servers import eventually
-from tests.support.stack import kill
+from tests.support.stack import Stack, kill
 from tests.support.webhook import INTERCEPTED
 
 
@@ -163,3 +164,24 @@ def test_a_backlog_larger_than_redis_takes_goes_by_priority(karmada, stack):
     karmada.start_bridge(stack, env={"MOORAGE_MAX_BACKLOG": "3"})
     for n in range(6):
         karmada.settled(f"p{n}", "Success" if n >= 4 else "Unschedulable")
+
+
+def test_everything_is_published_again_after_redis_restarts(karmada, tmp_path):
+    karmada.add(cluster(), binding())
+    with RedisServer(tmp_path / "redis") as redis, Stack(redis.url, tmp_path) as stack:
+        karmada.start_bridge(stack)
+        events = stack.store.key("events")
+        eventually(lambda: stack.store.redis.xlen(events) == 2)
+        redis.kill()
+        redis.start()
+        eventually(lambda: stack.store.redis.xlen(events) >= 4)
+
+
+def test_a_binding_moves_to_another_scheduler_name_where_it_is(karmada, stack):
+    karmada.add(cluster("a"), cluster("b"), placed_by_karmada(binding(replicas=3), {"b": 3}))
+    karmada.start_bridge(stack, "--scheduler-name=mine")
+    karmada.edit(schedulerName="mine")
+    karmada.settled(clusters={"b": 3})
+    karmada.edit(schedulerName="default-scheduler")
+    eventually(lambda: stack.client.get("shop/web") is None)
+    assert targets(karmada.binding()) == {"b": 3}

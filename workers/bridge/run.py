@@ -9,7 +9,7 @@ from moorage.api.errors import MoorageError, Unavailable
 from moorage.config.settings import Settings
 from moorage.kube.connection import Connection, KubeError
 from moorage.store.checks import check_redis, run_of
-from moorage.store.connection import Store
+from moorage.store.connection import Fenced, Store
 from moorage.store.leadership import Leadership
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
@@ -52,6 +52,8 @@ class _Bridge:
             pause = _TICK_SECONDS
             try:
                 self._take_a_turn()
+            except Fenced:
+                self._note("lost the lead, to another bridge or an emptied Redis", logging.WARNING)
             except MoorageError as error:
                 self._note(f"not writing: {error}", logging.WARNING)
                 # Longer than a standby's pause, so that one gets its turn.

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
-from moorage.api.base import Count, Labels, Name, View
-from moorage.api.pod import PodSpec, Present
+from moorage.api.base import Count, Json, Labels, Name, View
+from moorage.api.pod import PodSpec
 
 ANNOTATION_PREFIX = "moorage/"
 
@@ -26,6 +26,14 @@ def _dig(data: Any, *path: str) -> Any:
     for key in path:
         data = data.get(key) if isinstance(data, dict) else None
     return data
+
+
+def _with_a_claim(spec: Json) -> Json:
+    """A StatefulSet's controller adds its claims to each pod. Only their presence matters."""
+    if not isinstance(pod := _dig(spec, "template", "spec"), dict):
+        return spec
+    claimed = {**pod, "volumes": [{"persistentVolumeClaim": {}}]}
+    return {**spec, "template": {**spec["template"], "spec": claimed}}
 
 
 class WorkloadMeta(View):
@@ -59,7 +67,6 @@ class WorkloadSpec(View):
     parallelism: Count = 1
     completions: Count | None = None
     template: PodTemplate | None = None
-    volume_claim_templates: list[Present] = Field(default_factory=list)
 
 
 class Workload(View):
@@ -82,6 +89,8 @@ class Workload(View):
         if data["kind"] == "Pod" and _dig(data, "spec", "containers") is not None:
             template = {"metadata": data.get("metadata"), "spec": data["spec"]}
             return {**data, "spec": {"template": template}}
+        if data["kind"] == "StatefulSet" and _dig(data, "spec", "volumeClaimTemplates"):
+            return {**data, "spec": _with_a_claim(data["spec"])}
         return data
 
     @property

@@ -7,7 +7,7 @@ from moorage.api.binding import Reason
 from moorage.api.quantity import PODS, format_amount
 from moorage.cli.output import outcome_cell
 from moorage.cli.terminal import Cell, Styled, show, show_table
-from moorage.place.explain import ClusterRow, Explanation, describe_amounts
+from moorage.place.explain import ClusterRow, Explanation, Held
 
 
 def explanation_data(explanation: Explanation, retry_in: float | None = None) -> Json:
@@ -63,7 +63,7 @@ def show_explanation(explanation: Explanation, retry_in: float | None = None) ->
 
 def _row_cells(row: ClusterRow) -> list[Cell]:
     given: Cell = "-" if row.given is None else Styled(str(row.given or "all"), "green")
-    held = describe_amounts({**row.held.resources, PODS: row.held.pods}) if row.held.pods else ""
+    held = _held(row.held)
     if row.rejection:
         reason = row.rejection.reason.removeprefix("cluster(s) ")
         return [
@@ -80,10 +80,16 @@ def _row_cells(row: ClusterRow) -> list[Cell]:
     return [row.name, given, row.estimate.count, held, why]
 
 
+def _held(held: Held) -> str:
+    """As in `cpu=2 pods=4`, so that a narrow column does not part a name from its amount."""
+    amounts = sorted({**held.resources, PODS: held.pods}.items()) if held.pods else []
+    return " ".join(f"{name}={format_amount(name, value)}" for name, value in amounts)
+
+
 def _retry(reason: str, retry_in: float | None) -> str:
     if reason == Reason.NO_CLUSTER_FIT:
         return "when a cluster, the binding or its workload group changes."
-    timed = "after a backoff" if retry_in is None else f"in {retry_in:.0f} s"
+    timed = "after a backoff" if retry_in is None else f"in {retry_in:.0f}s"
     return (
         f"{timed}, or as soon as room is freed." if reason == Reason.UNSCHEDULABLE else f"{timed}."
     )

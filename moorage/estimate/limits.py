@@ -96,13 +96,15 @@ def _scarce_resource(
     if missing := sorted(pod.size.keys() - rows.keys()):
         return missing[0], f"needs {_amount(missing[0], pod.size[missing[0]])}; no node has any"
     left = {r: space.free[rows[r]] - prospect.fits * value for r, value in sorted(pod.size.items())}
-    short = {r: np.count_nonzero((left[r] < pod.size[r]) & among) for r in left}
-    resource = max(short, key=short.__getitem__)
-    most = format_amount(resource, int(space.free[rows[resource]].max(where=among, initial=0)))
-    return resource, (
-        f"needs {_amount(resource, pod.size[resource])}; the most free on a node is {most}; "
-        f"it runs out first on {short[resource]} of {np.count_nonzero(among)} nodes"
-    )
+    short = {r: (left[r] < pod.size[r]) & among for r in left}
+    resource = max(short, key=lambda r: np.count_nonzero(short[r]))
+    free, needs = space.free[rows[resource]], f"needs {_amount(resource, pod.size[resource])}"
+    where = f"{np.count_nonzero(short[resource])} of {np.count_nonzero(among)} nodes"
+    if prospect.fits[among].any():
+        total = format_amount(resource, sum(free[short[resource]].clip(0).tolist()))
+        return resource, f"{needs}, which runs out first on {where}, with {total} free there"
+    most = format_amount(resource, int(free.max(where=among, initial=0)))
+    return resource, f"{needs}; the most free on a node is {most}; it runs out first on {where}"
 
 
 def _claim_limit(nodes: Nodes, claim: NodeClaim) -> Limit:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from moorage.api.binding import Binding
+from moorage.api.placement import Placement
 from moorage.api.quantity import PODS, Amounts, format_amount
 from moorage.api.workload import Workload
 from moorage.estimate.answer import Estimate, Request
@@ -84,6 +85,7 @@ def explain(binding: Binding, workload: Workload | None, world: World) -> Explan
     rows = [_row(job, name, rejected.get(name), world) for name in world.fleet.clusters]
     estimates = {row.name: row.estimate for row in rows if row.estimate}
     notes = [note for name in estimates if name not in rejected for note in estimates[name].notes]
+    notes += _absent_clusters(binding, world.fleet)
     changes = []
     if has_failed(binding):
         trial = Trial(binding, world.fleet, _situation(job, world), job.options, world.rules)
@@ -106,6 +108,16 @@ def _rejected(binding: Binding, world: World) -> dict[str, Rejection]:
             if name in also
         }
     return rejected
+
+
+def _absent_clusters(binding: Binding, fleet: Fleet) -> list[str]:
+    """A misspelt name matches nothing, and has no row that could show it."""
+    placement = binding.spec.placement or Placement()
+    overflow = (tier for term in placement.cluster_affinities for tier in term.overflow_affinities)
+    affinities = [placement.cluster_affinity, *placement.cluster_affinities, *overflow]
+    named = {name for affinity in affinities if affinity for name in affinity.cluster_names}
+    absent = ", ".join(sorted(named - fleet.clusters.keys()))
+    return [f"Its placement names {absent}, which the fleet does not have."] if absent else []
 
 
 def _row(job: Job, name: str, rejection: Rejection | None, world: World) -> ClusterRow:
@@ -167,10 +179,10 @@ def _beyond_room(job: Job, estimates: Mapping[str, Estimate], world: World) -> l
 
 def _request(binding: Binding, demand: Demand | None, options: Options, fleet: Fleet) -> str:
     if demand and demand.is_set:
-        pods = (f"{n} x ({describe_amounts(pod_requests(s.spec))})" for s, n in demand.parts)
+        pods = (f"{n} x ({_describe(pod_requests(s.spec))})" for s, n in demand.parts)
         what = f"one set of {' and '.join(pods)}"
     elif demand and is_divided(binding):
-        size = describe_amounts(pod_requests(demand.parts[0][0].spec))
+        size = _describe(pod_requests(demand.parts[0][0].spec))
         strategy = strategy_of(binding.spec.placement).value
         what = f"{binding.spec.replicas} x ({size}), by the strategy {strategy}"
     else:
@@ -187,7 +199,7 @@ def _request(binding: Binding, demand: Demand | None, options: Options, fleet: F
     return f"It asks for {what}{details}."
 
 
-def describe_amounts(amounts: Amounts) -> str:
+def _describe(amounts: Amounts) -> str:
     """As in `cpu 500m, memory 1Gi`."""
     listed = (f"{name} {format_amount(name, value)}" for name, value in sorted(amounts.items()))
     return ", ".join(listed) or "no requests"

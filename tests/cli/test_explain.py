@@ -141,3 +141,9 @@ def test_the_example_in_the_docs_is_real_output(given, tmp_path):
     write(tmp_path / "members" / "us.yaml", node(cpu=12), quota)
     printed = moorage("plan", *arguments, "--explain").stdout
     assert printed[printed.index("shop/checkout") :] in (ROOT / "docs" / "commands.md").read_text()
+
+
+def test_a_cluster_that_the_fleet_lacks_is_named(explain):
+    misspelt = {"clusterAffinity": {"clusterNames": ["a", "eats"]}}
+    told = explain(binding(placement=DYNAMIC | misspelt), a=4, east=4)
+    assert told["notes"] == ["Its placement names eats, which the fleet does not have."]

@@ -39,6 +39,9 @@ def test_the_limit_says_what_to_change():
         "needs 4 cpu; the most free on a node is 2500m; it runs out first on 2 of 2 nodes; "
         "2 of 3 nodes match the selector"
     )
+    assert member.estimate(replica(cpu=2)).limited_by.message == (
+        "needs 2 cpu, which runs out first on 3 of 3 nodes, with 67500m free there"
+    )
 
 
 def test_with_no_eligible_node_the_limit_names_what_excludes_them():

@@ -73,7 +73,7 @@ def bridge(
     ignore_lease: IgnoreLease = False,
     redis: RedisUrl = None,
 ) -> None:
-    """Schedule the bindings of a Karmada control plane, in place of karmada-scheduler.
+    """Take karmada-scheduler's place in a Karmada control plane.
 
     It runs until it is stopped, and needs a worker unless it is a shadow. Run it twice to have
     a standby.

@@ -15,7 +15,7 @@ _INTERRUPTED = 130
 
 
 def demo() -> None:
-    """Send a sample fleet's workloads through a real Redis and workers.
+    """Send a sample fleet through a real Redis and workers.
 
     It needs redis-server, uses no MOORAGE_ setting, and leaves nothing behind.
 

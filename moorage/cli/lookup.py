@@ -33,8 +33,9 @@ def not_stored(store: Store, key: str) -> str:
     # People name the workload and forget the kind, or leave out the namespace.
     name = key.rpartition("/")[2]
     alike = [other for other in keys if other.rpartition("/")[2].startswith(name)]
-    nearest = get_close_matches(key, alike or keys, n=1, cutoff=0 if alike else 0.8)
-    hint = f"did you mean {nearest[0]}?" if nearest else "`moorage get` lists those that are."
+    # A chart gives one name to several kinds, so one guess is not enough.
+    nearest = " or ".join(get_close_matches(key, alike or keys, n=3, cutoff=0 if alike else 0.8))
+    hint = f"did you mean {nearest}?" if nearest else "`moorage get` lists those that are."
     return f"no binding {key} is stored; {hint}"
 
 

@@ -124,7 +124,7 @@ def _show_changes(
     from moorage.place.standing import outcome_of
 
     rows: list[list[Cell]] = []
-    unplaced = 0
+    unplaced = failing = 0
     for old, new in zip(before, after, strict=True):
         left = {name: count for name, count in new.targets.items() if name not in lost}
         if old.targets != left or has_failed(old) != has_failed(new):
@@ -133,9 +133,12 @@ def _show_changes(
             stranded = has_failed(new) or new.key in skipped
             rows.append([new.key, outcome_cell(reason), *clusters, message if stranded else ""])
             unplaced += stranded
+        elif has_failed(new) and new.key not in skipped:
+            failing += 1
     if rows:
         show_table(["BINDING", "OUTCOME", "BEFORE", "AFTER", "MESSAGE"], rows)
     note(
         f"Without {', '.join(sorted(lost))}: {len(rows) - unplaced} would move, "
-        f"{unplaced} would not be placed, {len(after) - len(rows)} would not change."
+        f"{unplaced} would not be placed, {len(after) - len(rows)} would not change",
+        f" ({failing} not placed either way)." if failing else ".",
     )

@@ -224,3 +224,35 @@ def test_replicas_that_move_are_added_to_those_that_stay(given):
         ["shop/one", "Success", "a=2", "b=2", "b=4"],
         ["shop/two", "Unschedulable", "a=2", "b=2", "b=2"],
     ]
+
+
+def test_a_misspelt_field_of_a_policy_is_pointed_out(given):
+    misspelt = policy(select={"nmae": "api"}, propagateDeps=True)
+    misspelt["spec"]["placment"] = misspelt["spec"].pop("placement")
+    first, second = moorage("plan", *given(deployment(), misspelt, a=4)).stderr.splitlines()
+    assert first.endswith("spec.placment: unknown field, ignored; the nearest known is placement")
+    assert "spec.resourceSelectors[0].nmae: unknown field" in second
+
+
+@pytest.mark.parametrize(
+    ("beside", "advice"),
+    [
+        ([], "add a PropagationPolicy"),
+        ([policy()], "its namespace is default, but the policy all is in shop"),
+        ([node()], "give --members DIR"),
+    ],
+)
+def test_input_that_places_nothing_says_what_is_missing(given, beside, advice):
+    assert advice in moorage("plan", *given(deployment(namespace=None), *beside, a=4)).stderr
+
+
+def test_losing_a_cluster_counts_what_was_not_placed_before(given):
+    ran = moorage("plan", *given(binding(replicas=9), a=4, b=4), "--without", "a")
+    assert ran.status == 1
+    assert "1 would not change (1 not placed either way)." in ran.stderr
+
+
+def test_a_stateful_set_with_claims_is_told_that_volumes_are_not_modelled(given):
+    database = deployment("db") | {"kind": "StatefulSet"}
+    database["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
+    assert "volumes are not modelled" in moorage("estimate", *given(database, a=4)).stderr

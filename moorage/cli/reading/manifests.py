@@ -16,7 +16,7 @@ from moorage.api.workload import Workload
 from moorage.cli.reading.files import STDIN, files_in, located, name_of, read_objects
 from moorage.cli.reading.found import Found, Sighting
 from moorage.cli.reading.limits import MAX_MANIFEST_FILE
-from moorage.cli.reading.unknown_fields import unknown_fields
+from moorage.cli.reading.unknown_fields import unknown_fields, unknown_policy_fields
 from moorage.cli.terminal import progress, warn
 from moorage.place.derive import workload_namespace
 
@@ -74,7 +74,8 @@ class Manifests:
             self._add_binding(found)
         elif found.is_a(_POLICY_KINDS, "policy.karmada.io"):
             policy = Policy.parse(found.document)
-            _check_placement(policy, found)
+            _warn_of(unknown_policy_fields(found.document["spec"]), found)
+            _warn_of(unknown_fields(policy.spec.placement, "spec.placement"), found)
             self.policies.add(join_key(policy.namespace, policy.metadata.name), policy, found)
         else:
             self._add_workload(found)
@@ -85,7 +86,7 @@ class Manifests:
                 f"{describe(found.document)}: apiVersion: should be {BINDING_API_VERSION}"
             )
         binding = Binding.parse(found.document)
-        _check_placement(binding, found)
+        _warn_of(unknown_fields(binding.spec.placement, "spec.placement"), found)
         earlier = self.bindings.present.get(binding.key)
         if not (earlier and found.change and _is_older(binding, earlier.value)):
             self.bindings.add(binding.key, binding, found)
@@ -143,8 +144,8 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
         yield from files
 
 
-def _check_placement(owner: Binding | Policy, found: Found) -> None:
-    for sentence in unknown_fields(owner.spec.placement, "spec.placement"):
+def _warn_of(sentences: Iterable[str], found: Found) -> None:
+    for sentence in sentences:
         warn(f"{found.where}: {describe(found.document)}: {sentence}")
 
 

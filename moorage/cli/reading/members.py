@@ -29,7 +29,7 @@ def _member_files(folder: Path) -> dict[str, Path]:
     with located(str(folder)):
         if not folder.is_dir():
             raise InvalidInput(
-                "--members takes a folder with a file CLUSTER.json or .yaml for each"
+                "no such folder; --members takes one with a CLUSTER.json or .yaml for each member"
             )
     files: dict[str, Path] = {}
     for path in files_in(folder):

@@ -1,11 +1,26 @@
-"""Fields of a placement that nothing reads. A misspelt one would silently widen the placement."""
+"""Fields that nothing reads. A misspelt one would silently widen a placement or a selector."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from pydantic import BaseModel
 
+from moorage.api.base import Json
+from moorage.api.policy import PolicySpec, ResourceSelector
 from moorage.api.selectors import Toleration
+
+# Karmada's, with no part in a decision.
+_OTHER_POLICY_FIELDS = (
+    "activationPreference",
+    "association",
+    "conflictResolution",
+    "dependentOverrides",
+    "failover",
+    "preemption",
+    "preserveResourcesOnDeletion",
+    "propagateDeps",
+    "suspension",
+)
 
 
 def unknown_fields(model: object, path: str) -> Iterator[str]:
@@ -15,11 +30,23 @@ def unknown_fields(model: object, path: str) -> Iterator[str]:
             yield from unknown_fields(entry, f"{path}[{index}]")
     if not isinstance(model, BaseModel):
         return
-    aliases = {name: field.alias or name for name, field in type(model).model_fields.items()}
-    known = [*aliases.values(), *(["tolerationSeconds"] if isinstance(model, Toleration) else [])]
-    for name in model.model_extra or ():
-        if name not in known:
-            (nearest,) = get_close_matches(name[:63], known, n=1, cutoff=0)
-            yield f"{path}.{name[:63]}: unknown field, ignored; the nearest known is {nearest}"
-    for name, alias in aliases.items():
-        yield from unknown_fields(getattr(model, name), f"{path}.{alias}")
+    others = ["tolerationSeconds"] if isinstance(model, Toleration) else []
+    yield from _unknown(model.model_extra or (), type(model), path, others)
+    for name, field in type(model).model_fields.items():
+        yield from unknown_fields(getattr(model, name), f"{path}.{field.alias or name}")
+
+
+def unknown_policy_fields(spec: Json) -> Iterator[str]:
+    """The same for a valid policy's spec as it was written, outside its placement."""
+    yield from _unknown(spec, PolicySpec, "spec", _OTHER_POLICY_FIELDS)
+    for index, selector in enumerate(spec.get("resourceSelectors") or ()):
+        yield from _unknown(selector, ResourceSelector, f"spec.resourceSelectors[{index}]")
+
+
+def _unknown(
+    given: Iterable[object], model: type[BaseModel], path: str, others: Iterable[str] = ()
+) -> Iterator[str]:
+    known = [*(field.alias or name for name, field in model.model_fields.items()), *others]
+    for name in (str(name)[:63] for name in given if name not in known):
+        (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
+        yield f"{path}.{name}: unknown field, ignored; the nearest known is {nearest}"

@@ -10,7 +10,7 @@ from moorage.cli.reading.files import located
 from moorage.cli.reading.manifests import Entry, Manifests, resource_key
 from moorage.cli.terminal import warn
 from moorage.place.decision import Rules
-from moorage.place.derive import Policies, derive_binding, inherit_annotations
+from moorage.place.derive import Policies, derive_binding, inherit_annotations, workload_namespace
 from moorage.place.options import options_of
 
 Work = tuple[Binding, Workload | None]
@@ -60,7 +60,8 @@ def _derived(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
     for key, entry in unbound_workloads(manifests).items():
         policy = policies.claiming(entry.value)
         if policy is None and key in manifests.pod_runners:
-            warn(f"{entry.where}: no policy selects it, so it is not placed")
+            why = _why_unselected(entry.value, manifests.policies.values())
+            warn(f"{entry.where}: no policy selects it, so it is not placed{why}")
         elif policy is None:
             unselected.append(f"{entry.value.kind} {entry.value.metadata.name}")
         else:
@@ -69,6 +70,20 @@ def _derived(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
             yield _derive(entry, policy, manifests)
     if unselected:
         warn(f"no policy selects these, so they are not placed: {', '.join(unselected)}")
+    if any(workload.kind == "Node" for workload in manifests.workloads.values()):
+        warn("-f does not read a member's nodes; put its file in a folder and give --members DIR")
+
+
+def _why_unselected(workload: Workload, policies: list[Policy]) -> str:
+    if not policies:
+        return "; add a PropagationPolicy to the input"
+    # What `helm template` prints often has no namespace, while the policy has one.
+    namespace = workload_namespace(workload)
+    for policy in (policy for policy in policies if policy.namespace not in ("", namespace)):
+        if any(s.precision(workload, policy.namespace) for s in policy.spec.resource_selectors):
+            name = policy.metadata.name
+            return f"; its namespace is {namespace}, but the policy {name} is in {policy.namespace}"
+    return ""
 
 
 def _derive(entry: Entry[Workload], policy: Policy, manifests: Manifests) -> Entry[Work]:

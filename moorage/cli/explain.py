@@ -37,12 +37,12 @@ def explain(
     from moorage.store.connection import Store
 
     with closing(Store(load_settings(redis))) as store:
+        warn_if_no_worker(store)
         record = find(store, name, namespace)
         explanation = explain_binding(
             record.binding, record.workload, _world(store, record.binding)
         )
         retry_in = seconds_to_retry(store, record.binding.key)
-        warn_if_no_worker(store)
     if output.is_data:
         show_data(explanation_data(explanation, retry_in), output)
     else:

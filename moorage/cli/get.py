@@ -43,6 +43,7 @@ def get(
     from moorage.cli.labels import parse_selector
     from moorage.cli.lookup import find, key_of
     from moorage.cli.output import show_bindings
+    from moorage.cli.waiting import warn_if_no_worker
     from moorage.client import Client
     from moorage.config.settings import load_settings
     from moorage.place.due import is_left_alone
@@ -58,6 +59,7 @@ def get(
         return binding.scheduled is None and is_left_alone(binding, rules)
 
     with closing(Store(settings)) as store, Client(redis) as client:
+        warn_if_no_worker(store)
         key = None if name is None else key_of(store, name, namespace)
 
         def is_wanted(binding: "Binding") -> bool:

@@ -56,6 +56,8 @@ def test_apply_says_when_no_worker_is_running(given, new_stack):
     assert (sent.status, waited.status) == (0, 3)
     assert "warning: no worker is running" in sent.stderr
     assert "error: no worker is running" in waited.stderr
+    for command in (["get"], ["explain", "shop/web"]):
+        assert "warning: no worker is running" in moorage(*command, env=env).stderr
 
 
 def test_apply_gives_up_on_absent_workers_long_before_its_timeout(given, new_stack, monkeypatch):

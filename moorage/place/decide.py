@@ -147,6 +147,7 @@ def _capped(ask: Ask, ranking: Ranking) -> list[str]:
 
 def _in_part(ask: Ask, rankings: Mapping[str | None, Ranking], rules: Rules) -> Decision | None:
     """What fits under the first term that has room for anything."""
+    nothing = None
     for term, ranking in rankings.items():
         try:
             decision = _place(ask, ranking, term, rules, in_part=True)
@@ -155,15 +156,16 @@ def _in_part(ask: Ask, rankings: Mapping[str | None, Ranking], rules: Rules) -> 
         placed = sum((decision.targets or {}).values())
         if placed == ask.count:
             return decision
+        failure = _failure(ask, ranking, _still_short(ask, ranking, placed))
         if placed:
-            failure = _failure(ask, ranking, _still_short(ask, ranking, placed))
             return replace(
                 failure,
                 targets=decision.targets,
                 affinity_name=term,
                 respects_room=decision.respects_room,
             )
-    return None
+        nothing = nothing or failure
+    return nothing
 
 
 def _still_short(ask: Ask, ranking: Ranking, placed: int) -> Refusal:

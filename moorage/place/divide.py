@@ -201,7 +201,7 @@ def _deal(
 ) -> Shares:
     """Apportion among `names`; under Aggregated, among as few of them as cover the count."""
     if ask.strategy is Strategy.AGGREGATED:
-        order = sorted(names, key=cap.__getitem__, reverse=True)
+        order = sorted(names, key=weight.__getitem__, reverse=True)
         if first:
             order.sort(key=lambda name: name not in first)
         short = count - sum(start.values())

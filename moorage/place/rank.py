@@ -26,6 +26,8 @@ class Ranking:
     room: dict[str, int]
     total: dict[str, int]
     """`room` plus `have`, up to the cluster's bound."""
+    ranked_by: dict[str, int]
+    """`total` with no regard to bounds, which limit a share and do not make a cluster worse."""
     score: dict[str, int]
     """Sparse."""
     weight: Mapping[str, int]
@@ -40,7 +42,7 @@ class Ranking:
     def order(self, names: list[str]) -> list[str]:
         """By tier, then higher score, then larger total, then name."""
         ranked = sorted(names)
-        ranked.sort(key=self.total.__getitem__, reverse=True)
+        ranked.sort(key=self.ranked_by.__getitem__, reverse=True)
         if self.score:
             ranked.sort(key=lambda name: -self.score.get(name, 0))
         if self.screen.tiers:
@@ -62,7 +64,7 @@ def rank(ask: Ask, names: list[str], screen: Screen, situation: Situation) -> Ra
     barred = _barred(ask, screen, situation) & room.keys()
     stuck = situation.stuck.keys() & have.keys() if ask.strategy in BY_ROOM else set()
     room |= dict.fromkeys(barred | stuck, 0)
-    total = room | {name: room[name] + kept for name, kept in have.items()}
+    total = unbounded = room | {name: room[name] + kept for name, kept in have.items()}
     if ask.options.bounds and not ask.copies:
         total = {name: min(most, ask.options.bound(name).max) for name, most in total.items()}
 
@@ -73,7 +75,10 @@ def rank(ask: Ask, names: list[str], screen: Screen, situation: Situation) -> Ra
 
     minds_silence = ask.minds_room or ask.spread is not None or bool(screen.tiers)
     held = {name for name in have if name in barred or (minds_silence and name not in rooms)}
-    ranking = Ranking([], have, room, total, score, weight, barred | stuck, held, screen, situation)
+    closed = barred | stuck
+    ranking = Ranking(
+        [], have, room, total, unbounded, score, weight, closed, held, screen, situation
+    )
     ranking.names = ranking.order(names)
     return ranking
 

@@ -1,6 +1,7 @@
 """Step 3, select: which of the ranked clusters take part, given the spread constraints."""
 
 from collections.abc import Set
+from dataclasses import replace
 
 from moorage.api.binding import Reason
 from moorage.place.ask import Ask
@@ -29,7 +30,13 @@ def select(ask: Ask, ranking: Ranking, *, in_part: bool) -> list[str]:
         )
     pinned = ranking.have.keys() if in_part and ask.steady else ranking.held
     if spread.groups:
-        return _by_group(ask, ranking, names, spread.clusters, spread.groups, pinned)
+        taken = _by_group(ask, ranking, names, spread.clusters, spread.groups, pinned)
+        if ask.options.bounds and ranking.total_of(taken) < ask.need:
+            # Nothing is swapped within a group, so a low `max` could shut out a cluster that fits.
+            ranking = replace(ranking, ranked_by=ranking.total)
+            names = ranking.order(names)
+            return _by_group(ask, ranking, names, spread.clusters, spread.groups, pinned)
+        return taken
     taken = _by_cluster(ranking, names, spread.clusters, ask.need, pinned)
     if ranking.total_of(taken) < ask.need and not in_part:
         raise Refusal(

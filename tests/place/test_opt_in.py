@@ -149,6 +149,13 @@ def test_partial_with_no_room_at_all_keeps_the_targets_that_it_had():
     assert (decision.reason, decision.targets) == ("Unschedulable", None)
 
 
+@pytest.mark.parametrize("spread", [None, [by("cluster", 1, 1)]])
+def test_partial_with_no_room_at_all_says_how_many_are_short(spread):
+    decision = decided(partial(4, spread=spread), {"a": 0})
+    assert decision.reason == "Unschedulable"
+    assert decision.message.endswith("Placed 0 of 4 replicas, 4 short.")
+
+
 def test_partial_prefers_a_term_that_fits_whole_and_else_the_first_with_any_room():
     subject = partial(10, terms=[term("a"), term("b"), term("c")])
     assert placed(subject, {"a": 9, "b": 9, "c": 10}) == {"c": 10}
@@ -215,6 +222,24 @@ def test_bounds_steer_spread_and_ordered_affinities():
     rooms = {"a": 90, "b": 9}
     assert placed(binding(6, spread=[by("cluster", 1, 1)], bounds=bounds), rooms) == {"b": 6}
     assert placed(binding(6, terms=[term("a"), term("b")], bounds=bounds), rooms) == {"b": 6}
+
+
+def test_a_maximum_does_not_change_which_cluster_has_the_most_room():
+    rooms = {"a": 5, "b": 50, "c": 20}
+    assert placed(binding(10, AGGREGATED, bounds={"b": {"max": 4}}), rooms) == {"b": 4, "c": 6}
+    assert placed(binding(6, AGGREGATED, bounds={"*": {"max": 4}}), rooms) == {"b": 4, "c": 2}
+    two = binding(6, spread=[by("cluster", 2, 2)], bounds={"*": {"max": 3}})
+    assert placed(two, rooms) == {"b": 3, "c": 3}
+
+
+def test_a_group_sends_its_next_cluster_only_when_a_maximum_leaves_the_first_short():
+    def scaled_to(replicas):
+        spread = [by("region", 1, 1), by("cluster", 1, 1)]
+        subject = binding(replicas, spread=spread, bounds={"a": {"max": 3}})
+        return placed(subject, {"a": 90, "b": 9, "c": 0}, REGIONS)
+
+    assert scaled_to(3) == {"a": 3}
+    assert scaled_to(6) == {"b": 6}
 
 
 def test_the_minimum_of_a_dead_cluster_holds_nothing_up():

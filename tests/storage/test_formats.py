@@ -39,8 +39,11 @@ def test_a_stored_state_opens_whole_and_work_goes_on(new_stack, version):
     stack.client.publish(cluster("a", {"region": "eu"}))
     becomes(stack, "shop/eu", "Unschedulable")
     stack.client.wait_all([stack.client.delete(f"shop/{name}") for name in ("new", "web")])
-    for name in ("waiting", "apart", "eu"):
+    for name in ("waiting", "apart"):
         becomes(stack, f"shop/{name}", "Success")
+    # If those two were decided first, they may have filled the only cluster in the region.
+    stack.client.delete("shop/waiting")
+    becomes(stack, "shop/eu", "Success")
 
 
 def test_a_newer_format_is_refused_and_left_alone(new_stack):

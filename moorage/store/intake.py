@@ -49,6 +49,7 @@ def _read(store: Store) -> tuple[bytes, list[tuple[bytes, list[bytes]]]]:
         "read_events",
         count=_BATCH,
         max_bytes=MAX_EVENT_BYTES,
+        max_dead_letters=store.settings.max_dead_letters,
         abandoned_ms=_ABANDONED_SECONDS * 1000,
     )
     return last, entries

@@ -1,5 +1,7 @@
 """Events that are too large, too deep, repeated or late."""
 
+from functools import partial
+
 import orjson
 
 from moorage.api.events import MAX_EVENT_BYTES
@@ -19,27 +21,29 @@ def event(extra=b"null", **spec):
     return text.replace(b'"EXTRA"', extra)
 
 
-def test_huge_and_deep_events_are_refused_under_a_memory_cap(own_redis, stack_on):
-    stack = stack_on(own_redis("--appendonly", "no").url)
+def test_huge_and_deep_events_are_refused_under_a_memory_cap(own_redis, stack_on, closing):
+    server = own_redis("--appendonly", "no")
+    stack = stack_on(server.url)
     (worker,) = stack.start_workers(concurrency=1, command=CAPPED)
     add_member(stack)
     refused = [
-        ("larger than", {"event": event(b'"%s"' % (b"x" * 64 * MEBIBYTE))}),
+        ("larger than", {"event": event(b'"%s"' % (b"x" * 32 * MEBIBYTE))}),
         ("nested deeper", {"event": event(b"[" * 200 + b"]" * 200)}),
         ("not JSON", {"event": b"[" * MAX_EVENT_BYTES}),
         ("not JSON", {"event": event(b'{"a":' * 300_000 + b"1" + b"}" * 300_000)}),
-        ("no field named", {f"field{number}": b"x" * 1000 for number in range(20_000)}),
+        ("larger than", {"event": event(b'"%s"' % (b"x" * MAX_EVENT_BYTES))}),
+        ("larger than", {f"field{number}": "" for number in range(100_000)}),
         ("replicas", {"event": event(b"[%s[]]" % (b"[]," * 600_000), replicas=-1)}),
     ]
-    for _, fields in refused:
-        stack.store.redis.xadd(stack.store.key("events"), fields)
-    notes = {f"note{number}": "" for number in range(10)}
-    stack.store.redis.xadd(stack.store.key("events"), notes | {"event": event(replicas=2**31 - 1)})
+    send = partial(closing(server.client(socket_timeout=90)).xadd, stack.store.key("events"))
+    causes = {send(fields).decode(): cause for cause, fields in refused}
+    send({"event": event(replicas=2**31 - 1)})
 
     assert reason(stack.decide(binding(), timeout=60)[0]) == "Success"
-    for letter, (cause, _) in zip(dead_letters(stack.store), refused, strict=True):
-        assert cause in letter.error
+    for letter in dead_letters(stack.store):
+        assert causes.pop(letter.event_id) in letter.error
         assert len(letter.event) <= MAX_EVENT_BYTES
+    assert causes == {}
     becomes(stack, "shop/odd", "Unschedulable")
     assert worker.poll() is None
 

@@ -1,37 +1,39 @@
 -- Hands a worker its next events: first any that another worker took and never stored.
--- Returns the ID of the stream's last event, then the events.
+-- Returns the ID of the last event handed to any worker, then the events.
+-- uses: dead
 
 local events = prefix .. 'events'
-local STEP, FIELDS, BUDGET = 10, 3, 16 * 1024 * 1024
+local STEP, BUDGET, FIELD_BYTES = 10, 16 * 1024 * 1024, 64
 
-local last = call('XREVRANGE', events, '+', '-', 'COUNT', 1)[1]
-if not last then return {'0-0', {}} end
+if call('XLEN', events) == 0 then return {'0-0', {}} end
 -- It fails when the group exists, which is the usual case.
 redis.pcall('XGROUP', 'CREATE', events, 'intake', '0')
 
 local taken, bytes = {}, 0
 
--- One byte over the limit is enough to have it refused.
-local function cut(text)
-  if #text > args.max_bytes then text = text:sub(1, args.max_bytes + 1) end
-  bytes = bytes + #text
-  return text
-end
-
--- An entry may have any number of fields. Past the first few, only those that count are kept.
-local function bounded(fields)
-  local kept, wanted = {}, {event = true, more = true}
-  for index = 1, #fields, 2 do
-    local name = fields[index]
-    if #kept < 2 * FIELDS or wanted[name] then append(kept, cut(name), cut(fields[index + 1])) end
-    wanted[name] = nil
-  end
-  return kept
+-- An entry far over the limit ends here. Reading it may outlast the worker's patience, and
+-- it would then be read over and over.
+local function take(entry)
+  local id, size = entry[1], 0
+  for _, text in ipairs(entry[2]) do size = size + FIELD_BYTES + #text end
+  bytes = bytes + size
+  if size <= 2 * args.max_bytes then return append(taken, entry) end
+  add_dead_letter(id, '', 'the event is larger than ' .. args.max_bytes .. ' bytes')
+  call('XACK', events, 'intake', id)
+  call('XDEL', events, id)
 end
 
 local function keep(entries)
-  for _, entry in ipairs(entries) do append(taken, {entry[1], bounded(entry[2])}) end
+  for _, entry in ipairs(entries) do take(entry) end
   return #entries == STEP and #taken < args.count and bytes < BUDGET
+end
+
+local function last_delivered()
+  for _, group in ipairs(call('XINFO', 'GROUPS', events)) do
+    local info = {}
+    for index = 1, #group, 2 do info[group[index]] = group[index + 1] end
+    if info.name == 'intake' then return info['last-delivered-id'] end
+  end
 end
 
 -- Workers share one consumer name, so that none is left behind when a worker goes.
@@ -48,4 +50,4 @@ if #taken == 0 then
       'STREAMS', events, '>')
   until not (fresh and keep(fresh[1][2]))
 end
-return {last[1], taken}
+return {last_delivered(), taken}

@@ -1,6 +1,6 @@
 -- Stores events that a worker has read, in stream order, and removes them from the stream.
 -- It stops at one that must wait for another worker's, and returns how many it got through.
--- uses: members, queues, bindings
+-- uses: members, queues, bindings, dead
 
 local events = prefix .. 'events'
 local TOMBSTONE_SECONDS = 600
@@ -156,10 +156,7 @@ function handlers.member(event)
   if call('SADD', prefix .. 'members', event.name) == 1 then joined_or_changed = true end
 end
 
-function handlers.dead(event)
-  call('XADD', prefix .. 'dead', 'MAXLEN', '~', args.max_dead_letters, '*',
-    'event', blob(event.text), 'error', event.error, 'event_id', event.id)
-end
+function handlers.dead(event) add_dead_letter(event.id, blob(event.text), event.error) end
 
 local function release_staged()
   local staged, entries = call('ZRANGE', STAGED, 0, -1, 'WITHSCORES'), {}

@@ -93,9 +93,8 @@ class Ledger:
             for name in short:
                 self._tallies[name].recount(index)
             return None
-        for name, hold in changes.items():
-            if self._answered(name, index):
-                self._tally(name).set_hold(claim.binding, claim.demand, hold)
+        known = {self._tally(n): hold for n, hold in changes.items() if self._answered(n, index)}
+        Tally.set_holds(claim.binding, claim.demand, known)
         return changes
 
     def set_aside(self, claim: Claim, clusters: Sequence[str], missing: int) -> bool:
@@ -155,11 +154,11 @@ class Ledger:
         """Hold what fits of the units, and whatever is free of the room for the rest."""
         tally, key = self._tallies[name], f"/{purpose}/{claim.binding}"
         hold, _ = promise(self._counter, tally.space, Claim(key, "", claim.demand, {}), 0, units)
-        tally.set_hold(key, claim.demand, hold)
+        Tally.set_holds(key, claim.demand, {tally: hold})
         for part, (pod, each) in enumerate(self._unit(claim, name)):
             if rest := units * each - (hold.parts[part].pods if hold else 0):
                 kept = reserve(tally.space, pod, rest, self._counter.holds_quotas)
-                tally.set_hold(f"/{part}{key}", claim.demand, kept)
+                Tally.set_holds(f"/{part}{key}", claim.demand, {tally: kept})
 
     def _nearness(self, claim: Claim, name: str) -> float:
         space = self._tallies[name].space

@@ -55,6 +55,9 @@ def promise(counter: RoomCounter, space: Space, claim: Claim, current: int, unit
         return _refused(space, claim, old, current, units)
     if claim.replacing:
         return _replace_pods(counter, space, claim, unit, units)
+    inventory = space.inventory
+    if not (old or claim.demand.is_set or inventory.quotas or inventory.owner(claim.owner).sizes):
+        return _first_hold(counter, space, claim.owner, unit[0][0], min(current, units), units)
     if old is None or is_for(old, unit):
         return _extend(counter, space, claim.owner, old, unit, current, units)
     # The pods that it still awaits will come in the new shape.
@@ -94,6 +97,18 @@ def _replace_pods(
     scratch.vacate(*own_use(space.inventory, claim.owner, [pod.size for pod, _ in unit]))
     blank = Hold(claim.owner, {}, _blank(unit), replacing=True)
     return Promise(_extend(counter, scratch, claim.owner, blank, unit, 0, fitted).hold, fitted)
+
+
+def _first_hold(
+    counter: RoomCounter, space: Space, owner: str, pod: Newcomer, have: int, units: int
+) -> Promise:
+    """What `_extend` gives with no hold, own pod or quota to reckon with, in half the time."""
+    spots = _place_part(counter, space, _Gap(pod, have, units - have, 0))
+    if not (pods := sum(spots.values())):
+        return Promise(None, have)
+    part = Part(pod.shape, pod.size, have + pods, spots, pods * counter.holds_quotas)
+    hold = Hold(owner, part.debits(), [part], tuple(pod.marks), tuple(pod.watches))
+    return Promise(hold, part.target)
 
 
 def _extend(

@@ -1,7 +1,7 @@
 """Keeps one member's counts for all of a wave's demands right, as the wave takes room from it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -91,12 +91,36 @@ class Tally:
         self._on_nodes[index], self._at_least[index] = count, False
         self._rooms[index] = min(count, self._ceilings()[index])
 
-    def set_hold(self, binding: str, demand: Demand, hold: Hold | None) -> None:
+    @staticmethod
+    def set_holds(binding: str, demand: Demand, holds: Mapping["Tally", Hold | None]) -> None:
+        """Change one binding's holds in several members, with one vector step for them all."""
+        by_table: dict[Table, list[tuple[Tally, NodeChange]]] = {}
+        for tally, hold in holds.items():
+            for change in tally._debit(binding, hold):
+                by_table.setdefault(tally._table, []).append((tally, change))
+        for table, changes in by_table.items():
+            for start in range(0, len(changes), _NODES_AT_ONCE):
+                some = changes[start : start + _NODES_AT_ONCE]
+                fits = table.sizes.fits([free for _, (_, *ends) in some for free in ends])
+                for (tally, (column, _, _)), gains in zip(
+                    some, fits[1::2] - fits[::2], strict=True
+                ):
+                    tally._gain(column, gains)
+        for tally, hold in holds.items():
+            tally._update_rooms(demand, hold)
+
+    def _debit(self, binding: str, hold: Hold | None) -> list[NodeChange]:
         if not self._begun:
             self._begin()
-        changes = self.space.set_hold(binding, hold)
-        for start in range(0, len(changes), _NODES_AT_ONCE):
-            self._on_nodes += self._gain(changes[start : start + _NODES_AT_ONCE])
+        return self.space.set_hold(binding, hold)
+
+    def _gain(self, column: int, gains: IntArray) -> None:
+        """Note how many more pods of each plain demand fit on a node than before."""
+        if self._masks is not None:
+            gains = gains * self._masks[column, self._table.claim_rows]
+        self._on_nodes += gains
+
+    def _update_rooms(self, demand: Demand, hold: Hold | None) -> None:
         if hold and hold.watches:
             by_mark = self._table.by_mark
             self._irregular[[i for mark in hold.watches for i in by_mark.get(mark, ())]] = True
@@ -109,15 +133,6 @@ class Tally:
             unknown = self._irregular | (self._at_least & (self._on_nodes < ceilings))
             np.minimum(self._rooms, ceilings, out=self._rooms)
             self._rooms[unknown] = UNKNOWN
-
-    def _gain(self, changes: list[NodeChange]) -> IntArray:
-        """How many more pods of each plain demand fit on these nodes than before."""
-        columns, before, after = zip(*changes, strict=True)
-        fits = self._table.sizes.fits(before + after)
-        gains: IntArray = fits[len(columns) :] - fits[: len(columns)]
-        if self._masks is not None:
-            gains *= self._masks[list(columns)][:, self._table.claim_rows]
-        return gains.ravel() if len(columns) == 1 else gains.sum(axis=0)
 
     def _begin(self) -> None:
         """Until the first change, the counts that the wave was given all stand."""

@@ -57,7 +57,7 @@ local function obstacle(member, old, new)
 end
 
 -- Reads the holds that an item changes, and says what stands in its way, if anything.
-local function check(item)
+local function check(item, held_in)
   for group, stamp in pairs(item.groups or {}) do
     if (call('HGET', prefix .. 'group:' .. group, '') or '') ~= stamp then
       return 'the workload group ' .. group
@@ -66,7 +66,7 @@ local function check(item)
   item.swaps = {}
   for name, index in pairs(item.holds or {}) do
     local member, text = member_of(name), index > 0 and blob(index)
-    local old, new = get_hold(member, item.key), text and cjson.decode(text)
+    local old, new = held_in[name] and get_hold(member, item.key), text and cjson.decode(text)
     local cause = item.must_fit and new and obstacle(member, old, new)
     if cause then return cause end
     append(item.swaps, {member = member, old = old, new = new, text = text})
@@ -86,7 +86,7 @@ local held_at = tostring(now)
 
 local function swap_holds(item, binding, fields)
   if #item.swaps == 0 then return end
-  local held_in, names = to_set(decode_list(binding.held_in)), {}
+  local held_in, names = binding.held_in, {}
   for _, swap in ipairs(item.swaps) do
     local member = swap.member
     swap_hold(member, item.key, swap.old, swap.new, swap.text)
@@ -173,7 +173,8 @@ local function commit(item)
     requeue(item.key, PENDING)
     return 'requeued'
   end
-  local cause = check(item)
+  binding.held_in = to_set(decode_list(binding.held_in))
+  local cause = check(item, binding.held_in)
   if not cause then return write(item, binding) end
   wave.lost = true
   call('HINCRBY', STATE, 'lost_races', 1)

@@ -10,10 +10,11 @@ from prometheus_client.utils import floatToGoString
 
 from moorage.api.binding import Reason
 from moorage.api.errors import Unavailable
+from moorage.place.standing import SKIPPED, UNDECIDED
 from moorage.store import counters
 from moorage.store.connection import Store
 from moorage.store.counters import BUCKETS, SUM, Total
-from moorage.store.status import UNDECIDED, MemberStatus, Status, read_status
+from moorage.store.status import MemberStatus, Status, read_status
 
 _REASONS = [str(reason) for reason in Reason]
 
@@ -34,7 +35,7 @@ class Metrics(Collector):
 def _work(status: Status) -> Iterator[Metric]:
     backlog = status.backlog
     stages = {"events": backlog.events, "pending": backlog.pending, "in_waves": backlog.in_waves}
-    outcomes = dict.fromkeys([*_REASONS, "Skipped", UNDECIDED], 0) | status.outcomes
+    outcomes = dict.fromkeys([*_REASONS, SKIPPED, UNDECIDED], 0) | status.outcomes
     yield _gauge("workers", "Live workers.", len(status.workers))
     yield _gauge("pool_processes", "Their pool processes.", sum(status.workers.values()))
     yield _gauges("backlog", "Events and bindings that wait for a decision.", "stage", stages)

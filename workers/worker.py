@@ -1,8 +1,10 @@
 """Running one Celery worker."""
 
+import logging
 import os
 import socket
 import sys
+import warnings
 
 from celery import signals
 
@@ -14,12 +16,17 @@ from moorage.tasks import app
 from moorage.tasks.celery_app import settings
 from moorage.tasks.process import this_process
 
+log = logging.getLogger(__name__)
+
 
 def run_worker(concurrency: int | None) -> int:
     """Work until told to stop. Returns the exit status."""
     logs.configure(settings)
     # A receiver, even one that does nothing, keeps Celery from setting up logging its own way.
     signals.setup_logging.connect(lambda **_: None, weak=False)
+    if os.geteuid() == 0:
+        log.warning("Running as root, which a worker does not need", extra={"action": "check"})
+        warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     _refuse_unfit_redis()
     # All that Celery prints there is a farewell, which would break a stream of JSON logs.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -11,6 +11,7 @@ from moorage.api.binding import Binding, Reason
 from moorage.api.events import ResultType
 from moorage.place.due import follows_fleet
 from moorage.place.jobs import size_digest
+from moorage.place.standing import SKIPPED
 from moorage.place.wave import Outcome, Wave
 from moorage.store import backoff
 from moorage.store.bindings import Record, split
@@ -125,7 +126,7 @@ def _summary(binding: Binding) -> tuple[object, ...]:
 def _standing(outcome: Outcome) -> str:
     """The heading under which `status` counts the binding."""
     if outcome.skipped:
-        return "Skipped"
+        return SKIPPED
     return outcome.decision.reason if outcome.decision else Reason.SUCCESS
 
 

@@ -80,8 +80,10 @@ class Store:
                 raise _SCRIPT_ERRORS[code](message) from None
             if isinstance(error, redis.ResponseError):
                 self._refuse_cluster()
-            hint = "" if self.settings.redis_url else " Run `moorage up`, or set MOORAGE_REDIS_URL."
-            raise Unavailable(f"Redis at {self.address} cannot be used: {error}{hint}") from error
+            if isinstance(error, redis.ConnectionError) and not self.settings.redis_url:
+                advice = "Run `moorage up`, or set MOORAGE_REDIS_URL."
+                raise Unavailable(f"no Redis answers at {self.address}. {advice}") from error
+            raise Unavailable(f"Redis at {self.address} cannot be used: {error}") from error
 
     def _refuse_cluster(self) -> None:
         """A Redis Cluster fails every script, in words that do not say why."""

@@ -5,10 +5,9 @@ from typing import Literal
 
 import orjson
 
+from moorage.place.standing import UNDECIDED
 from moorage.store.connection import Store
 from moorage.store.workers import live_workers
-
-UNDECIDED = "Undecided"
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,7 +32,7 @@ def terms(binding: Binding, fleet: Fleet) -> Mapping[str | None, Screen]:
     """The affinity terms that a decision tries, in order. `None` names the only one."""
     if binding.spec.placement is None:
         return {}
-    screens = fleet.screens(binding.spec.placement, binding.spec.resource)
+    screens = fleet.screens(binding)
     observed = binding.status.scheduler_observing_affinity_name
     if observed not in screens or is_fresh(binding):
         return screens
@@ -45,7 +45,7 @@ def rejections(
     """Why each cluster is filtered out under the named term, or else under the first one tried."""
     if binding.spec.placement is None:
         return {}
-    screens = fleet.screens(binding.spec.placement, binding.spec.resource)
+    screens = fleet.screens(binding)
     screen = screens.get(term) or next(iter(terms(binding, fleet).values()))
     return filters.rejected(binding, screen, situation)
 

@@ -151,6 +151,6 @@ def _may_spread_further(binding: Binding, fleet: Fleet) -> bool:
 
 def _admitted_now(binding: Binding, fleet: Fleet) -> list[str]:
     """The clusters that its observed affinity term admits."""
-    screens = fleet.screens(binding.spec.placement or Placement(), binding.spec.resource)
+    screens = fleet.screens(binding)
     observed = screens.get(binding.status.scheduler_observing_affinity_name)
     return admitted(binding, observed or next(iter(screens.values())))

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 
-from moorage.api.binding import ResourceReference
+from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement
+from moorage.place.demand import is_non_workload
 from moorage.place.filters import Query, Screen, screen_clusters
 from moorage.place.policy import placement_text
 
@@ -21,18 +22,20 @@ class Fleet:
         }
         self._screens = lru_cache(_CACHED_PLACEMENTS)(partial(_screens, self.clusters))
 
-    def screens(
-        self, placement: Placement, resource: ResourceReference
-    ) -> Mapping[str | None, Screen]:
+    def screens(self, binding: Binding) -> Mapping[str | None, Screen]:
         """A screen for each of `clusterAffinities` in order, or else one under `None`."""
-        return self._screens(placement_text(placement), resource.api_version, resource.kind)
+        text = placement_text(binding.spec.placement or Placement())
+        resource = binding.spec.resource
+        return self._screens(text, resource.api_version, resource.kind, is_non_workload(binding))
 
 
 def _screens(
-    clusters: Mapping[str, Cluster], text: str, api_version: str, kind: str
+    clusters: Mapping[str, Cluster], text: str, api_version: str, kind: str, non_workload: bool
 ) -> dict[str | None, Screen]:
     placement = Placement.model_validate_json(text)
     terms = {term.affinity_name: term for term in placement.cluster_affinities}
+    if non_workload:  # It needs no room, so it never overflows.
+        terms = {n: t.model_copy(update={"overflow_affinities": []}) for n, t in terms.items()}
     return {
         name: screen_clusters(clusters.values(), Query(placement, term, api_version, kind))
         for name, term in (terms.items() or [(None, None)])

@@ -91,6 +91,10 @@ def _keepable(ask: Ask, current: dict[str, int], situation: Situation) -> dict[s
     elif ask.whole and any(change > 0 for change in component_changes(ask.binding)):
         # The set that runs there is smaller, so it is no proof that the new one fits.
         have = {name: kept for name, kept in have.items() if name not in rooms}
+    elif ask.whole and not (ask.steady or ask.options.strict):
+        # As in Karmada, a target needs room for another set, unless its room cannot be trusted.
+        counted = rooms.keys() - situation.stale - situation.stuck.keys()
+        have = {name: kept for name, kept in have.items() if name not in counted}
     return {name: kept for name, kept in have.items() if kept}
 
 

@@ -158,9 +158,24 @@ def test_which_decisions_must_fit_at_commit(subject, respects):
 def test_a_set_stays_on_its_full_cluster_unless_it_grows():
     settled = after(job(), {"a": 1, "b": 0})
     rooms = {"a": 0, "b": 5}
-    assert placed(job(on={"a": 0}), rooms) == {"a": 0}
     assert placed(edited(settled, components=components(x=1, y=1)), rooms) == {"a": 0}
     assert placed(edited(settled, components=components(x=1, y=3)), rooms) == {"b": 0}
+
+
+def test_a_set_that_is_placed_anew_needs_room_beside_itself_unless_strict():
+    rooms = {"a": 0, "b": 5}
+    assert placed(job(on={"a": 0}), rooms) == {"b": 0}
+    assert decided(job(on={"a": 0}), {"a": 0}).reason == "SchedulerError"
+    assert placed(job(on={"a": 0}, strict=True), rooms) == {"a": 0}
+    assert placed(job(on={"a": 0}), rooms, stale={"a"}) == {"a": 0}
+    assert placed(job(on={"a": 0}), {"b": 5}, fleet("ab")) == {"a": 0}
+
+
+def test_a_non_workload_does_not_overflow():
+    clusters, terms = fleet("abc"), [term("a", "b")]
+    assert placed(binding(0, None, terms=terms), {}, clusters) == {"a": 0}
+    assert placed(job(terms=terms), {"a": 0, "b": 1}, clusters) == {"b": 0}
+    assert decided(binding(0, None, terms=[term("z", "b")]), {}, clusters).reason == "NoClusterFit"
 
 
 def test_empty_targets_can_be_kept():

@@ -1,5 +1,6 @@
 """Kombu's Redis transports and Celery's consumer, made to survive a restart of Redis."""
 
+from contextlib import suppress
 from typing import Any
 
 import redis
@@ -19,6 +20,11 @@ class _Reconnecting:
         if self.connection is None or self.connection.client is None:
             raise redis.ConnectionError("the broker connection is closed")
         return super()._connparams(asynchronous)  # type: ignore[misc]
+
+    def _restore(self, *arguments: Any, **options: Any) -> None:
+        # Kombu would pickle a message that it cannot put back into a temporary file.
+        with suppress(redis.RedisError):
+            super()._restore(*arguments, **options)  # type: ignore[misc]
 
 
 class _Channel(_Reconnecting, kombu_redis.Channel):

@@ -25,12 +25,12 @@ _STALLED_SECONDS = 60
 
 
 class Conductor(threading.Thread):
-    def __init__(self, worker: str, processes: int) -> None:
+    def __init__(self, worker: Any) -> None:
         super().__init__(name="conductor", daemon=True)
-        self._worker = worker
-        self._processes = processes
+        self._worker = worker.hostname
+        self._processes = worker.concurrency
         self._store = this_process().store
-        self._stragglers = Stragglers(self._store)
+        self._stragglers = Stragglers(self._store, worker)
         self._stopping = threading.Event()
         self._moved = time.monotonic()
 
@@ -83,7 +83,7 @@ class ConductorStep(bootsteps.StartStopStep):
     requires = ("celery.worker.components:Pool",)
 
     def __init__(self, parent: Any, **options: Any) -> None:
-        self._conductor = Conductor(parent.hostname, parent.concurrency)
+        self._conductor = Conductor(parent)
         # Here a port that is taken ends the command with its message; in `start`, with a trace.
         self._monitor = Monitor(settings, self._conductor.stalled)
         self._running = ExitStack()

@@ -26,8 +26,9 @@ class Stragglers:
     A healthy wave may take any time, so only its estimates can have a time limit.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, worker: Any) -> None:
         self._store = store
+        self._worker = worker
         self._looked = time.monotonic()
         self._late: set[str] = set()
 
@@ -36,7 +37,9 @@ class Stragglers:
             return
         self._looked = time.monotonic()
         requests: dict[str, Any] = state.requests.copy()
-        late = {task for task, request in requests.items() if self._is_late(request)}
+        # Celery may go on listing a request whose process is gone, and whose ID is another's.
+        pool = set(self._worker.pool.info.get("processes", ())) - {os.getpid()}
+        late = {t for t, r in requests.items() if r.worker_pid in pool and self._is_late(r)}
         # Seen twice, since a task runs on for a moment after it has closed its own wave.
         for task in late & self._late:
             extra = {"action": "stall", "wave": requests[task].kwargs["wave"]}
@@ -46,8 +49,7 @@ class Stragglers:
         self._late = late - self._late
 
     def _is_late(self, request: Any) -> bool:
-        in_pool_process = request.worker_pid not in (None, os.getpid())
-        if not in_pool_process or request.name == ESTIMATE or "wave" not in request.kwargs:
+        if request.name == ESTIMATE or "wave" not in request.kwargs:
             return False
         return StoredWave(self._store, request.kwargs["wave"]).lease() is None
 

@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -36,6 +37,7 @@ def show(report, seconds):
 
 
 def main():
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the servers end too
     plan, began = read_plan(), time.monotonic()
     folder = Path(tempfile.mkdtemp(prefix="moorage-faults-"))
     print(f"Logs are in {folder}, and stay there if the run fails.", file=sys.stderr)

@@ -20,7 +20,8 @@ def orders_of(stack):
 
 def _environment(stack, variables):
     named = {f"FAULTS_{name.upper()}": str(value) for name, value in variables.items()}
-    return {"FAULTS_ORDERS": str(orders_of(stack).folder), **named}
+    # A killed worker leaves a temporary folder behind.
+    return {"FAULTS_ORDERS": str(orders_of(stack).folder), "TMPDIR": str(stack.folder), **named}
 
 
 def status(pid, field):

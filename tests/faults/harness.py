@@ -116,8 +116,10 @@ class Run:
         return Report(history.accepted, history.results, recoveries, violations)
 
     def _produce(self, stop):
+        began, rate = time.monotonic(), self.plan.rate
         while not stop.wait(_TICK_SECONDS):
-            self.traffic.send(round(self.plan.rate * _TICK_SECONDS))
+            due = int((time.monotonic() - began) * rate) - self.history.accepted
+            self.traffic.send(max(0, min(due, rate // 2)))
 
     def _wait_for_events(self, count):
         while (accepted := self.history.accepted) < count:

@@ -39,6 +39,7 @@ def test_workers_with_messages_in_hand_outlive_restarts_of_redis(own_redis, stac
         stack.client.wait_all(receipts, 90)
     come_to_rest(stack, success=4, unschedulable=2)
     assert worker.poll() is None, stack.logs()
+    assert "EMERGENCY DUMP" not in stack.logs()
     assert_nothing_is_left(stack)
 
 

@@ -5,22 +5,27 @@ import pytest
 
 from moorage.kube.connection import Connection, KubeError
 from moorage.workers.bridge.throttle import Throttle
-from tests.support.cli import moorage_process
+from tests.support.cli import moorage, moorage_process
 
 
 @pytest.mark.parametrize(
     ("flags", "complaint"),
     [
-        ((), "No such file"),
         (("--karmada-lease=scheduler",), "is not NAMESPACE/NAME"),
         (("--kube-api-qps=0",), "KUBE_API_QPS"),
         (("--shadow", "--move-stuck-after=60"), "--shadow moves nothing"),
     ],
 )
 def test_bad_usage_is_refused_at_once(tmp_path, flags, complaint):
-    ran = moorage_process("bridge", f"--karmada={tmp_path}/none", *flags)
+    ran = moorage("bridge", f"--karmada={tmp_path}/none", *flags)
     assert ran.status == 2
     assert complaint in ran.stderr
+
+
+def test_a_missing_kubeconfig_is_bad_input_and_not_waited_for(tmp_path):
+    ran = moorage_process("bridge", f"--karmada={tmp_path}/none")
+    assert ran.status == 2
+    assert "No such file" in ran.stderr
 
 
 def test_requests_keep_to_the_rate_and_end_with_the_bridge(karmada):

@@ -6,7 +6,7 @@ from moorage.api.binding import Binding
 from moorage.place.demand import is_divided, is_non_workload, is_set
 from moorage.place.due import has_failed, is_fresh, placement_changed
 from moorage.place.options import Options
-from moorage.place.policy import BY_ROOM, Spread, Strategy, checked, spread_of, strategy_of
+from moorage.place.placement import BY_ROOM, Spread, Strategy, checked, spread_of, strategy_of
 
 
 @dataclass(slots=True)

@@ -14,7 +14,7 @@ from moorage.place.due import follows_fleet, is_fresh, is_outdated
 from moorage.place.filters import Rejection, Screen
 from moorage.place.fleet import Fleet
 from moorage.place.options import BOUNDS, Options
-from moorage.place.policy import BY_ROOM
+from moorage.place.placement import BY_ROOM
 from moorage.place.rank import Ranking, rank
 from moorage.place.select import select
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from moorage.api.binding import Reason
 from moorage.place.ask import Ask
-from moorage.place.decision import Refusal
-from moorage.place.limits import (
+from moorage.place.bounds import (
     FAILED,
     Limits,
     among,
@@ -15,8 +14,9 @@ from moorage.place.limits import (
     with_min_groups,
     with_preferences,
 )
+from moorage.place.decision import Refusal
 from moorage.place.options import BOUNDS
-from moorage.place.policy import BY_ROOM, Strategy
+from moorage.place.placement import BY_ROOM, Strategy
 from moorage.place.rank import Ranking
 from moorage.place.webster import apportion
 

@@ -10,7 +10,7 @@ from moorage.place.demand import is_divided, is_multi_component, is_non_workload
 from moorage.place.filters import admitted, evicted_from
 from moorage.place.fleet import Fleet
 from moorage.place.options import Options
-from moorage.place.policy import Strategy, placement_text, strategy_of, term_named
+from moorage.place.placement import Strategy, placement_text, strategy_of, term_named
 
 
 def is_left_alone(binding: Binding, rules: Rules) -> bool:

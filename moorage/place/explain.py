@@ -23,8 +23,8 @@ from moorage.place.filters import Rejection
 from moorage.place.fleet import Fleet
 from moorage.place.jobs import Entry, Job, claim_of, prepare
 from moorage.place.options import BOUNDS, PARTIAL, STRICT, Options
+from moorage.place.placement import group_word, is_by_cluster, strategy_of
 from moorage.place.plan import start_wave
-from moorage.place.policy import group_word, is_by_cluster, strategy_of
 from moorage.place.remedies import Trial, remedies
 from moorage.place.standing import outcome_of
 

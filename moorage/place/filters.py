@@ -8,7 +8,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.placement import AffinityTerm, ClusterAffinity, FieldRequirement, Placement
 from moorage.api.selectors import untolerated
 from moorage.place.decision import Situation
-from moorage.place.policy import field_values, group_constraint, group_of, group_word
+from moorage.place.placement import field_values, group_constraint, group_of, group_word
 
 
 @dataclass(frozen=True, slots=True)

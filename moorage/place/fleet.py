@@ -8,7 +8,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement
 from moorage.place.demand import is_non_workload
 from moorage.place.filters import Query, Screen, screen_clusters
-from moorage.place.policy import placement_text
+from moorage.place.placement import placement_text
 
 _CACHED_PLACEMENTS = 1024
 

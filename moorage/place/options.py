@@ -62,7 +62,7 @@ def options_of(binding: Binding, workload: Workload | None, rules: Rules) -> Opt
             bounds=_bounds(annotations[BOUNDS]) if BOUNDS in annotations else {},
         )
     except InvalidInput as error:
-        raise InvalidInput(f"{binding.kind} {binding.key}: annotation {error}") from None
+        raise InvalidInput(f"annotation {error}") from None
 
 
 @lru_cache(maxsize=1024)

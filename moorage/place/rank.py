@@ -9,7 +9,7 @@ from moorage.place.decision import Situation
 from moorage.place.demand import units
 from moorage.place.due import component_changes
 from moorage.place.filters import Screen
-from moorage.place.policy import BY_ROOM, Strategy
+from moorage.place.placement import BY_ROOM, Strategy
 
 CURRENT_SCORE = 100
 WEIGHT_SCORE = 1000

@@ -17,7 +17,7 @@ from moorage.api.binding import (
 from moorage.place.decision import Decision
 from moorage.place.demand import is_divided, is_set
 from moorage.place.due import is_fresh
-from moorage.place.policy import placement_text
+from moorage.place.placement import placement_text
 
 _M = TypeVar("_M", bound=BaseModel)
 

@@ -8,7 +8,7 @@ from moorage.place.ask import Ask
 from moorage.place.combinations import Group, best_combination, by_score, shortest_prefix
 from moorage.place.decision import Refusal
 from moorage.place.options import STRICT
-from moorage.place.policy import Span, Spread, Strategy
+from moorage.place.placement import Span, Spread, Strategy
 from moorage.place.rank import WEIGHT_SCORE, Ranking
 
 _FAILED = "failed to select clusters"

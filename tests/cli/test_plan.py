@@ -256,3 +256,12 @@ def test_a_stateful_set_with_claims_is_told_that_volumes_are_not_modelled(given)
     database = deployment("db") | {"kind": "StatefulSet"}
     database["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
     assert "volumes are not modelled" in moorage("estimate", *given(database, a=4)).stderr
+
+
+def test_a_policys_annotation_reaches_a_binding_whose_workload_is_absent(tmp_path):
+    equal = {"replicaScheduling": {"replicaSchedulingType": "Divided"}}
+    strict = policy(annotations={"moorage/strict": "true"})
+    manifest = write(tmp_path / "in.yaml", strict, binding(replicas=10, placement=equal))
+    ran = moorage("plan", "-f", manifest, "--members", members(tmp_path / "m", a=2, b=20), "-ojson")
+    (item,) = ran.json["items"]
+    assert [target["replicas"] for target in item["spec"]["clusters"]] == [2, 8]

@@ -46,7 +46,7 @@ def test_a_named_bound_replaces_the_wildcard_whole():
     ],
 )
 def test_a_misspelt_annotation_is_refused_with_the_nearest_name(name, meant):
-    with pytest.raises(InvalidInput, match=f"shop/web: annotation '{name}' .* mean {meant}"):
+    with pytest.raises(InvalidInput, match=f"annotation '{name}' .* mean {meant}"):
         options({name: "true"})
 
 

@@ -10,7 +10,7 @@ from moorage.place.decide import candidates, rejections
 from moorage.place.decision import Situation
 from moorage.place.due import follows_fleet, is_due
 from moorage.place.fleet import Fleet
-from moorage.place.policy import group_constraint
+from moorage.place.placement import group_constraint
 from moorage.place.record import record
 from tests.support.placing import (
     AGGREGATED,

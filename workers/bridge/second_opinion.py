@@ -16,8 +16,8 @@ from moorage.estimate.summary import SUMMARY, summary_fact
 from moorage.place.decision import Rules
 from moorage.place.fleet import Fleet
 from moorage.place.jobs import Entry, prepare
+from moorage.place.placement import group_word, is_by_cluster
 from moorage.place.plan import groups_of, start_wave
-from moorage.place.policy import group_word, is_by_cluster
 from moorage.place.wave import Outcome
 from moorage.store.connection import Store
 from moorage.store.members import MemberCache, reported_members

@@ -11,7 +11,7 @@ from moorage.estimate.member import Member
 from moorage.estimate.settle import stuck_replicas
 from moorage.estimate.shape import owner_key
 from moorage.place.demand import is_divided
-from moorage.place.policy import BY_ROOM, strategy_of
+from moorage.place.placement import BY_ROOM, strategy_of
 from moorage.store.bindings import read_records, report_stuck
 from moorage.store.connection import Store
 from moorage.store.members import MemberCache, reported_members

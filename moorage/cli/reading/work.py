@@ -50,9 +50,20 @@ def _workload_key(binding: Binding) -> str:
 def _given(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
     for entry in manifests.bindings.present.values():
         workload = workload_of(entry.value, manifests)
-        if workload and (policy := policies.claiming(workload)):
-            workload = inherit_annotations(workload, policy.metadata.annotations)
-        yield Entry((entry.value, workload), entry.where)
+        subject = workload or _named_by(entry.value)
+        if policy := policies.claiming(subject):
+            subject = inherit_annotations(subject, policy.metadata.annotations)
+        yield Entry(
+            (entry.value, subject if subject.metadata.annotations else workload), entry.where
+        )
+
+
+def _named_by(binding: Binding) -> Workload:
+    """Enough of an absent workload for a policy to select it by kind or name."""
+    resource = binding.spec.resource
+    metadata = {"name": resource.name, "namespace": resource.namespace or binding.namespace}
+    named = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
+    return Workload.parse(named)
 
 
 def _derived(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:

@@ -6,7 +6,7 @@ from moorage.api.binding import Reason
 from moorage.place.ask import Ask
 from moorage.place.decision import Refusal
 from moorage.place.options import BOUNDS, STRICT
-from moorage.place.policy import BY_ROOM, Spread
+from moorage.place.placement import BY_ROOM, Spread
 from moorage.place.rank import Ranking
 
 FAILED = "failed to assign replicas"

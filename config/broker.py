@@ -1,5 +1,6 @@
 """Kombu's Redis transports and Celery's consumer, made to survive a restart of Redis."""
 
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +10,10 @@ from celery.worker import consumer, state
 from kombu.transport import redis as kombu_redis
 
 from moorage.config.failover import follow_master
+
+# Redis answers a request for a message within a second.
+_FETCH_SECONDS = 1.1
+_DRAIN_SECONDS = 10
 
 
 class _Reconnecting:
@@ -53,6 +58,23 @@ class Consumer(consumer.Consumer):
         return conn.ensure_connection(
             interval_start=0.5, interval_step=0, callback=state.maybe_shutdown
         )
+
+    def close(self) -> None:
+        """Before a shutdown closes the pool: fetch no more, and finish the messages in hand.
+
+        Celery would keep them from other workers until the pool has stopped, which takes 30 s
+        if a process has just been given one.
+        """
+        this: Any = self  # Celery's annotations lack most of what a consumer has.
+        if not (this.hub and this.connection and this.task_consumer):
+            return
+        began = time.monotonic()
+        with suppress(*this.connection_errors, *this.channel_errors):
+            this.task_consumer.cancel()
+            for _ in this.hub.create_loop():
+                waited = time.monotonic() - began
+                if waited > (_DRAIN_SECONDS if state.reserved_requests else _FETCH_SECONDS):
+                    return
 
 
 class DiscreetStats(bootsteps.StartStopStep):

@@ -15,7 +15,7 @@ from moorage.store.intake import take_in
 from moorage.tasks.celery_app import advance, settings
 from moorage.tasks.process import this_process
 from moorage.workers.monitor import Monitor
-from moorage.workers.pool import Stragglers, drain
+from moorage.workers.pool import Stragglers
 
 log = logging.getLogger(__name__)
 
@@ -100,4 +100,3 @@ class ConductorStep(bootsteps.StartStopStep):
     def close(self, parent: Any) -> None:
         """The first step of a shutdown: open no more waves while the running tasks finish."""
         self._running.close()
-        drain(parent, settings.lease_seconds)

@@ -1,4 +1,4 @@
-"""A worker's pool processes: ending those that stall, and draining them all."""
+"""Keeping a worker's pool processes at useful work."""
 
 import logging
 import os
@@ -16,8 +16,6 @@ from moorage.tasks.celery_app import ESTIMATE
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 1
-# A request for a message that is already sent is answered within a second.
-_FETCH_SECONDS = 1.1
 
 
 class Stragglers:
@@ -52,21 +50,3 @@ class Stragglers:
         if request.name == ESTIMATE or "wave" not in request.kwargs:
             return False
         return StoredWave(self._store, request.kwargs["wave"]).lease() is None
-
-
-def drain(worker: Any, seconds: float) -> None:
-    """Fetch no more messages, and run the event loop until those in hand are done.
-
-    Celery's own shutdown keeps them from other workers until the pool has stopped, and that
-    takes 30 s if a process has just been given one.
-    """
-    consumer = worker.consumer
-    if not (worker.hub and consumer.connection and consumer.task_consumer):
-        return
-    began = time.monotonic()
-    with suppress(*consumer.connection_errors, *consumer.channel_errors):
-        consumer.task_consumer.cancel()
-        for _ in worker.hub.create_loop():
-            waited = time.monotonic() - began
-            if waited > seconds or (waited > _FETCH_SECONDS and not state.reserved_requests):
-                return

@@ -118,8 +118,11 @@ def raise_in_estimate(run, random):
 
 
 def lie_in_cache(run, random):
-    """One process misses some holds, and so sees room that is taken."""
-    return _order(run, "cache-update", "miss-holds")
+    """For a while the caches miss new holds, and so they see room that is taken."""
+    with run.orders.standing("cache-update", "miss-holds"):
+        enough = run.orders.done("miss-holds") + 20
+        eventually(lambda: run.orders.done("miss-holds") >= enough, run.patience)
+    return time.time()
 
 
 def poison_binding(run, random):
@@ -170,7 +173,7 @@ KINDS = {
         Kind(newer_message, 1),
         Kind(hang_estimate, 2),
         Kind(raise_in_estimate, 2),
-        Kind(lie_in_cache, 2),
+        Kind(lie_in_cache, 2, "cache"),
         Kind(poison_binding, 2, "poison"),
     )
 }

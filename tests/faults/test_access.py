@@ -11,10 +11,12 @@ from moorage import Client
 from moorage.api.errors import Unavailable
 from moorage.store.workers import live_workers
 from tests.faults.sentinel import Sentinel
+from tests.faults.traffic import persistently
 from tests.support import karmada as objects
 from tests.support.cases import ROOT
+from tests.support.fleets import add_member
 from tests.support.karmada import Karmada
-from tests.support.live import catches_up, grant_watcher, start_watcher, watcher_kubeconfig
+from tests.support.live import grant_watcher, start_watcher, stored, watcher_kubeconfig
 from tests.support.manifests import binding
 from tests.support.operating import descendants, fetch
 from tests.support.servers import eventually, free_port, program
@@ -66,7 +68,7 @@ def assert_every_role_works(stack, plane, name):
     plane.start_bridge(stack)
     stack.start_workers(concurrency=1)
     stack.spawn(*MOORAGE, "flower", "--port", str(port))
-    catches_up(stack, "a", plane)
+    eventually(lambda: "node/n0" in stored(stack, "a").facts)
     plane.add(objects.binding(name))
     plane.settled(name)
     assert stack.decide(binding("direct", cpu="1m"))[0].binding.targets == {"a": 1}
@@ -123,3 +125,19 @@ def test_a_wrong_password_is_reported_and_not_repeated(own_redis, stack_on):
     eventually(lambda: "invalid username-password" in stack.logs())
     assert stack.spawn(*MOORAGE, "status").wait(90) == 3
     assert SECRET not in f"{refusal.getrepr(style='native')} {stack.logs()}"
+
+
+def test_through_sentinels_over_tls_of_which_one_is_down(
+    certificate, own_redis, stack_on, closing, tmp_path
+):
+    master, port = free_port(), free_port()
+    own_redis(*tls_options(master, *certificate))
+    config = tmp_path / "sentinel.conf"
+    config.write_text(f"bind 127.0.0.1\nport 0\nsentinel monitor main 127.0.0.1 {master} 1\n")
+    options = "--sentinel", "--tls-replication", "yes", *tls_options(port, *certificate)
+    hosts = f"127.0.0.1:{free_port()},127.0.0.1:{port}"
+    stack = stack_on(f"sentinels://{hosts}/0?master=main&{tls_query(*certificate)}")
+    stack.spawn(program("redis-server"), config, *options)
+    persistently(lambda: add_member(stack))
+    stack.start_workers(concurrency=1)
+    assert stack.decide(binding())[0].binding.targets == {"a": 1}

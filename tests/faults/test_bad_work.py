@@ -4,11 +4,14 @@ import time
 
 import pytest
 
+from moorage.store.intake import take_in
+from moorage.store.waves import StoredWave, advance
+from moorage.store.workers import run_timers
 from tests.faults.crew import faulty_workers, orders_of
 from tests.faults.harness import background
 from tests.faults.orders import POISON_CPU
 from tests.faults.outcomes import BRIEF, assert_nothing_is_left, bindings, come_to_rest, placed
-from tests.support.fleets import add_member, becomes, reason
+from tests.support.fleets import add_member, becomes, reason, urgent
 from tests.support.manifests import DYNAMIC, binding
 from tests.support.servers import eventually
 from tests.support.stack import Stack
@@ -129,3 +132,17 @@ def test_a_large_binding_gets_its_turn_in_a_busy_and_nearly_full_fleet(new_stack
         (large,) = stack.decide(binding("large", replicas=500))
     assert large.binding.targets == {"a": 500}
     assert orders_of(stack).done("sleep 0.7") > 1
+
+
+def test_urgent_arrivals_do_not_hold_back_an_abandoned_wave_behind_its_equals(new_stack):
+    stack = new_stack()
+
+    def next_wave(*arrivals):
+        stack.client.publish_all(arrivals)
+        take_in(stack.store, 1)
+        run_timers(stack.store, "worker", processes=1)
+        (opened,) = advance(stack.store).opened
+        return StoredWave(stack.store, opened)
+
+    next_wave(binding("abandoned")).abandon()
+    assert next_wave(urgent("urgent", 10), binding("equal")).lease().bindings == ["shop/abandoned"]

@@ -25,8 +25,8 @@ def test_one_fault_of_each_kind_breaks_no_promise(tmp_path):
 
 
 def test_it_fails_without_the_commits_room_check(tmp_path):
-    races = {"faults": 3, "kinds": ("lie-in-cache",), "settings": {"wave_size": 5}}
-    plan = Plan(events=400, workers=1, nodes=5, without="room-check", **races)
+    lies = {"faults": 2, "kinds": ("lie-in-cache",)}
+    plan = Plan(events=300, workers=1, nodes=5, patience=30, without="room-check", **lies)
     assert "overcommitted" in headings(run(plan, tmp_path).violations)
 
 

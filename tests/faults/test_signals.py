@@ -128,13 +128,16 @@ def test_clocks_that_disagree_by_days_end_no_lease_or_hold(new_stack):
     assert "action=abandon" not in stack.logs()
 
 
-def test_sigterm_loses_none_of_the_messages_in_hand(new_stack):
+def test_sigterm_finishes_the_messages_in_hand(new_stack):
     stack = new_stack(lease_seconds=3600, deadline_seconds=3600)
     (worker,) = faulty_workers(stack, concurrency=1)
     for name in "abcd":
         add_member(stack, name, cpu=1)
     publish_into(stack, "estimate-a", "sleep 1")
+    redis, key = stack.store.redis, stack.store.key
+    eventually(lambda: not redis.keys(key("celery:waves*")))
     worker.send_signal(signal.SIGTERM)
-    faulty_workers(stack, concurrency=1)
     assert worker.wait(90) == 0
+    assert [redis.hlen(answers) for answers in redis.keys(key("answers:*"))] in ([4], [])
+    faulty_workers(stack, concurrency=1)
     come_to_rest(stack, success=4, unschedulable=2)

@@ -2,9 +2,12 @@
 
 import argparse
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks import cliffs, single, throughput
+from benchmarks.bridge import Programs, bridge
+from benchmarks.deciding import deciding
 from benchmarks.empty_tasks import empty_tasks
 from benchmarks.figures import Figure
 
@@ -15,6 +18,7 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "latency": throughput.latency,
     "burst": throughput.burst,
     "estimates": single.estimates,
+    "deciding": deciding,
     "start-up": single.start_up,
     "nearly-full": cliffs.nearly_full,
     "peer-rules": cliffs.peer_rules,
@@ -26,17 +30,27 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
 
 
 def main() -> None:
+    names = [*MEASURES, "bridge"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("measures", nargs="*", help=f"default: all of {', '.join(MEASURES)}")
+    parser.add_argument("measures", nargs="*", help=f"default: all of {', '.join(names)}")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--plot", type=Path, help="write the rates to this SVG file")
+    parser.add_argument("--plot", type=Path, help="write the queue's rates to this SVG file")
+    beside = parser.add_argument_group("bridge")
+    beside.add_argument("--karmada-scheduler", metavar="PATH")
+    beside.add_argument(
+        "--karmada-estimator", metavar="PATH", help="as released, it listens on every interface"
+    )
+    beside.add_argument("--crds", metavar="DIR", help="Karmada's CRDs; default: no schemas")
+    beside.add_argument("--scale", type=float, default=1, help="a share of the bindings")
     options = parser.parse_args()
-    if unknown := set(options.measures) - MEASURES.keys():
+    if unknown := set(options.measures).difference(names):
         parser.error(f"no such measure: {', '.join(sorted(unknown))}")
+    programs = Programs(options.karmada_scheduler, options.karmada_estimator, options.crds)
+    measures = MEASURES | {"bridge": partial(bridge, programs=programs, scale=options.scale)}
 
     figures = []
-    for name in options.measures or MEASURES:
-        for figure in MEASURES[name](options.runs):
+    for name in options.measures or names:
+        for figure in measures[name](options.runs):
             print(figure, flush=True)
             figures.append(figure)
     if options.plot:

@@ -5,7 +5,6 @@ its Scheduled condition. Workers, watchers and estimators are running by then. E
 API server, and neither side has an API limit.
 """
 
-import argparse
 import socket
 import threading
 import time
@@ -65,27 +64,24 @@ class Programs:
     crds: str | None = None
 
 
-_NONE = Programs()
-
-
-def bridge(runs: int, programs: Programs = _NONE, scale: float = 1) -> Iterator[Figure]:
+def bridge(runs: int, programs: Programs, scale: float) -> Iterator[Figure]:
     for world in (
         World(100, 500, int(2000 * scale), by_nodes=False),
-        World(10, int(500 * scale), int(500 * scale), by_nodes=True),
+        World(10, 500, int(500 * scale), by_nodes=True),
     ):
         with ExitStack() as servers:
             member = servers.enter_context(_member(world)) if world.by_nodes else None
             measure = partial(_measure, world, member, programs.crds)
             rates, with_events = zip(*(measure(_moorage) for _ in range(runs)), strict=True)
-            yield Figure(f"bridge, {world}", "bindings/s", rates)
-            yield Figure(f"bridge until its last Event, {world}", "bindings/s", with_events)
+            yield Figure(f"bridge, {world}", "a second", rates)
+            yield Figure(f"bridge until its last Event, {world}", "a second", with_events)
             if programs.scheduler and (programs.estimator or not world.by_nodes):
                 for protection in ("true", "false"):
                     rates = [
                         measure(partial(_karmada, programs, protection))[0] for _ in range(runs)
                     ]
                     name = f"karmada-scheduler, SchedulingOvercommitProtection={protection}"
-                    yield Figure(f"{name}, {world}", "bindings/s", rates)
+                    yield Figure(f"{name}, {world}", "a second", rates)
 
 
 def _measure(
@@ -199,22 +195,3 @@ def _member(world: World) -> Iterator[ControlPlane]:
             for index in range(worlds.PODS_PER_NODE):
                 member.create(pod(f"pod-{number}-{index}", "500m", nodeName=f"node-{number}"))
         yield member
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.bridge", description=__doc__)
-    parser.add_argument("--karmada-scheduler", metavar="PATH")
-    parser.add_argument(
-        "--karmada-estimator", metavar="PATH", help="as released, it listens on every interface"
-    )
-    parser.add_argument("--crds", metavar="DIR", help="Karmada's CRDs; default: no schemas")
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--scale", type=float, default=1, help="a share of the bindings and nodes")
-    options = parser.parse_args()
-    programs = Programs(options.karmada_scheduler, options.karmada_estimator, options.crds)
-    for figure in bridge(options.runs, programs, options.scale):
-        print(figure, flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,9 +1,10 @@
-"""The CPU time of one decision, without estimates or Redis: `python -m benchmarks.deciding`."""
+"""The CPU time of one decision, without estimates or Redis."""
 
 import random
 import time
 from collections.abc import Iterator
 
+from benchmarks.figures import Figure
 from moorage.api.base import Json
 from moorage.api.binding import Binding, Reason
 from moorage.api.cluster import Cluster
@@ -83,6 +84,6 @@ def timings() -> Iterator[tuple[str, float]]:
     yield f"40 regions, 200 clusters (slowest of {len(subjects)} spread constraints)", slowest
 
 
-if __name__ == "__main__":
-    for name, elapsed in timings():
-        print(f"{elapsed * 1000:9.3f} ms  {name}")
+def deciding(runs: int) -> Iterator[Figure]:
+    for row in zip(*(list(timings()) for _ in range(runs)), strict=True):
+        yield Figure(f"Deciding {row[0][0]}", "ms", [1000 * elapsed for _, elapsed in row])

@@ -1,5 +1,6 @@
 """Real Redis and workers with default settings, and the timing and checking of a backlog."""
 
+import gc
 import tempfile
 import time
 from collections import Counter
@@ -51,6 +52,7 @@ class Rig:
         self, bindings: Sequence[Json | tuple[Json, Json]], expect: Reason = Reason.SUCCESS
     ) -> Run:
         """Time from before the first event is published until the last result is read."""
+        gc.freeze()  # The results of earlier runs are no part of this one.
         before = self._meters()
         start = time.perf_counter()
         results = self.stack.client.wait_all(self.stack.client.publish_all(bindings), _PATIENCE)

@@ -1,9 +1,11 @@
 """Single operations: one estimate, and the start of a command."""
 
+import os
 import subprocess
 import sys
 import timeit
 from collections.abc import Iterator
+from functools import partial
 
 from benchmarks import worlds
 from benchmarks.figures import Figure
@@ -48,6 +50,9 @@ def start_up(runs: int) -> Iterator[Figure]:
         "moorage --help": [sys.executable, "-m", "moorage", "--help"],
         "Importing the client": [sys.executable, "-c", "from moorage import Client"],
     }
+    # An installed package has its bytecode, which the first start here leaves behind.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     for name, command in commands.items():
-        timer = timeit.Timer(lambda c=command: subprocess.run(c, check=True, capture_output=True))
+        timer = timeit.Timer(partial(subprocess.check_output, command, env=env))
+        timer.timeit(1)
         yield Figure(name, "s", timer.repeat(max(runs, 5), number=1))

@@ -41,7 +41,7 @@ class Client:
     ) -> list[Receipt]:
         """Validate all, then publish in order. Each 5,000 become pending together."""
         pairs = (item if isinstance(item, tuple) else (item, None) for item in objects)
-        return streams.publish(self._store, [_event(obj, workload) for obj, workload in pairs])
+        return streams.publish(self._store, (_event(obj, workload) for obj, workload in pairs))
 
     def delete(self, key: str) -> Receipt:
         """Forget a binding and free what it still holds."""

@@ -1,6 +1,6 @@
 """The producers' side of the streams: events in, results and dead letters out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import orjson
@@ -19,16 +19,19 @@ _START = "0-0"
 
 
 def publish(
-    store: Store, events: Sequence[Event], leadership: Leadership | None = None
+    store: Store, events: Iterable[Event], leadership: Leadership | None = None
 ) -> list[Receipt]:
-    texts = [event.to_json() for event in events]
+    texts, subjects = [], []
+    for event in events:
+        texts.append(event.to_json())
+        subject = event.object
+        key = subject.name if isinstance(subject, Cluster) else subject.key
+        subjects.append((key, subject.kind != "Cluster"))
     receipts = []
-    for first in range(0, len(events), BATCH):
+    for first in range(0, len(texts), BATCH):
         newest, *ids = _append(store, texts[first : first + BATCH], leadership)
-        for event, event_id in zip(events[first : first + BATCH], ids, strict=True):
-            subject = event.object
-            key = subject.name if isinstance(subject, Cluster) else subject.key
-            receipts.append(Receipt(key, event_id, newest, answered=subject.kind != "Cluster"))
+        for (key, answered), event_id in zip(subjects[first : first + BATCH], ids, strict=True):
+            receipts.append(Receipt(key, event_id, newest, answered))
     return receipts
 
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import signal
+import subprocess
 import threading
+import time
 from pathlib import Path
 
 from tests.faults.orders import FAULTY_MOORAGE, Orders
@@ -61,7 +63,13 @@ class Crew:
         """Send SIGTERM to one worker, and wait until it has ended and another is started."""
         worker = self.workers[place]
         worker.send_signal(signal.SIGTERM)
-        worker.wait(120)
+        try:
+            worker.wait(120)
+        except subprocess.TimeoutExpired:
+            self.surprises.append(f"exit: worker {worker.pid} ignored SIGTERM; see its log")
+            worker.send_signal(signal.SIGUSR2)
+            time.sleep(1)
+            kill(worker)
         self._replace(place)
 
     def is_ready(self, place):

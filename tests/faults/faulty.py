@@ -4,6 +4,7 @@ FAULTS_ORDERS is the folder of orders, FAULTS_SKEW sets the clock wrong by so ma
 FAULTS_WITHOUT names a safeguard to take out of the Lua.
 """
 
+import faulthandler
 import functools
 import os
 import signal
@@ -125,6 +126,7 @@ def skew_clock(seconds):
 
 
 if __name__ == "__main__":
+    faulthandler.register(signal.SIGUSR2)  # Logs where a worker is stuck.
     skew_clock(int(os.environ.get("FAULTS_SKEW", 0)))
     patch_store(os.environ.get("FAULTS_WITHOUT"))
     patch_tasks()

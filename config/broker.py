@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import redis
@@ -25,6 +26,13 @@ class _Reconnecting:
         if self.connection is None or self.connection.client is None:
             raise redis.ConnectionError("the broker connection is closed")
         return super()._connparams(asynchronous)  # type: ignore[misc]
+
+    def _receive_one(self, subscriber: Any) -> Any:
+        # This read has no timeout, and on a silent master it would hold the event loop for ever.
+        subscriber.parse_response = partial(
+            type(subscriber).parse_response, subscriber, block=False, timeout=1
+        )
+        return super()._receive_one(subscriber)  # type: ignore[misc]
 
     def _restore(self, *arguments: Any, **options: Any) -> None:
         # Kombu would pickle a message that it cannot put back into a temporary file.

@@ -5,8 +5,10 @@ import subprocess
 import time
 
 import pytest
+from kombu import Connection
 
 from moorage.api.errors import InvalidInput, Unavailable
+from moorage.config.broker import Transport
 from moorage.store.leadership import Leadership
 from moorage.store.reports import OutOfStep, Reporter
 from tests.faults.crew import faulty_workers, orders_of
@@ -143,3 +145,15 @@ def test_redis_cluster_is_refused(own_redis, stack_on):
     assert "Traceback" not in stack.logs()
     with pytest.raises(InvalidInput, match="is a Redis Cluster"):
         stack.client.publish(binding())
+
+
+def test_reading_a_broadcast_does_not_wait_for_ever_on_a_silent_redis(own_redis, closing):
+    server = own_redis()
+    channel = closing(Connection(server.url, transport=Transport)).channel()
+    channel.subclient.psubscribe("news")
+    channel._receive_one(channel.subclient)
+    freeze(server)
+    try:
+        assert channel._receive_one(channel.subclient) is None
+    finally:
+        server.process.send_signal(signal.SIGCONT)

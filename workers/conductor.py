@@ -33,11 +33,18 @@ class Conductor(threading.Thread):
         self._stragglers = Stragglers(self._store, worker)
         self._stopping = threading.Event()
         self._moved = time.monotonic()
+        self._looped: float | None = None
+
+    def note_loop(self) -> None:
+        """Celery's event loop, which hands tasks to the pool, is turning or has an excuse."""
+        self._looped = time.monotonic()
 
     def stalled(self) -> str:
         """For the liveness probe. Waiting for Redis is not a stall."""
-        still = time.monotonic() - self._moved
-        return f"intake has not moved for {still:.0f} s" if still > _STALLED_SECONDS else ""
+        for part, moved in (("intake", self._moved), ("Celery's event loop", self._looped)):
+            if moved and (still := time.monotonic() - moved) > _STALLED_SECONDS:
+                return f"{part} has not moved for {still:.0f} s"
+        return ""
 
     def run(self) -> None:
         trouble = ""
@@ -56,6 +63,8 @@ class Conductor(threading.Thread):
                     unexpected = not isinstance(error, Unavailable | InvalidInput)
                     log.error("Waiting: %s", error, extra={"action": "wait"}, exc_info=unexpected)
                 self._moved = time.monotonic()
+                if self._looped:
+                    self.note_loop()
                 self._stopping.wait(_PAUSE_SECONDS)
 
     def _conduct(self) -> None:
@@ -96,6 +105,7 @@ class ConductorStep(bootsteps.StartStopStep):
     def register_with_event_loop(self, parent: Any, hub: Any) -> None:
         # Left to itself, Celery takes up to five seconds to fail the task of a dead process.
         hub.call_repeatedly(_TICK_SECONDS, parent.pool.maintain_pool)
+        hub.call_repeatedly(_TICK_SECONDS, self._conductor.note_loop)
 
     def close(self, parent: Any) -> None:
         """The first step of a shutdown: open no more waves while the running tasks finish."""

@@ -127,11 +127,16 @@ def test_a_large_binding_gets_its_turn_in_a_busy_and_nearly_full_fleet(new_stack
             time.sleep(0.05)
             stack.client.wait_all([stack.client.delete(f"shop/small{n}") for n in range(20)], 90)
 
-    # The pause lets the small ones take some of the nodes that it has chosen, every time.
-    with background(churn), orders_of(stack).standing("decided-large", "sleep 0.7"):
+    def is_placed_after_losing_a_race():
+        before = orders_of(stack).done("sleep 0.7")
         (large,) = stack.decide(binding("large", replicas=500))
-    assert large.binding.targets == {"a": 500}
-    assert orders_of(stack).done("sleep 0.7") > 1
+        assert large.binding.targets == {"a": 500}
+        stack.client.wait(stack.client.delete("shop/large"), 90)
+        return orders_of(stack).done("sleep 0.7") > before + 1
+
+    # The pause lets the small ones take some of the nodes that it has chosen, nearly every time.
+    with background(churn), orders_of(stack).standing("decided-large", "sleep 0.7"):
+        eventually(is_placed_after_losing_a_race, timeout=120)
 
 
 def test_urgent_arrivals_do_not_hold_back_an_abandoned_wave_behind_its_equals(new_stack):

@@ -1,5 +1,7 @@
 import json
 import re
+import signal
+import sys
 import time
 from urllib.parse import urlencode
 
@@ -80,6 +82,28 @@ def test_a_stalled_role_is_neither_alive_nor_ready(new_stack):
     with Monitor(new_stack(monitor_port=port).settings, lambda: "stuck"):
         for path in ("/healthz", "/readyz"):
             assert (status_of(port, path), fetch(port, path).data) == (503, b"stuck\n")
+
+
+FREEZES_ON_SIGNAL = """
+import signal, time
+from moorage.cli import main
+from moorage.workers import conductor
+
+conductor._STALLED_SECONDS = 3
+signal.signal(signal.SIGUSR2, lambda *_: time.sleep(600))
+main()
+"""
+
+
+def test_a_worker_whose_event_loop_hangs_is_not_alive(new_stack):
+    stack, port = new_stack(), free_port()
+    command, env = (sys.executable, "-c", FREEZES_ON_SIGNAL), {"MOORAGE_MONITOR_PORT": str(port)}
+    (worker,) = stack.start_workers(concurrency=1, command=command, env=env)
+    stack.decide(binding())
+    time.sleep(1)
+    serves(port, "/healthz")
+    worker.send_signal(signal.SIGUSR2)
+    eventually(lambda: b"event loop has not moved" in fetch(port, "/healthz").data)
 
 
 def test_without_redis_a_role_is_alive_but_not_ready(tmp_path):

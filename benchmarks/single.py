@@ -10,10 +10,9 @@ from functools import partial
 from benchmarks import worlds
 from benchmarks.figures import Figure
 from moorage.api.binding import ReplicaRequirements
-from moorage.estimate.answer import Request
-from moorage.estimate.estimator import Estimator
-from moorage.estimate.member import Member
-from moorage.estimate.shape import Demand, Shape
+from moorage.estimate.estimator import Estimator, Request
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.pods.shape import Demand, Shape
 
 
 def _shape(cpu: int, memory: int) -> Shape:

@@ -6,7 +6,7 @@ from functools import cache
 
 from moorage.api.base import Json
 from moorage.api.member import MEMBER_KINDS
-from moorage.estimate.digest import Digest
+from moorage.estimate.report.fact_writer import FactWriter
 
 NODE = {"cpu": "64", "memory": "256Gi", "pods": "110"}
 PODS_PER_NODE = 4
@@ -59,9 +59,9 @@ def _objects(nodes: int, fullness: float) -> Iterator[Json]:
         yield pod(number, number % nodes, cpu, memory)
 
 
-def digest(nodes: int, fullness: float = 0) -> Digest:
+def digest(nodes: int, fullness: float = 0) -> FactWriter:
     """A member with four pods a node: small ones, or ones that take `fullness` of its CPU."""
-    made = Digest()
+    made = FactWriter()
     for obj in _objects(nodes, fullness):
         made.put(MEMBER_KINDS[obj["kind"]].parse(obj))
     return made

@@ -5,9 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
-from moorage.estimate.ledger import Ledger
-from moorage.estimate.member import Member
-from moorage.estimate.shape import Demand
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.pods.shape import Demand
+from moorage.estimate.wave.wave_room import WaveRoom
 from moorage.place.jobs import Job, Questions
 from moorage.place.wave import Groups, Outcome, Wave
 from moorage.store.bindings import Record, read_group
@@ -45,7 +45,7 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
         name: [*answer.counts, *[None] * (len(demands) - len(answer.counts))]
         for name, answer in answers.items()
     }
-    ledger = Ledger(process.estimator, member, demands, counts, lease.lane)
+    ledger = WaveRoom(process.estimator, member, demands, counts, lease.lane)
     stamps, groups = _read_groups(process, cargo.jobs)
     stale = {name for name, answer in answers.items() if answer.stale}
     wave = Wave(cargo.fleet, ledger, process.rules, now, groups, stale)

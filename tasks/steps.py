@@ -9,7 +9,7 @@ from typing import Any
 
 from celery.exceptions import SoftTimeLimitExceeded
 
-from moorage.estimate.member import Member
+from moorage.estimate.holds.held_member import Member
 from moorage.place.jobs import Questions
 from moorage.store.waves import Answer, StoredWave
 from moorage.tasks import entries

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from moorage.api.base import Json, describe
 from moorage.api.errors import InvalidInput
 from moorage.api.member import MEMBER_KINDS
-from moorage.estimate.digest import Digest
+from moorage.estimate.report.fact_writer import FactWriter
 from moorage.kube.watching import Event, Signal
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Mirror:
     def __init__(self, member: str) -> None:
         self.changed = threading.Event()
         self._member = member
-        self._digest = Digest(complete=True)
+        self._digest = FactWriter(complete=True)
         self._lock = threading.Lock()
         # None until a kind is listed, and again from a loss of contact until it is listed anew.
         self._heard: dict[str, float | None] = dict.fromkeys(MEMBER_KINDS)

@@ -9,8 +9,8 @@ from moorage.cli.terminal import Cell, progress, show_table, warn
 
 if TYPE_CHECKING:
     from moorage.cli.reading.manifests import Manifests
-    from moorage.estimate.answer import Estimate
-    from moorage.estimate.shape import Demand
+    from moorage.estimate.estimator import Estimate
+    from moorage.estimate.pods.shape import Demand
 
 
 def estimate(files: RequiredFiles, members: Members = None, output: Output = Format.TABLE) -> None:
@@ -28,8 +28,7 @@ def estimate(files: RequiredFiles, members: Members = None, output: Output = For
     from moorage.cli.reading.manifests import read_manifests
     from moorage.cli.reading.members import read_members
     from moorage.config.settings import load_settings
-    from moorage.estimate.answer import Request
-    from moorage.estimate.estimator import Estimator
+    from moorage.estimate.estimator import Estimator, Request
 
     estimator = Estimator(load_settings().disabled_plugins)
     manifests = read_manifests(files)
@@ -52,7 +51,7 @@ def estimate(files: RequiredFiles, members: Members = None, output: Output = For
 def _demands(manifests: "Manifests") -> Iterator[tuple[str, str, "Demand"]]:
     """What each binding and each other workload asks for, with its namespace and name."""
     from moorage.cli.reading.work import unbound_workloads, workload_of
-    from moorage.estimate.shape import Demand, Shape
+    from moorage.estimate.pods.shape import Demand, Shape
     from moorage.place.demand import estimated_demand
     from moorage.place.derive import workload_namespace
 

@@ -1,19 +1,35 @@
 """Answers how many more replicas, or sets, a member takes."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from moorage.api.binding import DEFAULT_SCHEDULER
-from moorage.estimate.answer import Estimate, Limit, Request
-from moorage.estimate.counter import RoomCounter, admit_unit, count_on_nodes
-from moorage.estimate.limits import explain_pods, explain_sets
-from moorage.estimate.member import Member
-from moorage.estimate.newcomer import Newcomer
-from moorage.estimate.promise import Claim, promise
-from moorage.estimate.quota import assumption
-from moorage.estimate.shape import Demand
-from moorage.estimate.space import Space
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.holds.making import RoomRequest, promise
+from moorage.estimate.limit import Limit
+from moorage.estimate.member.free_room import FreeRoom
+from moorage.estimate.pods.admitted import AdmittedPod
+from moorage.estimate.pods.quota_usage import assumption
+from moorage.estimate.pods.shape import Demand
+from moorage.estimate.room.counting import RoomCounter, admit_unit, count_on_nodes
+from moorage.estimate.room.wording import explain_pods, explain_sets
 
 _NO_PODS = Limit("NoCapacity", "", "it has no pods, so any member with nodes or a summary takes it")
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    demand: Demand
+    set_aside: tuple[tuple[Demand, int], ...] = ()
+    """Units of other work to place, as far as they fit, before counting."""
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    count: int
+    limited_by: Limit
+    notes: tuple[str, ...] = ()
+    """What the count assumes, such as a feature of the pod that is not modelled."""
 
 
 class Estimator:
@@ -41,16 +57,16 @@ class Estimator:
         notes = (note for pod, _ in unit for note in self._notes(space, pod))
         return Estimate(count, limit, tuple(dict.fromkeys(notes)))
 
-    def _after_setting_aside(self, space: Space, request: Request) -> Space:
+    def _after_setting_aside(self, space: FreeRoom, request: Request) -> FreeRoom:
         if request.set_aside:
             space = space.fork()
         for index, (demand, units) in enumerate(request.set_aside):
-            claim = Claim(f"/{index}", "", demand, {})
+            claim = RoomRequest(f"/{index}", "", demand, {})
             units = min(units, self.counter.count(space, demand))
             space.set_hold(claim.binding, promise(self.counter, space, claim, 0, units).hold)
         return space
 
-    def _notes(self, space: Space, pod: Newcomer) -> Iterator[str]:
+    def _notes(self, space: FreeRoom, pod: AdmittedPod) -> Iterator[str]:
         spec = pod.admitted.spec
         yield from pod.admitted.notes
         if self.counter.holds_quotas:

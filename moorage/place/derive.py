@@ -11,7 +11,7 @@ from moorage.api.pod import PodSpec
 from moorage.api.policy import Policy
 from moorage.api.quantity import format_amount
 from moorage.api.workload import Workload
-from moorage.estimate.size import pod_requests
+from moorage.estimate.pods.size import pod_requests
 
 # Kubernetes' own kinds that have no namespace, beside those whose name starts with `Cluster`.
 _CLUSTER_SCOPED = {

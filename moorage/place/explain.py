@@ -8,12 +8,11 @@ from moorage.api.binding import Binding
 from moorage.api.placement import Placement
 from moorage.api.quantity import PODS, Amounts, format_amount
 from moorage.api.workload import Workload
-from moorage.estimate.answer import Estimate, Request
-from moorage.estimate.estimator import Estimator
+from moorage.estimate.estimator import Estimate, Estimator, Request
 from moorage.estimate.facts import add_to
-from moorage.estimate.member import Member
-from moorage.estimate.shape import Demand
-from moorage.estimate.size import pod_requests
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.pods.shape import Demand
+from moorage.estimate.pods.size import pod_requests
 from moorage.place.ask import ask_of
 from moorage.place.decide import rejections, terms
 from moorage.place.decision import Rules, Situation
@@ -21,7 +20,7 @@ from moorage.place.demand import is_divided, owner_of
 from moorage.place.due import has_failed
 from moorage.place.filters import Rejection
 from moorage.place.fleet import Fleet
-from moorage.place.jobs import Entry, Job, claim_of, prepare
+from moorage.place.jobs import Entry, Job, prepare, room_request
 from moorage.place.options import BOUNDS, PARTIAL, STRICT, Options
 from moorage.place.placement import group_word, is_by_cluster, strategy_of
 from moorage.place.plan import start_wave
@@ -153,7 +152,7 @@ def _situation(job: Job, world: World) -> Situation:
     binding = job.entry.binding
     everywhere = replace(job, due=True, clusters=list(world.fleet.clusters))
     wave = start_wave([everywhere], world.fleet, world.members, world.rules, world.estimator, 0)
-    claim = claim_of(job, binding)
+    claim = room_request(job, binding)
     resized = job.resized is None and wave.ledger.runs_another_shape(claim)
     rooms = wave.ledger.rooms(replace(claim, replacing=resized))
     return Situation(rooms, world.stale, world.groups, resized)

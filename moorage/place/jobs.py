@@ -11,9 +11,9 @@ import orjson
 from moorage.api.binding import Binding
 from moorage.api.errors import InvalidInput
 from moorage.api.workload import Workload
-from moorage.estimate.ledger import Claim
-from moorage.estimate.shape import Demand
-from moorage.estimate.size import pod_requests
+from moorage.estimate.pods.shape import Demand
+from moorage.estimate.pods.size import pod_requests
+from moorage.estimate.wave.wave_room import RoomRequest
 from moorage.place.decide import candidates
 from moorage.place.decision import Rules
 from moorage.place.demand import demand_of, owner_of, units
@@ -84,11 +84,13 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     return Job(entry, due=due, resized=resized, options=options, demand=demand, clusters=clusters)
 
 
-def claim_of(job: Job, binding: Binding, replacing: bool = False) -> Claim:
+def room_request(job: Job, binding: Binding, replacing: bool = False) -> RoomRequest:
     """The job's call on room, given the targets of `binding`."""
     assert job.demand is not None
     current = units(binding, binding.targets)
-    return Claim(binding.key, owner_of(binding), job.demand, current, job.entry.held_in, replacing)
+    return RoomRequest(
+        binding.key, owner_of(binding), job.demand, current, job.entry.held_in, replacing
+    )
 
 
 @lru_cache(maxsize=4096)

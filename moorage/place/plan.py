@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from moorage.api.binding import Binding
 from moorage.api.workload import Workload
 from moorage.estimate.estimator import Estimator
-from moorage.estimate.ledger import Ledger
-from moorage.estimate.member import Member
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.wave.wave_room import WaveRoom
 from moorage.place.decision import Rules
 from moorage.place.fleet import Fleet
 from moorage.place.jobs import Entry, Job, Questions, prepare
@@ -50,7 +50,7 @@ def start_wave(
         counts[name] = [None] * len(questions.demands)
         for index in indexes:
             counts[name][index] = estimator.count(member(name), questions.demands[index])
-    ledger = Ledger(estimator, member, questions.demands, counts)
+    ledger = WaveRoom(estimator, member, questions.demands, counts)
     return Wave(fleet, ledger, rules, now, groups_of(job.entry.binding for job in jobs))
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from moorage.api.base import to_seconds
 from moorage.api.binding import Binding, Reason
 from moorage.api.errors import Unavailable
-from moorage.estimate.hold import Hold
-from moorage.estimate.ledger import Claim, Ledger
+from moorage.estimate.member.hold import Hold
+from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
 from moorage.place.decide import decide
 from moorage.place.decision import Decision, Rules, Situation
 from moorage.place.demand import units
 from moorage.place.fleet import Fleet
-from moorage.place.jobs import Job, claim_of, describe_fault
+from moorage.place.jobs import Job, describe_fault, room_request
 from moorage.place.record import catch_up, record
 
 Groups = dict[str, dict[str, Set[str]]]
@@ -44,7 +44,7 @@ def serving_order(binding: Binding) -> tuple[int, float, str, str]:
 @dataclass
 class Wave:
     fleet: Fleet
-    ledger: Ledger
+    ledger: WaveRoom
     rules: Rules
     now: float
     groups: Groups = field(default_factory=dict)
@@ -79,7 +79,7 @@ class Wave:
         try:
             resized = job.resized
             if resized is None:
-                resized = self.ledger.runs_another_shape(claim_of(job, binding))
+                resized = self.ledger.runs_another_shape(room_request(job, binding))
             if not (job.due or resized):
                 return Outcome(job, catch_up(binding))
             return self._decide(job, resized)
@@ -91,7 +91,7 @@ class Wave:
     def _decide(self, job: Job, resized: bool) -> Outcome:
         binding = job.entry.binding
         assert job.options is not None
-        claim = claim_of(job, binding, resized) if job.demand else None
+        claim = room_request(job, binding, resized) if job.demand else None
         # A count is a moment older than the nodes. Each failed take corrects at least one.
         for _ in range(len(self.fleet.clusters) + 1):
             rooms = self.ledger.rooms(claim) if claim else {}
@@ -102,7 +102,7 @@ class Wave:
                 return Outcome(job, record(binding, decision, self.now), decision, holds)
         return self._failed(job, "the room that was counted has no packing onto the nodes")
 
-    def _take(self, job: Job, claim: Claim | None, decision: Decision) -> Holds | None:
+    def _take(self, job: Job, claim: RoomRequest | None, decision: Decision) -> Holds | None:
         if decision.targets is None:
             return {}
         if claim is None:
@@ -128,6 +128,6 @@ class Wave:
         for outcome in unmet:
             decision = outcome.decision
             if decision and outcome.job.demand:
-                claim = claim_of(outcome.job, outcome.binding)
+                claim = room_request(outcome.job, outcome.binding)
                 kept = self.ledger.set_aside(claim, decision.wanted, decision.shortfall)
                 (self.reserved if kept else self.hopeless).append(outcome.binding.key)

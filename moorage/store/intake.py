@@ -16,7 +16,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
 from moorage.api.events import MAX_EVENT_BYTES, Event, Reference, scrub, stream_order
 from moorage.api.meta import ObjectMeta
-from moorage.estimate.summary import SUMMARY, summary_fact
+from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.store.bindings import split
 from moorage.store.connection import Blobs, Store
 

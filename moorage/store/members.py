@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from moorage.estimate.hold import Hold
-from moorage.estimate.member import Member
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.member.hold import Hold
 from moorage.store.connection import Store
 
 _HOLD = "hold/"

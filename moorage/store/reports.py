@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from moorage.api.errors import MoorageError, Unavailable
-from moorage.estimate.settle import settle
-from moorage.estimate.summary import SUMMARY
+from moorage.estimate.holds.settling import settle
+from moorage.estimate.member.summary import SUMMARY
 from moorage.store.connection import Blobs, Store
 from moorage.store.leadership import Leadership
 from moorage.store.members import Copy, MemberCache

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from moorage.api.member import MEMBER_KINDS
 from moorage.api.workload import PodTemplate
-from moorage.estimate.answer import Estimate, Request
-from moorage.estimate.digest import Digest
-from moorage.estimate.estimator import Estimator
-from moorage.estimate.member import Member
-from moorage.estimate.shape import Demand, Shape
+from moorage.estimate.estimator import Estimate, Estimator, Request
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.pods.shape import Demand, Shape
+from moorage.estimate.report.fact_writer import FactWriter
 from tests.differential import admission_rules, scheduler_rules, size_rules
 from tests.differential.draft import Draft
 
@@ -59,7 +58,7 @@ def compare(bench, draft):
 
 
 def _estimate(objects, draft):
-    digest = Digest(complete=True)
+    digest = FactWriter(complete=True)
     for obj in objects:
         digest.put(MEMBER_KINDS[obj["kind"]].parse(obj))
     member = Member("real")

@@ -2,10 +2,9 @@ import pytest
 
 from moorage.api.binding import ReplicaRequirements
 from moorage.api.errors import InvalidInput
-from moorage.estimate.admission import LIMITS_ASSUMED
-from moorage.estimate.answer import Request
-from moorage.estimate.estimator import Estimator
-from moorage.estimate.shape import Demand, Shape
+from moorage.estimate.estimator import Estimator, Request
+from moorage.estimate.pods.admission import LIMITS_ASSUMED
+from moorage.estimate.pods.shape import Demand, Shape
 from tests.support.rooms import (
     ESTIMATOR,
     REQUIRED,

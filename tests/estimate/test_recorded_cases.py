@@ -7,7 +7,7 @@ import pytest
 
 from moorage.api.binding import ReplicaRequirements
 from moorage.api.workload import Workload
-from moorage.estimate.shape import Demand, Shape
+from moorage.estimate.pods.shape import Demand, Shape
 from tests.support.cases import CASES
 from tests.support.rooms import Live, parse_objects
 

@@ -83,7 +83,7 @@ def patch_store(without):
 
 
 def patch_tasks():
-    from moorage.estimate.size import pod_requests
+    from moorage.estimate.pods.size import pod_requests
     from moorage.place import jobs
     from moorage.place.wave import Wave
     from moorage.tasks import app, steps

@@ -7,8 +7,8 @@ import pytest
 from moorage.api.binding import ReplicaRequirements
 from moorage.api.member import MEMBER_KINDS
 from moorage.estimate.estimator import Estimator
-from moorage.estimate.member import Member
-from moorage.estimate.shape import Demand, Shape
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.pods.shape import Demand, Shape
 from moorage.kube.watching import Event, Signal
 from moorage.workers.mirror import Mirror
 from tests.support.control_plane import node, pod

@@ -7,7 +7,7 @@ import pytest
 from rich.text import Text
 
 from moorage.api.member import Node, Pod
-from moorage.estimate.digest import Digest
+from moorage.estimate.report.fact_writer import FactWriter
 from moorage.store.intake import take_in
 from moorage.store.leadership import Leadership
 from moorage.store.reports import Reporter
@@ -89,7 +89,7 @@ def test_the_backlog_keeps_its_age_once_events_are_stored_and_pending(new_stack)
 def test_status_names_a_member_that_gets_no_work_and_one_that_is_stale(new_stack):
     stack = new_stack(hold_seconds=0.2)
     [worker] = stack.start_workers()
-    digest, lead = Digest(), Leadership(stack.store, "watcher:east")
+    digest, lead = FactWriter(), Leadership(stack.store, "watcher:east")
     digest.put(Node.parse(node()))
 
     def report():

@@ -8,8 +8,8 @@ import pytest
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.estimate.estimator import Estimator
-from moorage.estimate.member import Member
-from moorage.estimate.summary import SUMMARY, summary_fact
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.place.due import is_due
 from moorage.place.fleet import Fleet
 from moorage.place.plan import plan

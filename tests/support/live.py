@@ -1,7 +1,7 @@
 """Real control planes as watched members."""
 
 from moorage.api.member import MEMBER_KINDS
-from moorage.estimate.digest import Digest
+from moorage.estimate.report.fact_writer import FactWriter
 from moorage.store.members import MemberCache
 from tests.support.cases import ROOT
 from tests.support.control_plane import pod
@@ -29,7 +29,7 @@ def stored(stack, name):
 
 
 def fresh_facts(plane):
-    digest = Digest(complete=True)
+    digest = FactWriter(complete=True)
     for kind, model in MEMBER_KINDS.items():
         digest.replace(model, map(model.parse, plane.list(kind)))
     return digest.facts()

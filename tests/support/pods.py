@@ -2,7 +2,7 @@
 
 from moorage.api.pod import Pod
 from moorage.api.workload import PodTemplate
-from moorage.estimate.shape import Shape
+from moorage.estimate.pods.shape import Shape
 
 
 def container(requests=None, limits=None, name="main", **fields):

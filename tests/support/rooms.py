@@ -7,15 +7,14 @@ from moorage.api.cluster import Cluster
 from moorage.api.member import MEMBER_KINDS, Namespace, Node, ResourceQuota
 from moorage.api.pod import Pod
 from moorage.api.workload import PodTemplate
-from moorage.estimate.answer import Request
-from moorage.estimate.digest import Digest
-from moorage.estimate.estimator import Estimator
-from moorage.estimate.hold import Hold
-from moorage.estimate.ledger import Claim, Ledger
-from moorage.estimate.member import Member
-from moorage.estimate.settle import settle
-from moorage.estimate.shape import Demand, Shape, owner_key
-from moorage.estimate.summary import SUMMARY, summary_fact
+from moorage.estimate.estimator import Estimator, Request
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.holds.settling import settle
+from moorage.estimate.member.hold import Hold
+from moorage.estimate.member.summary import SUMMARY, summary_fact
+from moorage.estimate.pods.shape import Demand, Shape, owner_key
+from moorage.estimate.report.fact_writer import FactWriter
+from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
 
 HOST = "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -102,13 +101,13 @@ def spread(key, skew=1, **fields):
 
 def claim(name, demand, current=None, held_in=(), replacing=False):
     owner = owner_key("shop", "StatefulSet", name)
-    return Claim(name, owner, demand, current or {}, held_in, replacing)
+    return RoomRequest(name, owner, demand, current or {}, held_in, replacing)
 
 
 def ledger(members, *demands, lane=0, estimator=ESTIMATOR):
     by_name = {member.name: member for member in members}
     counts = {m.name: [estimator.count(m, demand) for demand in demands] for m in members}
-    return Ledger(estimator, by_name.__getitem__, demands, counts, lane)
+    return WaveRoom(estimator, by_name.__getitem__, demands, counts, lane)
 
 
 def overdrafts(member, facts):
@@ -131,7 +130,7 @@ class Live(Member):
 
     def __init__(self, *objects, name="a", facts=None):
         super().__init__(name)
-        self.digest = Digest()
+        self.digest = FactWriter()
         self.apply(facts or {})
         self.report(*objects)
 

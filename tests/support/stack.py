@@ -10,7 +10,7 @@ import uuid
 from moorage import Client
 from moorage.api.member import MEMBER_KINDS
 from moorage.config.settings import load_settings
-from moorage.estimate.digest import Digest
+from moorage.estimate.report.fact_writer import FactWriter
 from moorage.store.bindings import read_records
 from moorage.store.connection import Store
 from moorage.store.members import MemberCache
@@ -62,7 +62,7 @@ class Stack:
 
     def load_member(self, name, objects):
         """Store a snapshot of a member from its nodes, pods and so on, as dicts."""
-        digest = Digest()
+        digest = FactWriter()
         for obj in objects:
             digest.put(MEMBER_KINDS[obj["kind"]].parse(obj))
         Reporter(self.store, name).replace(digest.facts())

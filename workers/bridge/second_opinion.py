@@ -11,8 +11,8 @@ from moorage.api.cluster import Cluster
 from moorage.api.errors import Unavailable
 from moorage.api.workload import ANNOTATION_PREFIX, Workload
 from moorage.estimate.estimator import Estimator
-from moorage.estimate.member import Member
-from moorage.estimate.summary import SUMMARY, summary_fact
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.place.decision import Rules
 from moorage.place.fleet import Fleet
 from moorage.place.jobs import Entry, prepare

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from moorage.api.base import Json
 from moorage.api.binding import Binding
-from moorage.estimate.member import Member
-from moorage.estimate.settle import stuck_replicas
-from moorage.estimate.shape import owner_key
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.holds.settling import stuck_replicas
+from moorage.estimate.pods.shape import owner_key
 from moorage.place.demand import is_divided
 from moorage.place.placement import BY_ROOM, strategy_of
 from moorage.store.bindings import read_records, report_stuck

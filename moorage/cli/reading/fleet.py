@@ -6,8 +6,8 @@ from moorage.api.cluster import Cluster
 from moorage.cli.reading.manifests import Manifests
 from moorage.cli.reading.members import Facts
 from moorage.cli.terminal import warn
-from moorage.estimate.member import Member
-from moorage.estimate.summary import SUMMARY, summary_fact
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.place.fleet import Fleet
 
 

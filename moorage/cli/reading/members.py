@@ -10,7 +10,7 @@ from moorage.cli.reading.files import files_in, located, read_objects
 from moorage.cli.reading.found import Sighting
 from moorage.cli.reading.limits import MAX_MEMBER_FILE
 from moorage.cli.terminal import progress, warn
-from moorage.estimate.digest import Digest
+from moorage.estimate.report.fact_writer import FactWriter
 
 Facts = dict[str, bytes]
 
@@ -44,7 +44,7 @@ def _member_files(folder: Path) -> dict[str, Path]:
 
 
 def _read(path: Path, report: Callable[[str], None]) -> Facts:
-    digest = Digest()
+    digest = FactWriter()
     seen: dict[tuple[str, str, str], Sighting] = {}
     for count, found in enumerate(read_objects(path, MAX_MEMBER_FILE)):
         if count % 500 == 0:

@@ -1,0 +1,190 @@
+"""What stays the same about a member's nodes while pods come and go, as arrays."""
+
+import sys
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Generic, TypeVar
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from moorage.api.quantity import CPU, MEMORY, PODS, Amounts
+from moorage.api.selectors import NodeSelectorTerm, Requirement, Taint, untolerated
+from moorage.estimate.pods.admitted import NodeClaim
+
+IntArray = NDArray[np.int64]
+BoolArray = NDArray[np.bool_]
+FloatArray = NDArray[np.float64]
+
+_Value = TypeVar("_Value", bound=Hashable)
+
+_CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+_MOST_CLAIMS = 128
+_MOST_LABELS = 16
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Profile:
+    """A node's fact. Nodes whose facts are equal share one profile."""
+
+    allocatable: Amounts
+    labels: Mapping[str, str | None]
+    """`None` stands for the node's own name."""
+    taints: tuple[tuple[str, str, str], ...] = ()
+    cordoned: bool = False
+
+    def label(self, key: str, node_name: str) -> str | None:
+        value = self.labels.get(key)
+        return node_name if value is None and key in self.labels else value
+
+
+@lru_cache(maxsize=8192)
+def profile_of(fact: bytes) -> Profile:
+    data = orjson.loads(fact)
+    return Profile(
+        data.get("allocatable", {}),
+        {sys.intern(k): v and sys.intern(v) for k, v in data.get("labels", {}).items()},
+        tuple(map(tuple, data.get("taints", ()))),
+        data.get("cordoned", False),
+    )
+
+
+class Column(Generic[_Value]):
+    """One value for each node, so that a test need run only once for each distinct value."""
+
+    def __init__(self, values: Iterable[_Value]) -> None:
+        codes: dict[_Value, int] = {}
+        self.codes: IntArray = np.array([codes.setdefault(v, len(codes)) for v in values], np.int64)
+        self.values = list(codes)
+
+    @cached_property
+    def present(self) -> BoolArray:
+        return self.select([value is not None for value in self.values])
+
+    @cached_property
+    def is_unique(self) -> bool:
+        """Whether no two nodes share a value."""
+        return bool(np.bincount(self.codes[self.present], minlength=1).max() <= 1)
+
+    def select(self, verdicts: Sequence[bool]) -> BoolArray:
+        """The nodes whose value passed, given a verdict for each of `values`."""
+        return np.array(verdicts, bool)[self.codes]
+
+
+class Nodes:
+    """Node `i` is column `i` of every array, and a resource is a row."""
+
+    def __init__(self, names: list[str], accounts: list[str], profiles: list[Profile]) -> None:
+        self.names = names
+        self.accounts = accounts
+        self.columns = {account: column for column, account in enumerate(accounts)}
+        self._profiles = profiles
+        distinct = Column(profiles)
+        others = {resource for profile in distinct.values for resource in profile.allocatable}
+        self.resources = [PODS, CPU, MEMORY, *sorted(others - {PODS, CPU, MEMORY})]
+        self.rows = {resource: row for row, resource in enumerate(self.resources)}
+        sizes = self.matrix([profile.allocatable for profile in distinct.values])
+        self.allocatable: IntArray = sizes.take(distinct.codes, axis=1)
+        self._labels: dict[str, Column[str | None]] = {}
+        self._eligible: dict[NodeClaim, BoolArray | None] = {}
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def matrix(self, columns: Sequence[Mapping[str, int]]) -> IntArray:
+        rows = [[column.get(resource, 0) for column in columns] for resource in self.resources]
+        return np.array(rows, np.int64)
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        """What one unit of CPU, and one of memory, adds to each node's mean free share."""
+        sizes = self.allocatable[1:3]
+        return np.where(sizes > 0, 0.5 / sizes.clip(1), 0.0)
+
+    def label(self, key: str) -> Column[str | None]:
+        """Each node's value of the label, `None` where it has none."""
+        if key not in self._labels:
+            if len(self._labels) >= _MOST_LABELS:
+                self._labels.clear()
+            self._labels[key] = Column(
+                profile.label(key, name)
+                for name, profile in zip(self.names, self._profiles, strict=True)
+            )
+        return self._labels[key]
+
+    def labelled(self, key: str) -> BoolArray:
+        """The nodes that have the label. The array is shared, so do not change it."""
+        return self.label(key).present
+
+    def eligible(self, claim: NodeClaim) -> BoolArray | None:
+        """The nodes that the pod may run on, or `None` if that is all of them."""
+        if claim not in self._eligible:
+            if len(self._eligible) >= _MOST_CLAIMS:
+                del self._eligible[next(iter(self._eligible))]
+            mask = self.selected(claim) & self.tolerated(claim) & self.uncordoned(claim)
+            self._eligible[claim] = None if mask.all() else mask
+        return self._eligible[claim]
+
+    def selected(self, claim: NodeClaim) -> BoolArray:
+        mask = np.ones(len(self), bool)
+        if claim.name:
+            mask &= _equal(self._names, claim.name)
+        for key, value in claim.selector.items():
+            mask &= _equal(self.label(key), value)
+        if claim.affinity is not None:
+            any_term = np.zeros(len(self), bool)
+            for term in claim.affinity.node_selector_terms:
+                any_term |= self._meets(term)
+            mask &= any_term
+        return mask
+
+    def tolerated(self, claim: NodeClaim) -> BoolArray:
+        return self._taints.select([taint is None for taint in self._untolerated(claim)])
+
+    def first_taint(self, claim: NodeClaim, among: BoolArray) -> Taint | None:
+        """A taint that keeps the pod off the first of these nodes."""
+        return self._untolerated(claim)[int(self._taints.codes[among.argmax()])]
+
+    def uncordoned(self, claim: NodeClaim) -> BoolArray:
+        ignored = untolerated([_CORDON], claim.tolerations) is None
+        return self._cordons.select([ignored or not value for value in self._cordons.values])
+
+    def _untolerated(self, claim: NodeClaim) -> list[Taint | None]:
+        return [untolerated(map(_taint, t), claim.tolerations) for t in self._taints.values]
+
+    def _meets(self, term: NodeSelectorTerm) -> BoolArray:
+        # A term with no requirements matches nothing.
+        mask = np.full(len(self), bool(term.match_expressions or term.match_fields))
+        for rule in term.match_expressions:
+            mask &= _accepted(self.label(rule.key), rule)
+        for rule in term.match_fields:
+            mask &= _accepted(self._names, rule) & (rule.key == "metadata.name")
+        return mask
+
+    @cached_property
+    def _names(self) -> Column[str | None]:
+        return Column(self.names)
+
+    @cached_property
+    def _taints(self) -> Column[tuple[tuple[str, str, str], ...]]:
+        return Column(profile.taints for profile in self._profiles)
+
+    @cached_property
+    def _cordons(self) -> Column[bool]:
+        return Column(profile.cordoned for profile in self._profiles)
+
+
+@lru_cache(maxsize=1024)
+def _taint(fields: tuple[str, str, str]) -> Taint:
+    return Taint.model_validate(dict(zip(("key", "value", "effect"), fields, strict=True)))
+
+
+def _equal(column: Column[str | None], wanted: str) -> BoolArray:
+    code = column.values.index(wanted) if wanted in column.values else -1
+    return np.equal(column.codes, code)
+
+
+def _accepted(column: Column[str | None], rule: Requirement) -> BoolArray:
+    return column.select([rule.accepts(value) for value in column.values])

@@ -1,0 +1,1 @@
+"""The watcher's side: a member's objects turned into stored facts."""

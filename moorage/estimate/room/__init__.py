@@ -1,0 +1,1 @@
+"""Counting room, picking nodes and wording the limit."""

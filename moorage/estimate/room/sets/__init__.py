@@ -1,0 +1,1 @@
+"""Room for whole sets of components."""

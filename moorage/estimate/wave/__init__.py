@@ -1,0 +1,1 @@
+"""The room of one wave, as it is debited."""

@@ -8,13 +8,13 @@ from benchmarks.figures import Figure
 from moorage.api.base import Json
 from moorage.api.binding import Binding, Reason
 from moorage.api.cluster import Cluster
-from moorage.place.decide import candidates, decide
 from moorage.place.decision import Rules, Situation
-from moorage.place.demand import demand_of
-from moorage.place.due import is_due
-from moorage.place.fleet import Fleet
-from moorage.place.options import options_of
-from moorage.place.record import record
+from moorage.place.inputs.demand import demand_of
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.options import options_of
+from moorage.place.steps.decide import candidates, decide
+from moorage.place.steps.due import is_due
+from moorage.place.steps.record import record
 
 RULES = Rules()
 DIVIDED = {"replicaSchedulingType": "Divided"}

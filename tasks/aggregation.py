@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.wave.wave_room import WaveRoom
-from moorage.place.jobs import Job, Questions
-from moorage.place.wave import Groups, Outcome, Wave
+from moorage.place.wave.deciding import Groups, Outcome, Wave
+from moorage.place.wave.jobs import Job, Questions
 from moorage.store.bindings import Record, read_group
 from moorage.store.commit import Commit
 from moorage.store.waves import StoredWave

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from moorage.place.fleet import Fleet
-from moorage.place.jobs import Entry, Job, prepare
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.wave.jobs import Entry, Job, prepare
 from moorage.store.bindings import Record, read_records
 from moorage.store.waves import Lease
 from moorage.tasks.process import Process

@@ -6,7 +6,7 @@ from functools import cache
 
 from moorage.estimate.estimator import Estimator
 from moorage.place.decision import Rules
-from moorage.place.jobs import Questions
+from moorage.place.wave.jobs import Questions
 from moorage.store.connection import Store
 from moorage.store.fleet import FleetCache
 from moorage.store.members import MemberCache

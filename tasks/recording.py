@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from moorage.api.events import stream_order
-from moorage.place.jobs import Questions
+from moorage.place.wave.jobs import Questions
 from moorage.store import counters
 from moorage.store.connection import Store
 from moorage.store.counters import Total, timing

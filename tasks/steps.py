@@ -10,7 +10,7 @@ from typing import Any
 from celery.exceptions import SoftTimeLimitExceeded
 
 from moorage.estimate.holds.held_member import Member
-from moorage.place.jobs import Questions
+from moorage.place.wave.jobs import Questions
 from moorage.store.waves import Answer, StoredWave
 from moorage.tasks import entries
 from moorage.tasks.aggregation import decide_and_commit

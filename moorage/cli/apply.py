@@ -83,7 +83,7 @@ def _events(
     """The events for clusters, for deletions and for bindings, all fit to be published."""
     from moorage.api.events import Event
     from moorage.cli.reading.work import work_in
-    from moorage.place.wave import serving_order
+    from moorage.place.wave.deciding import serving_order
 
     clusters = [Event(cluster) for cluster in manifests.clusters.values()]
     gone = [entry.value.to_dict() for entry in manifests.clusters.deleted.values()]

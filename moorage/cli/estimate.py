@@ -52,8 +52,8 @@ def _demands(manifests: "Manifests") -> Iterator[tuple[str, str, "Demand"]]:
     """What each binding and each other workload asks for, with its namespace and name."""
     from moorage.cli.reading.work import unbound_workloads, workload_of
     from moorage.estimate.pods.shape import Demand, Shape
-    from moorage.place.demand import estimated_demand
-    from moorage.place.derive import workload_namespace
+    from moorage.place.inputs.demand import estimated_demand
+    from moorage.place.inputs.derive import workload_namespace
 
     for binding in manifests.bindings.values():
         demand = estimated_demand(binding, workload_of(binding, manifests))

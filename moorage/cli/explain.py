@@ -10,7 +10,7 @@ from moorage.cli.terminal import progress
 
 if TYPE_CHECKING:
     from moorage.api.binding import Binding
-    from moorage.place.explain import World
+    from moorage.place.explain.explanation import World
     from moorage.store.connection import Store
 
 Name = Annotated[str, typer.Argument(metavar="NS/NAME", help="The binding.")]
@@ -32,7 +32,7 @@ def explain(
     from moorage.cli.output import show_data
     from moorage.cli.waiting import warn_if_no_worker
     from moorage.config.settings import load_settings
-    from moorage.place.explain import explain as explain_binding
+    from moorage.place.explain.explanation import explain as explain_binding
     from moorage.store.bindings import seconds_to_retry
     from moorage.store.connection import Store
 
@@ -51,7 +51,7 @@ def explain(
 
 def _world(store: "Store", binding: "Binding") -> "World":
     from moorage.estimate.estimator import Estimator
-    from moorage.place.explain import World
+    from moorage.place.explain.explanation import World
     from moorage.store.bindings import read_group
     from moorage.store.fleet import FleetCache
     from moorage.store.members import MemberCache

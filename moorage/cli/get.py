@@ -46,7 +46,7 @@ def get(
     from moorage.cli.waiting import warn_if_no_worker
     from moorage.client import Client
     from moorage.config.settings import load_settings
-    from moorage.place.due import is_left_alone
+    from moorage.place.steps.due import is_left_alone
     from moorage.store.connection import Store
     from moorage.store.rules import rules_of
 

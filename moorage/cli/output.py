@@ -12,8 +12,8 @@ from moorage.api.binding import Binding, Reason
 from moorage.cli.exits import Status
 from moorage.cli.options import Format
 from moorage.cli.terminal import Cell, Styled, hint, note, show_table
-from moorage.place.due import has_failed
 from moorage.place.standing import outcome_of
+from moorage.place.steps.due import has_failed
 
 _STYLES = {Reason.SUCCESS.value: "green", Reason.UNSCHEDULABLE.value: "yellow"}
 # What JSON may leave unescaped and a terminal would act on: C1 controls and text direction.

@@ -12,8 +12,8 @@ from moorage.cli.terminal import Cell, note, progress, show, show_table
 
 if TYPE_CHECKING:
     from moorage.api.binding import Binding
-    from moorage.place.explain import Explanation, World
-    from moorage.place.wave import Outcome
+    from moorage.place.explain.explanation import Explanation, World
+    from moorage.place.wave.deciding import Outcome
 
 Each = Annotated[bool, typer.Option("--each", help="Decide each binding as if it were alone.")]
 Explain = Annotated[
@@ -53,8 +53,8 @@ def plan(
     from moorage.cli.reading.work import work_in
     from moorage.config.settings import load_settings
     from moorage.estimate.estimator import Estimator
-    from moorage.place.explain import World
-    from moorage.place.plan import plan as decide_all
+    from moorage.place.explain.explanation import World
+    from moorage.place.wave.plan import plan as decide_all
     from moorage.store.rules import rules_of
 
     settings = load_settings()
@@ -88,7 +88,7 @@ def _go_on(
     waves: list[list["Outcome"]], world: "World", lost: Set[str], explain: bool
 ) -> tuple[list["Outcome"], list["Explanation"]]:
     """The outcomes once the clusters are lost, and their explanations if those are asked for."""
-    from moorage.place import what_if
+    from moorage.place.explain import what_if
 
     world = what_if.without(world, lost)
     outcomes: list[Outcome] = []
@@ -120,8 +120,8 @@ def _show_changes(
     before: Sequence["Binding"], after: Sequence["Binding"], skipped: Set[str], lost: Set[str]
 ) -> None:
     from moorage.cli.output import describe_targets, outcome_cell
-    from moorage.place.due import has_failed
     from moorage.place.standing import outcome_of
+    from moorage.place.steps.due import has_failed
 
     rows: list[list[Cell]] = []
     unplaced = failing = 0

@@ -9,10 +9,10 @@ import orjson
 from moorage.api.base import Json
 from moorage.api.binding import Binding, Reason
 from moorage.api.events import ResultType
-from moorage.place.due import follows_fleet
-from moorage.place.jobs import size_digest
 from moorage.place.standing import SKIPPED
-from moorage.place.wave import Outcome, Wave
+from moorage.place.steps.due import follows_fleet
+from moorage.place.wave.deciding import Outcome, Wave
+from moorage.place.wave.jobs import size_digest
 from moorage.store import backoff
 from moorage.store.bindings import Record, split
 from moorage.store.connection import Blobs, Store

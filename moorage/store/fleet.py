@@ -1,7 +1,7 @@
 """The clusters that bindings may go to."""
 
 from moorage.api.cluster import Cluster
-from moorage.place.fleet import Fleet
+from moorage.place.inputs.fleet import Fleet
 from moorage.store.connection import Store
 from moorage.store.leadership import Leadership
 

@@ -4,7 +4,7 @@ import pytest
 
 from moorage.api.policy import Policy
 from moorage.api.workload import Workload
-from moorage.place.derive import Policies, derive_binding, inherit_annotations
+from moorage.place.inputs.derive import Policies, derive_binding, inherit_annotations
 from tests.support.manifests import deployment, policy
 
 

@@ -84,8 +84,8 @@ def patch_store(without):
 
 def patch_tasks():
     from moorage.estimate.pods.size import pod_requests
-    from moorage.place import jobs
-    from moorage.place.wave import Wave
+    from moorage.place.wave import jobs
+    from moorage.place.wave.deciding import Wave
     from moorage.tasks import app, steps
 
     @around(app, "send_task")

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 import yaml
 
-from moorage.place.jobs import Questions
+from moorage.place.wave.jobs import Questions
 from moorage.tasks.recording import record_wave
 from moorage.workers.monitor import Monitor
 from tests.support.cases import ROOT

@@ -10,9 +10,9 @@ from moorage.api.cluster import Cluster
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.member.summary import SUMMARY, summary_fact
-from moorage.place.due import is_due
-from moorage.place.fleet import Fleet
-from moorage.place.plan import plan
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.steps.due import is_due
+from moorage.place.wave.plan import plan
 from tests.support.cases import CASES
 from tests.support.placing import NOW, RULES
 

@@ -4,11 +4,11 @@ import json
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
-from moorage.place.decide import decide
 from moorage.place.decision import Rules, Situation
-from moorage.place.fleet import Fleet
-from moorage.place.options import options_of
-from moorage.place.record import record
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.options import options_of
+from moorage.place.steps.decide import decide
+from moorage.place.steps.record import record
 
 NOW = 1_800_000_000.0
 RULES = Rules()

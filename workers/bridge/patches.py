@@ -7,7 +7,7 @@ import orjson
 
 from moorage.api.base import Json, to_timestamp
 from moorage.api.binding import APPLIED_PLACEMENT, SCHEDULED, Reason
-from moorage.place.decide import SCHEDULED_MESSAGE
+from moorage.place.steps.decide import SCHEDULED_MESSAGE
 from moorage.workers.bridge.objects import applied_placement, only, scheduled
 
 DECIDED_STATUS = ("schedulerObservingAffinityName", "lastScheduledTime")

@@ -14,11 +14,11 @@ from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.place.decision import Rules
-from moorage.place.fleet import Fleet
-from moorage.place.jobs import Entry, prepare
-from moorage.place.placement import group_word, is_by_cluster
-from moorage.place.plan import groups_of, start_wave
-from moorage.place.wave import Outcome
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.placement import group_word, is_by_cluster
+from moorage.place.wave.deciding import Outcome
+from moorage.place.wave.jobs import Entry, prepare
+from moorage.place.wave.plan import groups_of, start_wave
 from moorage.store.connection import Store
 from moorage.store.members import MemberCache, reported_members
 from moorage.store.rules import rules_of

@@ -10,8 +10,8 @@ from moorage.api.binding import Binding
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.holds.settling import stuck_replicas
 from moorage.estimate.pods.shape import owner_key
-from moorage.place.demand import is_divided
-from moorage.place.placement import BY_ROOM, strategy_of
+from moorage.place.inputs.demand import is_divided
+from moorage.place.inputs.placement import BY_ROOM, strategy_of
 from moorage.store.bindings import read_records, report_stuck
 from moorage.store.connection import Store
 from moorage.store.members import MemberCache, reported_members

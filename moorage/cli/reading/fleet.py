@@ -8,7 +8,7 @@ from moorage.cli.reading.members import Facts
 from moorage.cli.terminal import warn
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.member.summary import SUMMARY, summary_fact
-from moorage.place.fleet import Fleet
+from moorage.place.inputs.fleet import Fleet
 
 
 def assemble(

@@ -18,7 +18,7 @@ from moorage.cli.reading.found import Found, Sighting
 from moorage.cli.reading.limits import MAX_MANIFEST_FILE
 from moorage.cli.reading.unknown_fields import unknown_fields, unknown_policy_fields
 from moorage.cli.terminal import progress, warn
-from moorage.place.derive import workload_namespace
+from moorage.place.inputs.derive import workload_namespace
 
 T = TypeVar("T")
 

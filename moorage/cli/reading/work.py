@@ -10,8 +10,13 @@ from moorage.cli.reading.files import located
 from moorage.cli.reading.manifests import Entry, Manifests, resource_key
 from moorage.cli.terminal import warn
 from moorage.place.decision import Rules
-from moorage.place.derive import Policies, derive_binding, inherit_annotations, workload_namespace
-from moorage.place.options import options_of
+from moorage.place.inputs.derive import (
+    Policies,
+    derive_binding,
+    inherit_annotations,
+    workload_namespace,
+)
+from moorage.place.inputs.options import options_of
 
 Work = tuple[Binding, Workload | None]
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.place.decide import candidates, rejections
 from moorage.place.decision import Rules, Situation
+from moorage.place.steps.decide import candidates, rejections
 from tests.support.placing import (
     AGGREGATED,
     DEAD,

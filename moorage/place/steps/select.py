@@ -4,12 +4,12 @@ from collections.abc import Set
 from dataclasses import replace
 
 from moorage.api.binding import Reason
-from moorage.place.ask import Ask
-from moorage.place.combinations import Group, best_combination, by_score, shortest_prefix
 from moorage.place.decision import Refusal
-from moorage.place.options import STRICT
-from moorage.place.placement import Span, Spread, Strategy
-from moorage.place.rank import WEIGHT_SCORE, Ranking
+from moorage.place.inputs.options import STRICT
+from moorage.place.inputs.placement import Span, Spread, Strategy
+from moorage.place.steps.ask import Ask
+from moorage.place.steps.combinations import Group, best_combination, by_score, shortest_prefix
+from moorage.place.steps.rank import WEIGHT_SCORE, Ranking
 
 _FAILED = "failed to select clusters"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.place.due import is_fresh, placement_changed
+from moorage.place.steps.due import is_fresh, placement_changed
 from tests.support.placing import (
     AGGREGATED,
     DEAD,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from moorage.api.binding import Binding
 from moorage.api.workload import Workload
 from moorage.estimate.pods.shape import Demand, Shape, owner_key
-from moorage.place.placement import Span, is_by_cluster
+from moorage.place.inputs.placement import Span, is_by_cluster
 
 
 def is_divided(binding: Binding) -> bool:

@@ -8,9 +8,9 @@ from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.wave.wave_room import WaveRoom
 from moorage.place.decision import Rules
-from moorage.place.fleet import Fleet
-from moorage.place.jobs import Entry, Job, Questions, prepare
-from moorage.place.wave import Groups, Outcome, Wave, serving_order
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.wave.deciding import Groups, Outcome, Wave, serving_order
+from moorage.place.wave.jobs import Entry, Job, Questions, prepare
 
 
 def plan(

@@ -6,9 +6,9 @@ from functools import lru_cache, partial
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement
-from moorage.place.demand import is_non_workload
-from moorage.place.filters import Query, Screen, screen_clusters
-from moorage.place.placement import placement_text
+from moorage.place.inputs.demand import is_non_workload
+from moorage.place.inputs.placement import placement_text
+from moorage.place.inputs.screen import Query, Screen, screen_clusters
 
 _CACHED_PLACEMENTS = 1024
 

@@ -15,9 +15,9 @@ from moorage.api.binding import (
     TargetCluster,
 )
 from moorage.place.decision import Decision
-from moorage.place.demand import is_divided, is_set
-from moorage.place.due import is_fresh
-from moorage.place.placement import placement_text
+from moorage.place.inputs.demand import is_divided, is_set
+from moorage.place.inputs.placement import placement_text
+from moorage.place.steps.due import is_fresh
 
 _M = TypeVar("_M", bound=BaseModel)
 

@@ -3,10 +3,17 @@
 from dataclasses import dataclass
 
 from moorage.api.binding import Binding
-from moorage.place.demand import is_divided, is_non_workload, is_set
-from moorage.place.due import has_failed, is_fresh, placement_changed
-from moorage.place.options import Options
-from moorage.place.placement import BY_ROOM, Spread, Strategy, checked, spread_of, strategy_of
+from moorage.place.inputs.demand import is_divided, is_non_workload, is_set
+from moorage.place.inputs.options import Options
+from moorage.place.inputs.placement import (
+    BY_ROOM,
+    Spread,
+    Strategy,
+    checked,
+    spread_of,
+    strategy_of,
+)
+from moorage.place.steps.due import has_failed, is_fresh, placement_changed
 
 
 @dataclass(slots=True)

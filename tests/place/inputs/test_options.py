@@ -5,8 +5,8 @@ import pytest
 from moorage.api.errors import InvalidInput
 from moorage.api.workload import Workload
 from moorage.place.decision import Rules
-from moorage.place.demand import demand_of, estimated_demand, units
-from moorage.place.options import Bound, options_of
+from moorage.place.inputs.demand import demand_of, estimated_demand, units
+from moorage.place.inputs.options import Bound, options_of
 from tests.support.manifests import deployment
 from tests.support.placing import RULES, binding, by, components
 

@@ -7,9 +7,9 @@ import pytest
 from moorage.api.base import to_timestamp
 from moorage.api.binding import APPLIED_PLACEMENT, Binding
 from moorage.place.decision import Rules
-from moorage.place.due import follows_fleet, is_due, is_left_alone
-from moorage.place.options import Bound, Options
-from moorage.place.record import catch_up
+from moorage.place.inputs.options import Bound, Options
+from moorage.place.steps.due import follows_fleet, is_due, is_left_alone
+from moorage.place.steps.record import catch_up
 from tests.support.placing import (
     AGGREGATED,
     DEAD,

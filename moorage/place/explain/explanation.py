@@ -13,19 +13,19 @@ from moorage.estimate.facts import add_to
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
-from moorage.place.ask import ask_of
-from moorage.place.decide import rejections, terms
 from moorage.place.decision import Rules, Situation
-from moorage.place.demand import is_divided, owner_of
-from moorage.place.due import has_failed
-from moorage.place.filters import Rejection
-from moorage.place.fleet import Fleet
-from moorage.place.jobs import Entry, Job, prepare, room_request
-from moorage.place.options import BOUNDS, PARTIAL, STRICT, Options
-from moorage.place.placement import group_word, is_by_cluster, strategy_of
-from moorage.place.plan import start_wave
-from moorage.place.remedies import Trial, remedies
+from moorage.place.explain.remedies import Trial, remedies
+from moorage.place.inputs.demand import is_divided, owner_of
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.options import BOUNDS, PARTIAL, STRICT, Options
+from moorage.place.inputs.placement import group_word, is_by_cluster, strategy_of
+from moorage.place.inputs.screen import Rejection
 from moorage.place.standing import outcome_of
+from moorage.place.steps.ask import ask_of
+from moorage.place.steps.decide import rejections, terms
+from moorage.place.steps.due import has_failed
+from moorage.place.wave.jobs import Entry, Job, prepare, room_request
+from moorage.place.wave.plan import start_wave
 
 
 @dataclass(frozen=True, slots=True)

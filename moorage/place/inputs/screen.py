@@ -1,14 +1,12 @@
-"""Step 1, filter: the clusters that a binding may go to, and why not to the others."""
+"""How the clusters fare under one placement, which the bindings of a policy share."""
 
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 
-from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import AffinityTerm, ClusterAffinity, FieldRequirement, Placement
 from moorage.api.selectors import untolerated
-from moorage.place.decision import Situation
-from moorage.place.placement import field_values, group_constraint, group_of, group_word
+from moorage.place.inputs.placement import field_values, group_constraint, group_of, group_word
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,11 +115,6 @@ FILTERS = (
     Filter("Taints", _taints, spares_current_targets=True),
 )
 
-# These depend on the binding itself, so they are applied to a screen and are not part of it.
-_EVICTED = Rejection("Eviction", "cluster(s) is in the process of eviction")
-_APART = Rejection("WorkloadGroups", "cluster(s) hosted a workload of the same anti-affinity group")
-_TOGETHER = Rejection("WorkloadGroups", "cluster(s) hosted no workload of the same affinity group")
-
 
 def screen_clusters(clusters: Iterable[Cluster], query: Query) -> Screen:
     rejected: dict[str, Rejection] = {}
@@ -155,50 +148,3 @@ def _static_weights(placement: Placement, clusters: Mapping[str, Cluster]) -> di
         for name, cluster in clusters.items()
         if _matches(entry.target_cluster, cluster)
     }
-
-
-def admitted(binding: Binding, screen: Screen) -> list[str]:
-    """The clusters that pass every filter but that of workload groups, by name."""
-    names = list(screen.admitted)
-    if staying := screen.only_if_current and screen.only_if_current & binding.targets.keys():
-        names = sorted([*names, *staying])
-    if evicted := evicted_from(binding):
-        names = [name for name in names if name not in evicted]
-    return names
-
-
-def eligible(binding: Binding, screen: Screen, situation: Situation) -> list[str]:
-    """The clusters that pass every filter, by name."""
-    names = admitted(binding, screen)
-    if barred := _barred_by_groups(binding, names, situation):
-        return [name for name in names if name not in barred]
-    return names
-
-
-def rejected(binding: Binding, screen: Screen, situation: Situation) -> dict[str, Rejection]:
-    """Why each other cluster is out, by name."""
-    names = admitted(binding, screen)
-    evicted = evicted_from(binding)
-    reasons = {name: screen.rejected[name] for name in screen.rejected.keys() - names}
-    reasons |= {name: _EVICTED for name in screen.admitted if name in evicted}
-    reasons |= _barred_by_groups(binding, names, situation)
-    return dict(sorted(reasons.items()))
-
-
-def evicted_from(binding: Binding) -> set[str]:
-    return {task.from_cluster for task in binding.spec.graceful_eviction_tasks}
-
-
-def _barred_by_groups(
-    binding: Binding, names: list[str], situation: Situation
-) -> dict[str, Rejection]:
-    barred: dict[str, Rejection] = {}
-    for kind, group in binding.groups.items():
-        peers = situation.groups.get(group, {})
-        hosts = {host for key, on in peers.items() if key != binding.key for host in on}
-        others = set(names) - binding.targets.keys()
-        if kind == "anti-affinity":
-            barred |= dict.fromkeys(others & hosts, _APART)
-        elif hosts:
-            barred |= dict.fromkeys(others - hosts, _TOGETHER)
-    return barred

@@ -1,6 +1,6 @@
 import random
 
-from moorage.place.combinations import Group, best_combination, by_score, shortest_prefix
+from moorage.place.steps.combinations import Group, best_combination, by_score, shortest_prefix
 
 
 def size(groups):

@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from moorage.api.binding import BRIDGE_KEEPS_EMPTY_TARGETS, Binding, Reason
-from moorage.place import filters
-from moorage.place.ask import Ask, ask_of
 from moorage.place.decision import Decision, Refusal, Rules, Situation
-from moorage.place.demand import is_set
-from moorage.place.divide import NOT_ENOUGH, divide
-from moorage.place.due import follows_fleet, is_fresh, is_outdated
-from moorage.place.filters import Rejection, Screen
-from moorage.place.fleet import Fleet
-from moorage.place.options import BOUNDS, Options
-from moorage.place.placement import BY_ROOM
-from moorage.place.rank import Ranking, rank
-from moorage.place.select import select
+from moorage.place.inputs.demand import is_set
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.options import BOUNDS, Options
+from moorage.place.inputs.placement import BY_ROOM
+from moorage.place.inputs.screen import Rejection, Screen
+from moorage.place.steps import filters
+from moorage.place.steps.ask import Ask, ask_of
+from moorage.place.steps.divide import NOT_ENOUGH, divide
+from moorage.place.steps.due import follows_fleet, is_fresh, is_outdated
+from moorage.place.steps.rank import Ranking, rank
+from moorage.place.steps.select import select
 
 SCHEDULED_MESSAGE = "Binding has been scheduled successfully."
 _MOST_LISTED = 10

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import pytest
 
 from moorage.api.binding import APPLIED_PLACEMENT, Binding
-from moorage.place.decide import candidates, rejections
 from moorage.place.decision import Situation
-from moorage.place.due import follows_fleet, is_due
-from moorage.place.fleet import Fleet
-from moorage.place.placement import group_constraint
-from moorage.place.record import record
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.placement import group_constraint
+from moorage.place.steps.decide import candidates, rejections
+from moorage.place.steps.due import follows_fleet, is_due
+from moorage.place.steps.record import record
 from tests.support.placing import (
     AGGREGATED,
     DEAD,

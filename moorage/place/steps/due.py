@@ -6,11 +6,11 @@ from moorage.api.base import Json, to_seconds
 from moorage.api.binding import APPLIED_PLACEMENT, BRIDGED_AS, DEFAULT_SCHEDULER, Binding, Reason
 from moorage.api.placement import Placement
 from moorage.place.decision import Rules
-from moorage.place.demand import is_divided, is_multi_component, is_non_workload
-from moorage.place.filters import admitted, evicted_from
-from moorage.place.fleet import Fleet
-from moorage.place.options import Options
-from moorage.place.placement import Strategy, placement_text, strategy_of, term_named
+from moorage.place.inputs.demand import is_divided, is_multi_component, is_non_workload
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.options import Options
+from moorage.place.inputs.placement import Strategy, placement_text, strategy_of, term_named
+from moorage.place.steps.filters import admitted, evicted_from
 
 
 def is_left_alone(binding: Binding, rules: Rules) -> bool:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from moorage.api.binding import Reason
-from moorage.place.ask import Ask
 from moorage.place.decision import Refusal
-from moorage.place.options import BOUNDS, STRICT
-from moorage.place.placement import BY_ROOM, Spread
-from moorage.place.rank import Ranking
+from moorage.place.inputs.options import BOUNDS, STRICT
+from moorage.place.inputs.placement import BY_ROOM, Spread
+from moorage.place.steps.ask import Ask
+from moorage.place.steps.rank import Ranking
 
 FAILED = "failed to assign replicas"
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
-from moorage.place.explain import Explanation, World, explain
-from moorage.place.fleet import Fleet
-from moorage.place.plan import groups_of, plan
-from moorage.place.wave import Outcome
+from moorage.place.explain.explanation import Explanation, World, explain
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.wave.deciding import Outcome
+from moorage.place.wave.plan import groups_of, plan
 
 
 def explained(outcomes: Sequence[Outcome], world: World) -> Iterator[Explanation]:

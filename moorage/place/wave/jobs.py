@@ -14,12 +14,12 @@ from moorage.api.workload import Workload
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
 from moorage.estimate.wave.wave_room import RoomRequest
-from moorage.place.decide import candidates
 from moorage.place.decision import Rules
-from moorage.place.demand import demand_of, owner_of, units
-from moorage.place.due import is_due, is_left_alone
-from moorage.place.fleet import Fleet
-from moorage.place.options import Options, options_of
+from moorage.place.inputs.demand import demand_of, owner_of, units
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.options import Options, options_of
+from moorage.place.steps.decide import candidates
+from moorage.place.steps.due import is_due, is_left_alone
 
 
 @dataclass(frozen=True, slots=True)

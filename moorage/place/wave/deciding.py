@@ -9,12 +9,12 @@ from moorage.api.binding import Binding, Reason
 from moorage.api.errors import Unavailable
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
-from moorage.place.decide import decide
 from moorage.place.decision import Decision, Rules, Situation
-from moorage.place.demand import units
-from moorage.place.fleet import Fleet
-from moorage.place.jobs import Job, describe_fault, room_request
-from moorage.place.record import catch_up, record
+from moorage.place.inputs.demand import units
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.steps.decide import decide
+from moorage.place.steps.record import catch_up, record
+from moorage.place.wave.jobs import Job, describe_fault, room_request
 
 Groups = dict[str, dict[str, Set[str]]]
 Holds = Mapping[str, Hold | None]

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 from moorage.api.base import MAX_COUNT
-from moorage.place.ask import Ask
 from moorage.place.decision import Situation
-from moorage.place.demand import units
-from moorage.place.due import component_changes
-from moorage.place.filters import Screen
-from moorage.place.placement import BY_ROOM, Strategy
+from moorage.place.inputs.demand import units
+from moorage.place.inputs.placement import BY_ROOM, Strategy
+from moorage.place.inputs.screen import Screen
+from moorage.place.steps.ask import Ask
+from moorage.place.steps.due import component_changes
 
 CURRENT_SCORE = 100
 WEIGHT_SCORE = 1000

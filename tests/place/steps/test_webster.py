@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from moorage.place.webster import apportion
+from moorage.place.steps.webster import apportion
 
 
 def fnv1a(text):

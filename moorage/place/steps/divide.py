@@ -4,8 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from moorage.api.binding import Reason
-from moorage.place.ask import Ask
-from moorage.place.bounds import (
+from moorage.place.decision import Refusal
+from moorage.place.inputs.options import BOUNDS
+from moorage.place.inputs.placement import BY_ROOM, Strategy
+from moorage.place.steps.ask import Ask
+from moorage.place.steps.bounds import (
     FAILED,
     Limits,
     among,
@@ -14,11 +17,8 @@ from moorage.place.bounds import (
     with_min_groups,
     with_preferences,
 )
-from moorage.place.decision import Refusal
-from moorage.place.options import BOUNDS
-from moorage.place.placement import BY_ROOM, Strategy
-from moorage.place.rank import Ranking
-from moorage.place.webster import apportion
+from moorage.place.steps.rank import Ranking
+from moorage.place.steps.webster import apportion
 
 Shares = dict[str, int]
 Column = Mapping[str, int]

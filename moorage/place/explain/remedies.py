@@ -9,11 +9,11 @@ from typing import Any
 from moorage.api.binding import Binding, Reason
 from moorage.api.placement import Placement, SpreadConstraint
 from moorage.api.selectors import Toleration, untolerated
-from moorage.place.decide import decide, rejections
 from moorage.place.decision import Decision, Rules, Situation
-from moorage.place.demand import is_divided, is_set
-from moorage.place.fleet import Fleet
-from moorage.place.options import BOUNDS, STRICT, Options
+from moorage.place.inputs.demand import is_divided, is_set
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.options import BOUNDS, STRICT, Options
+from moorage.place.steps.decide import decide, rejections
 
 _CLUSTERS_TRIED = 5
 _MOST_NAMED = 5

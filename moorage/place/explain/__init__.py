@@ -1,0 +1,1 @@
+"""Why a binding stands as it does, and what would change that."""

@@ -1,0 +1,1 @@
+"""What a decision starts from: a binding's placement, demand and options, and the fleet."""

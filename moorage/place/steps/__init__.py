@@ -1,0 +1,1 @@
+"""One binding's decision: filter, rank, select, divide."""

@@ -15,7 +15,7 @@ from moorage import Reason
 from moorage.api.pod import Pod
 from moorage.config.settings import Settings
 from moorage.store.connection import Store
-from moorage.store.reports import Reporter
+from moorage.store.members.reports import Reporter
 
 _CHANGES_A_SECOND = 500
 _REPORTS_A_SECOND = 10

@@ -16,7 +16,7 @@ from benchmarks import worlds
 from moorage import Reason, Result
 from moorage.api.base import Json
 from moorage.api.quantity import amounts
-from moorage.store.reports import Reporter
+from moorage.store.members.reports import Reporter
 from tests.support.redis_server import RedisServer
 from tests.support.stack import Stack
 

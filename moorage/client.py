@@ -13,7 +13,8 @@ from moorage.api.events import Event, Receipt, Reference, Result, ResultType, st
 from moorage.api.meta import join_key
 from moorage.api.workload import Workload
 from moorage.config.settings import load_settings
-from moorage.store import bindings, streams
+from moorage.store import streams
+from moorage.store.bindings import records
 from moorage.store.connection import Store
 
 Object = Mapping[str, Any]
@@ -55,12 +56,12 @@ class Client:
 
     def get(self, key: str) -> Binding | None:
         """The binding as it now stands, or `None` if no worker has stored one by that key."""
-        records = bindings.read_records(self._store, [join_key(*_split_key(key))])
-        return records[0].binding if records else None
+        found = records.read_records(self._store, [join_key(*_split_key(key))])
+        return found[0].binding if found else None
 
     def bindings(self) -> Iterator[Binding]:
         """Every stored binding, in order of key."""
-        return (record.binding for record in bindings.all_records(self._store))
+        return (record.binding for record in records.all_records(self._store))
 
     def wait(self, receipt: Receipt, timeout: float | None = 30) -> Result:
         """The first result that covers the event. Raises `TimeoutError` after `timeout` seconds."""
@@ -125,11 +126,11 @@ class Client:
             for key, receipts in wanted.open.items()
             if not all(streams.is_queued(self._store, r.event_id) for r in receipts)
         ]
-        records = {r.binding.key: r for r in bindings.read_records(self._store, stored)}
+        found = {r.binding.key: r for r in records.read_records(self._store, stored)}
         for key in stored:
-            if key not in records:
+            if key not in found:
                 raise ResultsMissed(f"the result for {key} is gone, and so is the binding")
-            record = records[key]
+            record = found[key]
             wanted.offer(key, Result(ResultType.UNCHANGED, record.binding, record.answered, cursor))
 
 

@@ -10,9 +10,9 @@ from moorage.estimate.pods.shape import Demand
 from moorage.estimate.wave.wave_room import WaveRoom
 from moorage.place.wave.deciding import Groups, Outcome, Wave
 from moorage.place.wave.jobs import Job, Questions
-from moorage.store.bindings import Record, read_group
-from moorage.store.commit import Commit
-from moorage.store.waves import StoredWave
+from moorage.store.bindings.records import Record, read_group
+from moorage.store.waves.commit import Commit
+from moorage.store.waves.lease import StoredWave
 from moorage.tasks import entries
 from moorage.tasks.process import Process
 from moorage.tasks.recording import missed_estimates, record_wave

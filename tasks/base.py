@@ -9,7 +9,7 @@ from celery import Task
 from celery.worker.request import Request
 
 from moorage.api.errors import Unavailable
-from moorage.store.waves import Answer, StoredWave
+from moorage.store.waves.lease import Answer, StoredWave
 from moorage.tasks.celery_app import AGGREGATE, MESSAGE_VERSION, send_for
 from moorage.tasks.process import this_process
 

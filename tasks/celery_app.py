@@ -12,8 +12,9 @@ from redis import RedisError
 from moorage.api.errors import Unavailable
 from moorage.config.celery import FIRST, LATER, celery_config
 from moorage.config.settings import load_settings
-from moorage.store import counters, waves
+from moorage.store import counters
 from moorage.store.connection import Store
+from moorage.store.waves import lease
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def send_for(task: str, wave_ids: Sequence[str]) -> None:
 
 def advance(store: Store) -> None:
     """Start whichever waves can open or decide now."""
-    moved = waves.advance(store)
+    moved = lease.advance(store)
     for wave in moved.abandoned:
         extra = {"action": "abandon", "wave": wave}
         log.warning("A wave's lease ran out; its bindings go on in smaller waves", extra=extra)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.jobs import Entry, Job, prepare
-from moorage.store.bindings import Record, read_records
-from moorage.store.waves import Lease
+from moorage.store.bindings.records import Record, read_records
+from moorage.store.waves.lease import Lease
 from moorage.tasks.process import Process
 
 LOSSES_BEFORE_RELOAD = 5

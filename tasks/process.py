@@ -8,10 +8,10 @@ from moorage.estimate.estimator import Estimator
 from moorage.place.decision import Rules
 from moorage.place.wave.jobs import Questions
 from moorage.store.connection import Store
-from moorage.store.fleet import FleetCache
-from moorage.store.members import MemberCache
+from moorage.store.members.cache import MemberCache
+from moorage.store.members.fleet import FleetCache
 from moorage.store.rules import rules_of
-from moorage.store.waves import StoredWave
+from moorage.store.waves.lease import StoredWave
 from moorage.tasks.celery_app import settings
 
 _KEPT_WAVES = 16

@@ -9,7 +9,7 @@ from moorage.place.wave.jobs import Questions
 from moorage.store import counters
 from moorage.store.connection import Store
 from moorage.store.counters import Total, timing
-from moorage.store.waves import Answer
+from moorage.store.waves.lease import Answer
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from celery.exceptions import SoftTimeLimitExceeded
 
 from moorage.estimate.holds.held_member import Member
 from moorage.place.wave.jobs import Questions
-from moorage.store.waves import Answer, StoredWave
+from moorage.store.waves.lease import Answer, StoredWave
 from moorage.tasks import entries
 from moorage.tasks.aggregation import decide_and_commit
 from moorage.tasks.base import WaveTask

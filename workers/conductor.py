@@ -10,8 +10,8 @@ from celery import bootsteps
 
 from moorage.api.errors import InvalidInput, Unavailable
 from moorage.store import workers
+from moorage.store.bindings.intake import take_in
 from moorage.store.checks import check_redis
-from moorage.store.intake import take_in
 from moorage.tasks.celery_app import advance, settings
 from moorage.tasks.process import this_process
 from moorage.workers.monitor import Monitor

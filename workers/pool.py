@@ -10,7 +10,7 @@ from typing import Any
 from celery.worker import state
 
 from moorage.store.connection import Store
-from moorage.store.waves import StoredWave
+from moorage.store.waves.lease import StoredWave
 from moorage.tasks.celery_app import ESTIMATE
 
 log = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ from moorage.kube.connection import Connection
 from moorage.kube.watching import follow
 from moorage.store.connection import Fenced, Store
 from moorage.store.leadership import Leadership
-from moorage.store.reports import OutOfStep, Reporter
+from moorage.store.members.reports import OutOfStep, Reporter
 from moorage.workers.mirror import Mirror
 
 log = logging.getLogger(__name__)

@@ -98,7 +98,7 @@ def _events(
 
 
 def _report(store: "Store", snapshots: Mapping[str, "Facts"]) -> None:
-    from moorage.store.reports import Reporter
+    from moorage.store.members.reports import Reporter
 
     with progress("Storing members") as report:
         for name, facts in snapshots.items():

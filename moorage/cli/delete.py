@@ -66,7 +66,7 @@ def delete(
 
 def _key(store: "Store", name: str, namespace: str | None) -> str:
     from moorage.cli.lookup import key_of, not_stored
-    from moorage.store.bindings import read_records
+    from moorage.store.bindings.records import read_records
 
     key = key_of(store, name, namespace)
     if not read_records(store, [key]):
@@ -75,7 +75,7 @@ def _key(store: "Store", name: str, namespace: str | None) -> str:
 
 
 def _clusters(store: "Store", names: list[str]) -> list[str]:
-    from moorage.store.fleet import FleetCache
+    from moorage.store.members.fleet import FleetCache
 
     _, fleet = FleetCache(store).read()
     for name in names:

@@ -33,7 +33,7 @@ def explain(
     from moorage.cli.waiting import warn_if_no_worker
     from moorage.config.settings import load_settings
     from moorage.place.explain.explanation import explain as explain_binding
-    from moorage.store.bindings import seconds_to_retry
+    from moorage.store.bindings.records import seconds_to_retry
     from moorage.store.connection import Store
 
     with closing(Store(load_settings(redis))) as store:
@@ -52,9 +52,9 @@ def explain(
 def _world(store: "Store", binding: "Binding") -> "World":
     from moorage.estimate.estimator import Estimator
     from moorage.place.explain.explanation import World
-    from moorage.store.bindings import read_group
-    from moorage.store.fleet import FleetCache
-    from moorage.store.members import MemberCache
+    from moorage.store.bindings.records import read_group
+    from moorage.store.members.cache import MemberCache
+    from moorage.store.members.fleet import FleetCache
     from moorage.store.rules import rules_of
 
     _, fleet = FleetCache(store).read()

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 from moorage.api.errors import InvalidInput
 from moorage.api.meta import DEFAULT_NAMESPACE
-from moorage.store.bindings import Record, all_keys, read_records
+from moorage.store.bindings.records import Record, all_keys, read_records
 from moorage.store.connection import Store
 
 

@@ -14,7 +14,7 @@ from moorage.cli.options import Format
 from moorage.cli.output import outcome_cell, show_data
 from moorage.cli.terminal import Cell, Styled, console, show, show_table, to_table, to_text
 from moorage.store.connection import Store
-from moorage.store.members import MemberCache
+from moorage.store.members.cache import MemberCache
 from moorage.store.status import Backlog, Status, read_status
 
 

@@ -20,7 +20,7 @@ from moorage.cli.reading.work import work_in
 from moorage.cli.terminal import Styled, complain, console, show, show_table, to_text
 from moorage.client import Client
 from moorage.store.connection import Store
-from moorage.store.reports import Reporter
+from moorage.store.members.reports import Reporter
 from moorage.store.rules import rules_of
 
 SAMPLE = Path(__file__).parent.parent / "sample"

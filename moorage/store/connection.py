@@ -62,7 +62,7 @@ class Store:
         return ":".join((self.settings.prefix, *parts))
 
     def run(self, script: str, blobs: Blobs | None = None, /, **arguments: Any) -> Any:
-        """Run `lua/<script>.lua`, which sees `arguments` as `args`. `None` is left out."""
+        """Run `<script>.lua`, which sees `arguments` as `args`. `None` is left out."""
         if script not in self._scripts:
             self._scripts[script] = self.redis.register_script(_source(script))
         given = orjson.dumps({k: v for k, v in arguments.items() if v is not None})
@@ -134,10 +134,10 @@ def _connect(address: RedisAddress) -> redis.Redis:
 
 @cache
 def _source(script: str) -> str:
-    """The script after `lib/base.lua` and the libraries that its `-- uses:` line names."""
-    folder = files("moorage.store") / "lua"
+    """The script after `base.lua` and the libraries that its `-- uses:` line names."""
+    folder = files("moorage.store")
     body = (folder / f"{script}.lua").read_text("utf-8")
     uses = re.search(r"^-- uses: (.*)$", body, re.MULTILINE)
     names = ["base", *(uses[1].split(", ") if uses else ())]
-    libraries = [(folder / "lib" / f"{name}.lua").read_text("utf-8") for name in names]
+    libraries = [(folder / f"{name}.lua").read_text("utf-8") for name in names]
     return "\n".join([f"local FORMAT = {FORMAT}", *libraries, body])

@@ -9,7 +9,7 @@ _WORKER_SECONDS = 6
 def run_timers(store: Store, worker: str, processes: int) -> None:
     """Say that the worker is alive, and act on the retries, claims and holds that are due."""
     store.run(
-        "run_timers",
+        "bindings/run_timers",
         worker=worker,
         processes=processes,
         worker_seconds=_WORKER_SECONDS,

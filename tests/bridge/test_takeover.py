@@ -5,7 +5,7 @@ import signal
 import threading
 from datetime import UTC, datetime
 
-from moorage.store.fleet import listed_clusters
+from moorage.store.members.fleet import listed_clusters
 from tests.support import manifests
 from tests.support.karmada import (
     APPLIED,

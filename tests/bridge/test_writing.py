@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from moorage.store.fleet import listed_clusters
+from moorage.store.members.fleet import listed_clusters
 from tests.support import manifests
 from tests.support.fleets import results
 from tests.support.karmada import (

@@ -52,7 +52,7 @@ def around(owner, name):
 
 def patch_store(without):
     from moorage.store import connection
-    from moorage.store.members import MemberCache
+    from moorage.store.members.cache import MemberCache
 
     @around(connection.Store, "run")
     def run(real, store, script, *blobs, **arguments):

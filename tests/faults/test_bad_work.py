@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from moorage.store.intake import take_in
-from moorage.store.waves import StoredWave, advance
+from moorage.store.bindings.intake import take_in
+from moorage.store.waves.lease import StoredWave, advance
 from moorage.store.workers import run_timers
 from tests.faults.crew import faulty_workers, orders_of
 from tests.faults.harness import background

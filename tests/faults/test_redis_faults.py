@@ -10,7 +10,7 @@ from kombu import Connection
 from moorage.api.errors import InvalidInput, Unavailable
 from moorage.config.broker import Transport
 from moorage.store.leadership import Leadership
-from moorage.store.reports import OutOfStep, Reporter
+from moorage.store.members.reports import OutOfStep, Reporter
 from tests.faults.crew import faulty_workers, orders_of
 from tests.faults.outcomes import BRIEF, assert_nothing_is_left, bindings, come_to_rest, placed
 from tests.faults.sentinel import Sentinel, freeze

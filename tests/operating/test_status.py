@@ -8,9 +8,9 @@ from rich.text import Text
 
 from moorage.api.member import Node, Pod
 from moorage.estimate.report.fact_writer import FactWriter
-from moorage.store.intake import take_in
+from moorage.store.bindings.intake import take_in
 from moorage.store.leadership import Leadership
-from moorage.store.reports import Reporter
+from moorage.store.members.reports import Reporter
 from moorage.store.status import read_status
 from tests.support.cli import moorage
 from tests.support.fleets import add_member, summarised

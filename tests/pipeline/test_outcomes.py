@@ -1,5 +1,5 @@
 from moorage import ResultType
-from moorage.store.fleet import listed_clusters
+from moorage.store.members.fleet import listed_clusters
 from tests.support.fleets import add_member, becomes, reason, results, summarised, will_retry
 from tests.support.manifests import DYNAMIC, binding, cluster
 from tests.support.servers import eventually

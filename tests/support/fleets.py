@@ -1,6 +1,6 @@
 """Small fleets and bindings for tests that go through the queue."""
 
-from moorage.store.bindings import seconds_to_retry
+from moorage.store.bindings.records import seconds_to_retry
 from tests.support.manifests import binding, cluster, node
 from tests.support.servers import eventually
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from moorage.store.fleet import FleetCache
+from moorage.store.members.fleet import FleetCache
 from tests.support import fleets, manifests
 from tests.support.cases import CASES, ROOT
 from tests.support.control_plane import FAST_CLIENT, ControlPlane

@@ -2,7 +2,7 @@
 
 from moorage.api.member import MEMBER_KINDS
 from moorage.estimate.report.fact_writer import FactWriter
-from moorage.store.members import MemberCache
+from moorage.store.members.cache import MemberCache
 from tests.support.cases import ROOT
 from tests.support.control_plane import pod
 from tests.support.servers import eventually

@@ -11,10 +11,10 @@ from moorage import Client
 from moorage.api.member import MEMBER_KINDS
 from moorage.config.settings import load_settings
 from moorage.estimate.report.fact_writer import FactWriter
-from moorage.store.bindings import read_records
+from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
-from moorage.store.members import MemberCache
-from moorage.store.reports import Reporter
+from moorage.store.members.cache import MemberCache
+from moorage.store.members.reports import Reporter
 from moorage.store.workers import live_workers
 from tests.support.cases import ROOT
 from tests.support.servers import eventually

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from moorage.api.base import Json
 from moorage.api.binding import BRIDGED_AS
-from moorage.store.bindings import all_keys, read_records
+from moorage.store.bindings.records import all_keys, read_records
 from moorage.store.connection import Store
 from moorage.workers.bridge.objects import is_observed, only
 

@@ -17,9 +17,10 @@ from moorage.api.base import Json
 from moorage.api.errors import InvalidInput
 from moorage.api.events import Event, ResultType
 from moorage.kube.connection import Connection
-from moorage.store import backoff, fleet, streams
+from moorage.store import backoff, streams
 from moorage.store.connection import Store
 from moorage.store.leadership import Leadership
+from moorage.store.members import fleet
 from moorage.workers.bridge import leftovers, objects
 from moorage.workers.bridge.companions import Context
 from moorage.workers.bridge.inbox import Inbox

@@ -20,7 +20,7 @@ from moorage.place.wave.deciding import Outcome
 from moorage.place.wave.jobs import Entry, prepare
 from moorage.place.wave.plan import groups_of, start_wave
 from moorage.store.connection import Store
-from moorage.store.members import MemberCache, reported_members
+from moorage.store.members.cache import MemberCache, reported_members
 from moorage.store.rules import rules_of
 from moorage.workers.bridge.objects import scheduled, targets_of
 

@@ -12,9 +12,9 @@ from moorage.estimate.holds.settling import stuck_replicas
 from moorage.estimate.pods.shape import owner_key
 from moorage.place.inputs.demand import is_divided
 from moorage.place.inputs.placement import BY_ROOM, strategy_of
-from moorage.store.bindings import read_records, report_stuck
+from moorage.store.bindings.records import read_records, report_stuck
 from moorage.store.connection import Store
-from moorage.store.members import MemberCache, reported_members
+from moorage.store.members.cache import MemberCache, reported_members
 from moorage.workers.bridge.objects import targets_of
 
 log = logging.getLogger(__name__)

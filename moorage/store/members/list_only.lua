@@ -1,5 +1,5 @@
 -- From now on only members with a Cluster object are candidates, as under a bridge.
--- uses: queues
+-- uses: bindings/queues
 
 if call('HGET', STATE, 'listed_only') ~= '1' then
   stamp_format()

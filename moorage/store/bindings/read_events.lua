@@ -1,6 +1,6 @@
 -- Hands a worker its next events: first any that another worker took and never stored.
 -- Returns the ID of the last event handed to any worker, then the events.
--- uses: dead
+-- uses: bindings/dead
 
 local events = prefix .. 'events'
 local STEP, BUDGET, FIELD_BYTES = 10, 16 * 1024 * 1024, 64

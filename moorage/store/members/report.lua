@@ -1,6 +1,6 @@
 -- Stores a member's changed facts together with the holds that they shrink or move.
 -- Returns false, and stores nothing, if a hold has changed since the reporter last looked.
--- uses: members, queues
+-- uses: members/facts, bindings/queues
 
 local member = member_of(args.member)
 local meta = read(member.meta, 'born', 'holds_offset', 'reported', 'source')

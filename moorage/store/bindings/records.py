@@ -99,7 +99,7 @@ def read_records(store: Store, keys: Sequence[str]) -> list[Record]:
     return [
         _record(fields)
         for first in range(0, len(keys), _PAGE)
-        for fields in orjson.loads(store.run("read_bindings", keys=keys[first : first + _PAGE]))
+        for fields in orjson.loads(store.run("bindings/read", keys=keys[first : first + _PAGE]))
     ]
 
 
@@ -133,4 +133,4 @@ def read_group(store: Store, group: str) -> tuple[str, dict[str, set[str]]]:
 
 def report_stuck(store: Store, key: str, replicas: Mapping[str, int]) -> None:
     """Have the binding decided again, moving these replicas, by cluster, where they can start."""
-    store.run("nudge", Blobs([orjson.dumps(replicas)]), key=key)
+    store.run("bindings/nudge", Blobs([orjson.dumps(replicas)]), key=key)

@@ -1,5 +1,5 @@
 -- A worker's heartbeat, and whatever has come due: retries, claims and holds.
--- uses: members, queues
+-- uses: members/facts, bindings/queues
 
 local BATCH, RECHECK_SECONDS = 1000, 10
 local WORKERS, POOLS = prefix .. 'workers', prefix .. 'pools'

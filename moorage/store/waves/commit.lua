@@ -1,6 +1,6 @@
 -- Commits part of a wave, all or nothing for each binding: its decision, holds, result and retry.
 -- Returns a word for each: published, kept (nothing to publish), superseded, lost or requeued.
--- uses: members, queues, bindings, waves
+-- uses: members/facts, bindings/queues, bindings/indexes, waves/phases
 
 local LOSSES_BEFORE_TURN = 3
 local id = args.wave

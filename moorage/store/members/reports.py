@@ -7,7 +7,7 @@ from moorage.estimate.holds.settling import settle
 from moorage.estimate.member.summary import SUMMARY
 from moorage.store.connection import Blobs, Store
 from moorage.store.leadership import Leadership
-from moorage.store.members import Copy, MemberCache
+from moorage.store.members.cache import Copy, MemberCache
 
 _TRIES = 100
 
@@ -67,7 +67,7 @@ class Reporter:
         blobs = Blobs()
         holds = settle(copy.member)
         stored = self._store.run(
-            "report",
+            "members/report",
             blobs,
             member=self._name,
             born=copy.born,

@@ -1,5 +1,5 @@
 -- The records of those bindings that exist, as one JSON list.
--- uses: queues
+-- uses: bindings/queues
 
 local records = {}
 for _, key in ipairs(args.keys) do

@@ -17,7 +17,7 @@ from moorage.api.errors import InvalidInput
 from moorage.api.events import MAX_EVENT_BYTES, Event, Reference, scrub, stream_order
 from moorage.api.meta import ObjectMeta
 from moorage.estimate.member.summary import SUMMARY, summary_fact
-from moorage.store.bindings import split
+from moorage.store.bindings.records import split
 from moorage.store.connection import Blobs, Store
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def take_in(store: Store, seconds: float) -> int:
 
 def _read(store: Store) -> tuple[bytes, list[tuple[bytes, list[bytes]]]]:
     last, entries = store.run(
-        "read_events",
+        "bindings/read_events",
         count=_BATCH,
         max_bytes=MAX_EVENT_BYTES,
         max_dead_letters=store.settings.max_dead_letters,
@@ -59,12 +59,12 @@ def _store_in_turn(store: Store, events: list[Json], blobs: Blobs) -> int:
     """What is not stored in time is left for whichever worker reads next."""
     done, give_up = 0, time.monotonic() + _ABANDONED_SECONDS
     while done < len(events) and time.monotonic() < give_up:
-        oldest = store.run("oldest_event")
+        oldest = store.run("bindings/oldest_event")
         if oldest and stream_order(oldest.decode()) < stream_order(events[done]["id"]):
             time.sleep(0.005)
             continue
         done += store.run(
-            "store_events",
+            "bindings/store_events",
             blobs,
             events=events[done:],
             summary_fact=SUMMARY,

@@ -40,7 +40,7 @@ class MemberCache:
         copy = self._copies.pop(name, None) or Copy(Member(name), history="")
         try:
             reply = self._store.run(
-                "catch_up", member=name, history=copy.history, offset=copy.offset
+                "members/catch_up", member=name, history=copy.history, offset=copy.offset
             )
         except Exception:
             self._copies[name] = copy

@@ -14,7 +14,7 @@ from moorage.place.steps.due import follows_fleet
 from moorage.place.wave.deciding import Outcome, Wave
 from moorage.place.wave.jobs import size_digest
 from moorage.store import backoff
-from moorage.store.bindings import Record, split
+from moorage.store.bindings.records import Record, split
 from moorage.store.connection import Blobs, Store
 
 # A larger script would keep Redis from everyone else for tens of milliseconds.
@@ -41,7 +41,7 @@ class Commit:
         for first in range(0, max(len(outcomes), 1), _BATCH):
             batch, blobs = outcomes[first : first + _BATCH], Blobs()
             words = self.store.run(
-                "commit",
+                "waves/commit",
                 blobs,
                 wave=self.wave_id,
                 items=[self._item(outcome, blobs) for outcome in batch],

@@ -1,6 +1,6 @@
 -- Ends waves that are overdue, wakes waiting bindings and opens waves.
 -- Returns the waves to prepare, the waves to decide, and the waves that were abandoned.
--- uses: queues, waves
+-- uses: bindings/queues, waves/phases
 
 local SWEEP_SECONDS, BACKGROUND_TURN_SECONDS, MAX_PASSENGERS = 0.2, 0.5, 16
 local opened, summoned, abandoned = {}, {}, {}

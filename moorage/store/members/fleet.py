@@ -42,4 +42,4 @@ def listed_clusters(store: Store) -> set[str]:
 
 def admit_listed_only(store: Store, leadership: Leadership) -> None:
     """From now on a member with no `Cluster` object is not a candidate."""
-    store.run("list_only", fence=leadership.fence)
+    store.run("members/list_only", fence=leadership.fence)

@@ -1,5 +1,5 @@
 -- How the installation is doing at one moment, as JSON. It writes nothing.
--- uses: queues, waves
+-- uses: bindings/queues, waves/phases
 
 -- Queues are in order of priority, so the oldest is looked for only at the ends of each.
 local ENDS = 50

@@ -1,6 +1,6 @@
 -- Stores events that a worker has read, in stream order, and removes them from the stream.
 -- It stops at one that must wait for another worker's, and returns how many it got through.
--- uses: members, queues, bindings, dead
+-- uses: members/facts, bindings/queues, bindings/indexes, bindings/dead
 
 local events = prefix .. 'events'
 local TOMBSTONE_SECONDS = 600

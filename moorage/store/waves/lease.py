@@ -22,7 +22,7 @@ class Advance:
 
 def advance(store: Store) -> Advance:
     """End the waves that are overdue, and open as many as the live workers can take."""
-    reply = store.run("advance", wave_size=store.settings.wave_size, **_limits(store))
+    reply = store.run("waves/advance", wave_size=store.settings.wave_size, **_limits(store))
     return Advance(*([wave.decode() for wave in waves] for waves in reply))
 
 
@@ -99,7 +99,7 @@ class StoredWave:
 
     def _step(self, step: str, *blobs: bytes, **arguments: Any) -> Any:
         arguments |= _limits(self._store)
-        return self._store.run("step_wave", Blobs(blobs), wave=self.id, step=step, **arguments)
+        return self._store.run("waves/step", Blobs(blobs), wave=self.id, step=step, **arguments)
 
 
 def _limits(store: Store) -> dict[str, float]:

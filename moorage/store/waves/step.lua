@@ -1,5 +1,5 @@
 -- Moves a wave on by one step. A step that is late or repeated does nothing and returns false.
--- uses: queues, waves
+-- uses: bindings/queues, waves/phases
 
 local id, wave = args.wave, wave_of(args.wave)
 local phase = call('HGET', wave, 'phase')

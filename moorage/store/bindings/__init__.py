@@ -1,0 +1,1 @@
+"""Bindings in Redis: taking their events in, their records and their queues."""

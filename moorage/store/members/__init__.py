@@ -1,0 +1,1 @@
+"""Members in Redis: clusters, facts and holds."""

@@ -1,0 +1,1 @@
+"""Waves in Redis, from their opening to their commit."""

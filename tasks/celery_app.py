@@ -26,7 +26,7 @@ settings = load_settings()
 app = Celery("moorage")
 app.conf.update(celery_config(settings))
 # By name, so that plain `celery worker` runs intake and timers too.
-app.steps["worker"].add("moorage.workers.conductor:ConductorStep")
+app.steps["worker"].add("moorage.workers.worker.conductor:ConductorStep")
 app.steps["consumer"].add("moorage.config.broker:DiscreetStats")
 # Under plain `celery flower`, Flower would let anyone on the network stop the workers.
 os.environ.setdefault("FLOWER_ADDRESS", "127.0.0.1")

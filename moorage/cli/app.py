@@ -2,22 +2,8 @@
 
 import typer
 
-from moorage.cli import (
-    apply,
-    bridge,
-    dead,
-    delete,
-    demo,
-    estimate,
-    explain,
-    flower,
-    get,
-    plan,
-    status,
-    up,
-    watch,
-    worker,
-)
+from moorage.cli.commands import apply, dead, delete, demo, estimate, explain, get, plan, status
+from moorage.cli.commands.roles import bridge, flower, up, watch, worker
 from moorage.cli.exits import Commands
 from moorage.cli.options import Version
 

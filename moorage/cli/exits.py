@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from moorage.api.errors import InvalidInput, MoorageError
-from moorage.cli.terminal import complain
+from moorage.cli.render.terminal import complain
 
 
 class Status(IntEnum):

@@ -9,15 +9,15 @@ import typer
 from rich.padding import Padding
 
 from moorage.api.binding import Binding, Reason
-from moorage.cli.bars import LEGEND
 from moorage.cli.exits import Status
 from moorage.cli.options import Format
-from moorage.cli.output import describe_targets, outcome_cell
-from moorage.cli.overview import Observer
 from moorage.cli.reading.manifests import read_manifests
 from moorage.cli.reading.members import read_members
 from moorage.cli.reading.work import work_in
-from moorage.cli.terminal import Styled, complain, console, show, show_table, to_text
+from moorage.cli.render.bars import LEGEND
+from moorage.cli.render.output import describe_targets, outcome_cell
+from moorage.cli.render.overview import Observer
+from moorage.cli.render.terminal import Styled, complain, console, show, show_table, to_text
 from moorage.client import Client
 from moorage.store.connection import Store
 from moorage.store.members.reports import Reporter

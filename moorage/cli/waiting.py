@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from moorage.api.errors import ResultsMissed, Unavailable
 from moorage.api.events import Receipt, Result, stream_order
-from moorage.cli.terminal import progress, warn
+from moorage.cli.render.terminal import progress, warn
 from moorage.client import Client
 from moorage.store import streams
 from moorage.store.connection import Store

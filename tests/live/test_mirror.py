@@ -10,7 +10,7 @@ from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.pods.shape import Demand, Shape
 from moorage.kube.watching import Event, Signal
-from moorage.workers.mirror import Mirror
+from moorage.workers.watcher.mirror import Mirror
 from tests.support.control_plane import node, pod
 
 TOO_MUCH = "1e30"

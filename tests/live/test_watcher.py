@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from moorage.workers import watcher as watcher_module
-from moorage.workers.mirror import Mirror
+from moorage.workers.watcher import run as watcher_module
+from moorage.workers.watcher.mirror import Mirror
 from tests.support.control_plane import ControlPlane, pod
 from tests.support.live import (
     catches_up,

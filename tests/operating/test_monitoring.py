@@ -87,7 +87,7 @@ def test_a_stalled_role_is_neither_alive_nor_ready(new_stack):
 FREEZES_ON_SIGNAL = """
 import signal, time
 from moorage.cli import main
-from moorage.workers import conductor
+from moorage.workers.worker import conductor
 
 conductor._STALLED_SECONDS = 3
 signal.signal(signal.SIGUSR2, lambda *_: time.sleep(600))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from moorage.api.cluster import Cluster
 from moorage.cli.reading.manifests import Manifests
 from moorage.cli.reading.members import Facts
-from moorage.cli.terminal import warn
+from moorage.cli.render.terminal import warn
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.place.inputs.fleet import Fleet

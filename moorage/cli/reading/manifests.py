@@ -17,7 +17,7 @@ from moorage.cli.reading.files import STDIN, files_in, located, name_of, read_ob
 from moorage.cli.reading.found import Found, Sighting
 from moorage.cli.reading.limits import MAX_MANIFEST_FILE
 from moorage.cli.reading.unknown_fields import unknown_fields, unknown_policy_fields
-from moorage.cli.terminal import progress, warn
+from moorage.cli.render.terminal import progress, warn
 from moorage.place.inputs.derive import workload_namespace
 
 T = TypeVar("T")

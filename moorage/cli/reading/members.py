@@ -9,7 +9,7 @@ from moorage.api.meta import DEFAULT_NAMESPACE
 from moorage.cli.reading.files import files_in, located, read_objects
 from moorage.cli.reading.found import Sighting
 from moorage.cli.reading.limits import MAX_MEMBER_FILE
-from moorage.cli.terminal import progress, warn
+from moorage.cli.render.terminal import progress, warn
 from moorage.estimate.report.fact_writer import FactWriter
 
 Facts = dict[str, bytes]

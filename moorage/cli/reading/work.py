@@ -8,7 +8,7 @@ from moorage.api.policy import Policy
 from moorage.api.workload import Workload
 from moorage.cli.reading.files import located
 from moorage.cli.reading.manifests import Entry, Manifests, resource_key
-from moorage.cli.terminal import warn
+from moorage.cli.render.terminal import warn
 from moorage.place.decision import Rules
 from moorage.place.inputs.derive import (
     Policies,

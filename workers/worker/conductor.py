@@ -15,7 +15,7 @@ from moorage.store.checks import check_redis
 from moorage.tasks.celery_app import advance, settings
 from moorage.tasks.process import this_process
 from moorage.workers.monitor import Monitor
-from moorage.workers.pool import Stragglers
+from moorage.workers.worker.pool import Stragglers
 
 log = logging.getLogger(__name__)
 

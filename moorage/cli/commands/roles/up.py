@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from moorage.api.errors import InvalidInput
+from moorage.cli.commands.roles.watch import LiveMembers, parse_members
 from moorage.cli.options import RedisUrl
+from moorage.cli.render.terminal import Styled, note, show
 from moorage.cli.stopping import stop_on_signals
-from moorage.cli.terminal import Styled, note, show
-from moorage.cli.watch import LiveMembers, parse_members
 
 if TYPE_CHECKING:
     from moorage.config.settings import Settings
@@ -48,7 +48,7 @@ def up(
     from moorage.config.settings import load_settings
     from moorage.workers.flower import logins
     from moorage.workers.monitor import Monitor
-    from moorage.workers.supervisor import Stopped, moorage_role, supervising
+    from moorage.workers.supervisor.run import Stopped, moorage_role, supervising
 
     settings = load_settings(redis)
     configure(settings)

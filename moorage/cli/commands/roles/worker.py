@@ -24,6 +24,6 @@ def worker(
     if redis:
         # The Celery app takes its settings from the environment, as it must under `celery -A`.
         os.environ["MOORAGE_REDIS_URL"] = redis
-    from moorage.workers.worker import run_worker
+    from moorage.workers.worker.run import run_worker
 
     raise typer.Exit(run_worker(concurrency))

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from moorage.api.errors import InvalidInput, Unavailable
-from moorage.workers.children import Role
+from moorage.workers.supervisor.children import Role
 
 # The shortest limit among Unix systems, that of macOS.
 _MAX_SOCKET_BYTES = 103

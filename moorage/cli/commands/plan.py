@@ -8,7 +8,7 @@ import typer
 
 from moorage.api.errors import InvalidInput
 from moorage.cli.options import Format, Members, Output, RequiredFiles
-from moorage.cli.terminal import Cell, note, progress, show, show_table
+from moorage.cli.render.terminal import Cell, note, progress, show, show_table
 
 if TYPE_CHECKING:
     from moorage.api.binding import Binding
@@ -46,11 +46,11 @@ def plan(
       helm template shop ./chart | moorage plan -f - -f policy.yaml --members members/ --explain
       moorage plan -f manifests/ --members members/ --without edge-1
     """
-    from moorage.cli.output import exit_unless_placed, show_bindings
     from moorage.cli.reading.fleet import assemble
     from moorage.cli.reading.manifests import read_manifests
     from moorage.cli.reading.members import read_members
     from moorage.cli.reading.work import work_in
+    from moorage.cli.render.output import exit_unless_placed, show_bindings
     from moorage.config.settings import load_settings
     from moorage.estimate.estimator import Estimator
     from moorage.place.explain.explanation import World
@@ -104,8 +104,8 @@ def _go_on(
 
 
 def _show_explanations(explanations: Sequence["Explanation"], output: Format) -> None:
-    from moorage.cli.explanation import explanation_data, show_explanation
-    from moorage.cli.output import show_data
+    from moorage.cli.render.explanation import explanation_data, show_explanation
+    from moorage.cli.render.output import show_data
 
     if output.is_data:
         show_data({"items": [explanation_data(one) for one in explanations]}, output)
@@ -119,7 +119,7 @@ def _show_explanations(explanations: Sequence["Explanation"], output: Format) ->
 def _show_changes(
     before: Sequence["Binding"], after: Sequence["Binding"], skipped: Set[str], lost: Set[str]
 ) -> None:
-    from moorage.cli.output import describe_targets, outcome_cell
+    from moorage.cli.render.output import describe_targets, outcome_cell
     from moorage.place.standing import outcome_of
     from moorage.place.steps.due import has_failed
 

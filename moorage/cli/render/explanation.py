@@ -5,8 +5,8 @@ from dataclasses import asdict
 from moorage.api.base import Json
 from moorage.api.binding import Reason
 from moorage.api.quantity import PODS, format_amount
-from moorage.cli.output import outcome_cell
-from moorage.cli.terminal import Cell, Styled, show, show_table
+from moorage.cli.render.output import outcome_cell
+from moorage.cli.render.terminal import Cell, Styled, show, show_table
 from moorage.place.explain.explanation import ClusterRow, Explanation, Held
 
 

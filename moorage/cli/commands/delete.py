@@ -7,7 +7,7 @@ import typer
 
 from moorage.api.errors import InvalidInput
 from moorage.cli.options import Files, Namespace, RedisUrl
-from moorage.cli.terminal import counted, note, warn
+from moorage.cli.render.terminal import counted, note, warn
 
 if TYPE_CHECKING:
     from moorage.store.connection import Store

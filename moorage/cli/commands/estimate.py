@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from moorage.cli.options import Format, Members, Output, RequiredFiles
-from moorage.cli.terminal import Cell, progress, show_table, warn
+from moorage.cli.render.terminal import Cell, progress, show_table, warn
 
 if TYPE_CHECKING:
     from moorage.cli.reading.manifests import Manifests
@@ -23,10 +23,10 @@ def estimate(files: RequiredFiles, members: Members = None, output: Output = For
     Example:
       moorage estimate -f deployment.yaml --members members/
     """
-    from moorage.cli.output import show_data
     from moorage.cli.reading.fleet import assemble
     from moorage.cli.reading.manifests import read_manifests
     from moorage.cli.reading.members import read_members
+    from moorage.cli.render.output import show_data
     from moorage.config.settings import load_settings
     from moorage.estimate.estimator import Estimator, Request
 

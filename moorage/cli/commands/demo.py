@@ -6,8 +6,8 @@ from pathlib import Path
 
 import typer
 
+from moorage.cli.render.terminal import progress
 from moorage.cli.stopping import stop_on_signals
-from moorage.cli.terminal import progress
 
 _WORKERS = 2
 _LONGEST_TEMP_FOLDER = 60  # A socket's path has little more than 100 bytes.
@@ -25,7 +25,7 @@ def demo() -> None:
     """
     from moorage.cli.tour import Tour
     from moorage.config.settings import load_settings
-    from moorage.workers.supervisor import Stopped, moorage_role, supervising
+    from moorage.workers.supervisor.run import Stopped, moorage_role, supervising
 
     for name in [name for name in os.environ if name.upper().startswith("MOORAGE_")]:
         del os.environ[name]

@@ -9,10 +9,10 @@ from pydantic.alias_generators import to_camel
 from rich.console import Group, RenderableType
 
 from moorage.api.base import Json
-from moorage.cli.bars import LEGEND, Usage, member_table, resource_table, span
 from moorage.cli.options import Format
-from moorage.cli.output import outcome_cell, show_data
-from moorage.cli.terminal import Cell, Styled, console, show, show_table, to_table, to_text
+from moorage.cli.render.bars import LEGEND, Usage, member_table, resource_table, span
+from moorage.cli.render.output import outcome_cell, show_data
+from moorage.cli.render.terminal import Cell, Styled, console, show, show_table, to_table, to_text
 from moorage.store.connection import Store
 from moorage.store.members.cache import MemberCache
 from moorage.store.status import Backlog, Status, read_status

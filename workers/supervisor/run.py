@@ -12,9 +12,9 @@ from moorage.config.settings import Settings
 from moorage.store.checks import check_redis
 from moorage.store.connection import NewerFormat, Store
 from moorage.store.workers import live_workers
-from moorage.workers import children
-from moorage.workers.children import Role
-from moorage.workers.private_redis import log_file, private_redis
+from moorage.workers.supervisor import children
+from moorage.workers.supervisor.children import Role
+from moorage.workers.supervisor.private_redis import log_file, private_redis
 
 log = logging.getLogger(__name__)
 

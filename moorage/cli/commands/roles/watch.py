@@ -33,7 +33,7 @@ def watch(members: LiveMembers = None, redis: RedisUrl = None) -> None:
     from moorage.config.logs import configure
     from moorage.config.settings import load_settings
     from moorage.workers.monitor import Monitor
-    from moorage.workers.watcher import run_watchers
+    from moorage.workers.watcher.run import run_watchers
 
     if not members:
         raise InvalidInput(f"name at least one member with --member {_FORM}")

@@ -7,7 +7,7 @@ import typer
 
 from moorage.api.errors import InvalidInput
 from moorage.cli.options import Format, Output, RedisUrl
-from moorage.cli.terminal import counted, note, show_table, warn
+from moorage.cli.render.terminal import counted, note, show_table, warn
 
 if TYPE_CHECKING:
     from moorage.store.connection import Store
@@ -63,7 +63,7 @@ def _replay(store: "Store", letters: list["DeadLetter"]) -> None:
 def _show(letters: list["DeadLetter"], output: Format) -> None:
     from moorage.api.base import to_timestamp
     from moorage.api.events import stream_order
-    from moorage.cli.output import show_data
+    from moorage.cli.render.output import show_data
 
     items = [
         {

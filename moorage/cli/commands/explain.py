@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from moorage.cli.options import Format, Namespace, Output, RedisUrl
-from moorage.cli.terminal import progress
+from moorage.cli.render.terminal import progress
 
 if TYPE_CHECKING:
     from moorage.api.binding import Binding
@@ -27,9 +27,9 @@ def explain(
     Example:
       moorage explain shop/web-deployment
     """
-    from moorage.cli.explanation import explanation_data, show_explanation
     from moorage.cli.lookup import find
-    from moorage.cli.output import show_data
+    from moorage.cli.render.explanation import explanation_data, show_explanation
+    from moorage.cli.render.output import show_data
     from moorage.cli.waiting import warn_if_no_worker
     from moorage.config.settings import load_settings
     from moorage.place.explain.explanation import explain as explain_binding

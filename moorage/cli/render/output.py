@@ -11,7 +11,7 @@ from moorage.api.base import Json
 from moorage.api.binding import Binding, Reason
 from moorage.cli.exits import Status
 from moorage.cli.options import Format
-from moorage.cli.terminal import Cell, Styled, hint, note, show_table
+from moorage.cli.render.terminal import Cell, Styled, hint, note, show_table
 from moorage.place.standing import outcome_of
 from moorage.place.steps.due import has_failed
 

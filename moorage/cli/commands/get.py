@@ -8,7 +8,7 @@ import typer
 
 from moorage.api.errors import ResultsMissed
 from moorage.cli.options import AllNamespaces, Format, Namespace, Output, RedisUrl, Selector
-from moorage.cli.terminal import Cell, Columns, warn
+from moorage.cli.render.terminal import Cell, Columns, warn
 
 if TYPE_CHECKING:
     from moorage.api.binding import Binding
@@ -42,7 +42,7 @@ def get(
     """
     from moorage.cli.labels import parse_selector
     from moorage.cli.lookup import find, key_of
-    from moorage.cli.output import show_bindings
+    from moorage.cli.render.output import show_bindings
     from moorage.cli.waiting import warn_if_no_worker
     from moorage.client import Client
     from moorage.config.settings import load_settings
@@ -93,7 +93,7 @@ def _changes(client: "Client", is_wanted: Callable[["Binding"], bool]) -> Iterat
 def _show_changes(
     batches: Iterator[list[Change]], is_skipped: Callable[["Binding"], bool], output: Format
 ) -> None:
-    from moorage.cli.output import binding_data, binding_headers, binding_row, show_data
+    from moorage.cli.render.output import binding_data, binding_headers, binding_row, show_data
 
     columns = Columns()
     rows: list[Sequence[Cell]] = [] if output.is_data else [binding_headers(output)]

@@ -8,11 +8,11 @@ import typer
 
 from moorage.api.errors import Unavailable
 from moorage.cli.options import Format, Output, RedisUrl
+from moorage.cli.render.terminal import Styled, console, progress, to_text, warn
 from moorage.cli.stopping import stop_on_signals
-from moorage.cli.terminal import Styled, console, progress, to_text, warn
 
 if TYPE_CHECKING:
-    from moorage.cli.overview import Observer
+    from moorage.cli.render.overview import Observer
 
 _REFRESH_SECONDS = 1
 
@@ -29,7 +29,7 @@ def status(
       moorage status --watch
       moorage status -o json
     """
-    from moorage.cli.overview import Observer
+    from moorage.cli.render.overview import Observer
     from moorage.config.settings import load_settings
     from moorage.store.connection import Store
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from moorage.api.quantity import CPU, MEMORY, format_amount
-from moorage.cli.terminal import Cell, Styled
+from moorage.cli.render.terminal import Cell, Styled
 from moorage.store.status import MemberStatus
 
 Usage = Mapping[str, tuple[int, int, int]]

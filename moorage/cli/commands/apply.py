@@ -8,7 +8,7 @@ import typer
 
 from moorage.api.errors import InvalidInput
 from moorage.cli.options import Files, Format, Members, Output, RedisUrl
-from moorage.cli.terminal import counted, note, progress
+from moorage.cli.render.terminal import counted, note, progress
 
 if TYPE_CHECKING:
     from moorage.api.events import Event
@@ -41,9 +41,9 @@ def apply(
     """
     from moorage.api.events import ResultType
     from moorage.cli import waiting
-    from moorage.cli.output import exit_unless_placed, show_bindings
     from moorage.cli.reading.manifests import read_manifests
     from moorage.cli.reading.members import read_members
+    from moorage.cli.render.output import exit_unless_placed, show_bindings
     from moorage.client import Client
     from moorage.config.settings import load_settings
     from moorage.store.connection import Store

@@ -7,8 +7,8 @@ import typer
 
 from moorage.api.errors import InvalidInput
 from moorage.cli.options import RedisUrl
+from moorage.cli.render.terminal import show
 from moorage.cli.stopping import stop_on_signals
-from moorage.cli.terminal import show
 
 if TYPE_CHECKING:
     from moorage.workers.bridge.shadow import Difference

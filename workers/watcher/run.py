@@ -19,7 +19,7 @@ from moorage.kube.watching import follow
 from moorage.store.connection import Fenced, Store
 from moorage.store.leadership import Leadership
 from moorage.store.members.reports import OutOfStep, Reporter
-from moorage.workers.mirror import Mirror
+from moorage.workers.watcher.mirror import Mirror
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""The commands that start a long-running process."""

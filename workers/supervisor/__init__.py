@@ -1,0 +1,1 @@
+"""Runs every role on one machine."""

@@ -1,0 +1,1 @@
+"""Follows members' API servers and reports their nodes and pods."""

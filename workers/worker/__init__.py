@@ -1,0 +1,1 @@
+"""A Celery worker, with the thread that takes events in and opens waves."""

@@ -13,8 +13,8 @@ import time
 from tests.faults.orders import Orders
 
 SAFEGUARDS = {
-    "room-check": ("commit", "item.must_fit and new and obstacle(member, old, new)", "false"),
-    "lease-recovery": ("advance", "\nend_overdue_waves()\n", "\n"),
+    "room-check": ("waves/commit", "item.must_fit and new and obstacle(member, old, new)", "false"),
+    "lease-recovery": ("waves/advance", "\nend_overdue_waves()\n", "\n"),
 }
 
 orders = Orders(os.environ["FAULTS_ORDERS"])
@@ -56,7 +56,7 @@ def patch_store(without):
 
     @around(connection.Store, "run")
     def run(real, store, script, *blobs, **arguments):
-        step = arguments.get("step", script)
+        step = arguments.get("step", script.rpartition("/")[2])
         obey(f"before-{step}")
         reply = real(store, script, *blobs, **arguments)
         idle = (step == "advance" and not reply[0]) or (step == "read_events" and not reply[1])

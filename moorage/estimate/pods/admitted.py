@@ -15,8 +15,7 @@ from moorage.estimate import facts
 from moorage.estimate.limit import Limit
 from moorage.estimate.pods.admission import Admitted, Policies, admit
 from moorage.estimate.pods.shape import Shape
-from moorage.estimate.pods.traits import Traits, narrowed, required_terms, watched
-from moorage.estimate.report.existing_pod import TEMPLATE_HASH
+from moorage.estimate.pods.traits import TEMPLATE_HASH, Traits, narrowed, required_terms, watched
 
 # Controllers add these labels to every pod, so a template never has them.
 _REVISION_KEYS = (TEMPLATE_HASH, "controller-revision-hash")

@@ -13,6 +13,7 @@ from moorage.api.selectors import LabelRequirement, LabelSelector
 from moorage.estimate.facts import without_empty
 from moorage.estimate.pods.size import is_sidecar
 
+TEMPLATE_HASH = "pod-template-hash"
 EVERY_POD = "*"
 """Watched by a selector that names no label value."""
 

@@ -13,9 +13,7 @@ from moorage.estimate.facts import GROUP, REPELLING, encode
 from moorage.estimate.pods.quota_usage import Usage, resident_usage
 from moorage.estimate.pods.shape import owner_key
 from moorage.estimate.pods.size import is_finished, resident_requests
-from moorage.estimate.pods.traits import Traits
-
-TEMPLATE_HASH = "pod-template-hash"
+from moorage.estimate.pods.traits import TEMPLATE_HASH, Traits
 
 Size = tuple[tuple[str, int], ...]
 

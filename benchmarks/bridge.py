@@ -20,9 +20,10 @@ from moorage.api.base import Json
 from moorage.kube.connection import Connection
 from moorage.kube.watching import Signal, follow
 from tests.support import karmada
-from tests.support.control_plane import ControlPlane, node, pod
+from tests.support.control_plane import ControlPlane, pod
 from tests.support.karmada import Karmada
 from tests.support.live import start_watcher
+from tests.support.manifests import node
 from tests.support.servers import eventually, free_port
 from tests.support.stack import Stack
 

@@ -1,7 +1,7 @@
 import time
 
 from moorage.api.base import to_timestamp
-from tests.support.control_plane import node, pod
+from tests.support.control_plane import pod
 from tests.support.karmada import (
     PAST,
     barrier,
@@ -11,6 +11,7 @@ from tests.support.karmada import (
     placed_by_karmada,
     targets,
 )
+from tests.support.manifests import node
 
 
 def pods(owner, running, stuck, since=PAST):

@@ -4,7 +4,8 @@ import itertools
 from contextlib import contextmanager
 
 from moorage.api.member import MEMBER_KINDS
-from tests.support.control_plane import ControlPlane, Refused, node, pod
+from tests.support.control_plane import ControlPlane, Refused, pod
+from tests.support.manifests import node
 from tests.support.servers import eventually
 
 MARKER = "marker"

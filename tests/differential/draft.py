@@ -2,7 +2,8 @@
 
 import random
 
-from tests.support.control_plane import node, pod
+from tests.support.control_plane import pod
+from tests.support.manifests import node
 from tests.support.pods import container
 
 HOST = "kubernetes.io/hostname"

@@ -10,7 +10,8 @@ import pytest
 from kubernetes.config import incluster_config
 
 from moorage.kube.connection import Connection, KubeError
-from tests.support.control_plane import ControlPlane, node, pod
+from tests.support.control_plane import ControlPlane, pod
+from tests.support.manifests import node
 from tests.support.proxy import Proxy
 from tests.support.servers import program
 

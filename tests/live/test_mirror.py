@@ -11,7 +11,8 @@ from moorage.estimate.holds.held_member import Member
 from moorage.estimate.pods.shape import Demand, Shape
 from moorage.kube.watching import Event, Signal
 from moorage.workers.watcher.mirror import Mirror
-from tests.support.control_plane import node, pod
+from tests.support.control_plane import pod
+from tests.support.manifests import node
 
 TOO_MUCH = "1e30"
 

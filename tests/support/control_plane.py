@@ -19,6 +19,7 @@ from pathlib import Path
 import urllib3
 import yaml
 
+from tests.support.manifests import node
 from tests.support.servers import eventually, free_port, program
 
 FAST_CLIENT = ["--kube-api-qps=2000", "--kube-api-burst=2000"]
@@ -31,16 +32,6 @@ class Refused(Exception):
         super().__init__(f"{status}: {message}")
         self.status = status
         self.message = message
-
-
-def node(name, cpu="4", memory="16Gi", pods="110", labels=None, **allocatable):
-    room = {"cpu": cpu, "memory": memory, "pods": pods, **allocatable}
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, **(labels or {})}},
-        "status": {"allocatable": room, "capacity": room},
-    }
 
 
 def pod(name, cpu="1", namespace="default", labels=None, **spec):

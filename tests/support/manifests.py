@@ -69,12 +69,14 @@ def cluster(name, labels=None, **spec):
     }
 
 
-def node(name="n0", cpu=4, labels=None):
+def node(name="n0", cpu=4, memory="16Gi", pods=110, labels=None, **allocatable):
+    amounts = {"cpu": cpu, "memory": memory, "pods": pods, **allocatable}
+    room = {resource: str(amount) for resource, amount in amounts.items()}
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": metadata(name, labels=labels),
-        "status": {"allocatable": {"cpu": cpu, "memory": "64Gi", "pods": 110}},
+        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, **(labels or {})}},
+        "status": {"allocatable": room, "capacity": room},
     }
 
 

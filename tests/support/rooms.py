@@ -15,16 +15,17 @@ from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.estimate.pods.shape import Demand, Shape, owner_key
 from moorage.estimate.report.fact_writer import FactWriter
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
+from tests.support import manifests
 
 HOST = "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 ESTIMATOR = Estimator()
 
 
-def node(name, cpu=4, memory="16Gi", pods=110, labels=None, extra=None, **spec):
-    allocatable = {"cpu": cpu, "memory": memory, "pods": pods, **(extra or {})}
-    metadata = {"name": name, "labels": {HOST: name, **(labels or {})}}
-    return Node.parse({"metadata": metadata, "spec": spec, "status": {"allocatable": allocatable}})
+def node(*size, extra=None, taints=(), unschedulable=False, **fields):
+    """`manifests.node`, parsed."""
+    spec = {"taints": list(taints), "unschedulable": unschedulable}
+    return Node.parse(manifests.node(*size, **fields, **(extra or {})) | {"spec": spec})
 
 
 def pod_spec(cpu=1, memory=None, extra=None, ports=(), **fields):

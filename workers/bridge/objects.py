@@ -18,6 +18,7 @@ from moorage.api.binding import (
 from moorage.api.cluster import CLUSTER_API_VERSION, Cluster
 from moorage.api.errors import InvalidInput
 from moorage.api.meta import LAST_APPLIED, join_key
+from moorage.api.pods_shown import what_is_read
 from moorage.workers.bridge.options import BridgeOptions
 
 log = logging.getLogger(__name__)
@@ -76,10 +77,8 @@ def trimmed(binding: Json) -> Json:
     metadata = only(binding["metadata"], *_METADATA)
     metadata["annotations"] = {k: v for k, v in annotations.items() if k != LAST_APPLIED}
     spec, status = binding.get("spec") or {}, binding.get("status") or {}
-    # A member's report can hold anything that the workload's status does.
     reports = [
-        only(report, "clusterName", "health")
-        | {"status": only(report.get("status") or {}, "readyReplicas")}
+        only(report, "clusterName", "health") | {"status": what_is_read(report.get("status") or {})}
         for report in status.get("aggregatedStatus") or ()
     ]
     return only(binding, "apiVersion", "kind") | {
@@ -127,6 +126,8 @@ def to_cluster(obj: Json) -> Cluster:
     spec = only(obj.get("spec") or {}, *_CLUSTER_SPEC)
     # To Karmada a cluster with no status serves no API, which takes an empty status here.
     status = only(obj.get("status") or {}, "apiEnablements", "resourceSummary")
+    if conditions := (obj.get("status") or {}).get("conditions"):
+        status["conditions"] = [only(condition, "type", "status") for condition in conditions]
     cluster = {"apiVersion": CLUSTER_API_VERSION, "kind": "Cluster", "metadata": metadata}
     try:
         return Cluster.parse(cluster | {"spec": spec, "status": status})

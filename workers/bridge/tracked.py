@@ -48,13 +48,13 @@ class Tracked:
 
 
 def _bearing(binding: Json) -> object:
-    """The generation stands for the whole spec. Turning healthy ends a hold."""
+    """The generation stands for the whole spec. Pods that a member shows shrink a hold."""
     status = binding["status"]
     return (
         binding["metadata"] | {"resourceVersion": None},
         objects.scheduled(binding),
         objects.only(status, "schedulerObservedGeneration", *DECIDED_STATUS),
-        {r.get("clusterName") for r in status["aggregatedStatus"] if r.get("health") == "Healthy"},
+        status["aggregatedStatus"],
     )
 
 

@@ -5,14 +5,19 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import cliffs, single, throughput
+from benchmarks import cliffs, real_fleets, single, throughput
 from benchmarks.bridge import Programs, bridge
 from benchmarks.deciding import deciding
-from benchmarks.empty_tasks import empty_tasks
+from benchmarks.empty_tasks import EMPTY_TASKS, empty_tasks
 from benchmarks.figures import Figure
 
 MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "empty-tasks": empty_tasks,
+    "production": partial(real_fleets.backlog, nodes=100),
+    "production-large": partial(real_fleets.backlog, nodes=1000),
+    "behind-costly": real_fleets.behind_costly,
+    "standing-holds": real_fleets.standing_holds,
+    "distant-redis": real_fleets.distant_redis,
     "backlog": throughput.backlog,
     "workers": throughput.workers,
     "latency": throughput.latency,
@@ -48,15 +53,22 @@ def main() -> None:
     programs = Programs(options.karmada_scheduler, options.karmada_estimator, options.crds)
     measures = MEASURES | {"bridge": partial(bridge, programs=programs, scale=options.scale)}
 
-    figures = []
+    figures: list[Figure] = []
     for name in options.measures or names:
         for figure in measures[name](options.runs):
-            print(figure, flush=True)
+            print(figure, _against_empty_tasks(figure, figures), sep="", flush=True)
             figures.append(figure)
     if options.plot:
         from benchmarks.plot import plot
 
         plot(figures, options.plot)
+
+
+def _against_empty_tasks(figure: Figure, earlier: list[Figure]) -> str:
+    yardstick = next((found for found in earlier if found.name == EMPTY_TASKS), None)
+    if yardstick is None or figure.unit != "bindings a second":
+        return ""
+    return f", {figure.median / yardstick.median:.2f} x empty tasks"
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from celery import Celery
 from benchmarks.figures import Figure
 from benchmarks.rig import empty_stack
 
+EMPTY_TASKS = "Empty Celery tasks"
 _TASKS = 5000
 
 app = Celery("empty", broker=os.environ.get("MOORAGE_REDIS_URL"))
@@ -42,4 +43,4 @@ def empty_tasks(runs: int) -> Iterator[Figure]:
             return count / (time.perf_counter() - start)
 
         rate(100)
-        yield Figure("Empty Celery tasks", "a second", [rate(_TASKS) for _ in range(runs)])
+        yield Figure(EMPTY_TASKS, "a second", [rate(_TASKS) for _ in range(runs)])

@@ -6,17 +6,18 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure as Canvas
 
+from benchmarks.empty_tasks import EMPTY_TASKS
 from benchmarks.figures import Figure
 
 
 def plot(figures: Sequence[Figure], path: Path) -> None:
-    rows = [f for f in figures if f.unit == "bindings a second" and "1,000 bindings" not in f.name]
+    rows = [f for f in figures if f.unit == "bindings a second"]
     canvas = Canvas(figsize=(9, 1 + 0.3 * len(rows)), layout="constrained")
     axes = canvas.subplots()
     spread = [[f.median - min(f.runs) for f in rows], [max(f.runs) - f.median for f in rows]]
     bars = axes.barh([f.name for f in rows], [f.median for f in rows], xerr=spread, color="#4c78a8")
     axes.bar_label(bars, fmt="{:,.0f}", padding=4)
-    for yardstick in (f for f in figures if f.name == "Empty Celery tasks"):
+    for yardstick in (f for f in figures if f.name == EMPTY_TASKS):
         axes.axvline(yardstick.median, color="#e45756", linestyle="--", label=yardstick.name)
         axes.legend(loc="lower right")
     axes.invert_yaxis()

@@ -1,24 +1,28 @@
 """Real Redis and workers with default settings, and the timing and checking of a backlog."""
 
 import gc
+import multiprocessing
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from pathlib import Path
 
-import orjson
 import psutil
 
-from benchmarks import worlds
-from moorage import Reason, Result
+from benchmarks import production, worlds
+from benchmarks.checks import check_holds, check_targets
+from moorage import Binding, Reason, Result
 from moorage.api.base import Json
-from moorage.api.quantity import amounts
 from moorage.store.members.reports import Reporter
+from tests.support.proxy import Proxy
 from tests.support.redis_server import RedisServer
 from tests.support.stack import Stack
+
+Work = Json | tuple[Json, Json]
 
 MIB = 2**20
 _PATIENCE = 600
@@ -31,6 +35,7 @@ class Run:
     worker_cpu: float
     redis_cpu: float
     lost_races: int
+    outcomes: Counter[str]
 
     @property
     def rate(self) -> float:
@@ -42,54 +47,62 @@ class Rig:
         self.stack = stack
         self.members = [f"member-{number}" for number in range(clusters)]
         self._batches = 0
-        self._placed: dict[str, Result] = {}
+        self._placed: dict[str, Binding] = {}
+        self._workloads: dict[str, Json] = {}
 
     def bindings(self, count: int, unique: bool = False) -> list[Json]:
-        self._batches += 1
-        return worlds.bindings(f"batch{self._batches}", count, unique)
+        return worlds.bindings(self._batch(), count, unique)
 
-    def run(
-        self, bindings: Sequence[Json | tuple[Json, Json]], expect: Reason = Reason.SUCCESS
-    ) -> Run:
+    def production(self, count: int, sets: bool = True) -> list[tuple[Json, Json]]:
+        return production.bindings(self._batch(), count, self.members, sets)
+
+    def _batch(self) -> str:
+        self._batches += 1
+        return f"batch{self._batches}"
+
+    def run(self, work: Sequence[Work], expect: Reason | None = Reason.SUCCESS) -> Run:
         """Time from before the first event is published until the last result is read."""
         gc.freeze()  # The results of earlier runs are no part of this one.
         before = self._meters()
         start = time.perf_counter()
-        results = self.stack.client.wait_all(self.stack.client.publish_all(bindings), _PATIENCE)
+        results = self.stack.client.wait_all(self.stack.client.publish_all(work), _PATIENCE)
         seconds = time.perf_counter() - start
         workers, redis, lost = (
             now - then for now, then in zip(self._meters(), before, strict=True)
         )
-        self.note(results, expect)
-        return Run(len(bindings), seconds, workers, redis, int(lost))
+        for item, result in zip(work, results, strict=True):
+            if isinstance(item, tuple):
+                self._workloads[result.binding.key] = item[1]
+        return Run(len(work), seconds, workers, redis, int(lost), self.note(results, expect))
 
-    def note(self, results: Sequence[Result], expect: Reason = Reason.SUCCESS) -> None:
-        for result in results:
-            binding = result.binding
+    def note(
+        self, results: Sequence[Result], expect: Reason | None = Reason.SUCCESS
+    ) -> Counter[str]:
+        outcomes: Counter[str] = Counter()
+        for binding in (result.binding for result in results):
             assert binding.scheduled is not None
-            assert binding.scheduled.reason == expect, binding.scheduled.message
-            if expect is Reason.SUCCESS:
-                assert sum(binding.targets.values()) == binding.spec.replicas, binding.key
-                self._placed[binding.key] = result
+            assert expect in (None, binding.scheduled.reason), binding.scheduled.message
+            outcomes[binding.scheduled.reason] += 1
+            if binding.scheduled.reason == Reason.SUCCESS:
+                check_targets(binding)
+                self._placed[binding.key] = binding
+        return outcomes
+
+    def forget(self) -> None:
+        """Leave the holds unchecked, since bindings that were not waited for have some too."""
+        self._placed.clear()
+
+    @property
+    def holds(self) -> int:
+        return sum(len(binding.targets) for binding in self._placed.values())
 
     def check_holds(self) -> None:
-        """Every placed replica is held on a node, and no node holds more than it has free."""
-        promised: Counter[str] = Counter()
-        for result in self._placed.values():
-            requirements = result.binding.spec.replica_requirements
-            assert requirements is not None
-            for name, replicas in result.binding.targets.items():
-                promised[name] += replicas * amounts(requirements.resource_request)["cpu"]
-        for name, cpu in promised.items():
-            facts = self.stack.store.redis.hgetall(self.stack.store.key("facts", name))
-            held: dict[str, Counter[str]] = {}
-            for hold in (orjson.loads(v) for k, v in facts.items() if k.startswith(b"hold/")):
-                for account, debit in hold["debits"].items():
-                    held.setdefault(account, Counter()).update(debit)
-            assert sum(debit["cpu"] for debit in held.values()) == cpu, name
-            for account, debit in held.items():
-                free = orjson.loads(facts[account.encode()])["free"]
-                assert all(debit[r] <= free[r] for r in debit), f"{name} {account}"
+        by_member: defaultdict[str, dict[str, Binding]] = defaultdict(dict)
+        for key, binding in self._placed.items():
+            for name in binding.targets:
+                by_member[name][key] = binding
+        for name, placed in by_member.items():
+            check_holds(self.stack.store, name, placed, self._workloads)
 
     def largest_process_mib(self) -> float:
         return max(process.memory_info().rss for process in self._processes()) / MIB
@@ -112,25 +125,56 @@ class Rig:
 
 
 @contextmanager
-def empty_stack() -> Iterator[Stack]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        RedisServer(Path(folder, "redis")) as server,
-        Stack(server.url, Path(folder)) as stack,
-    ):
-        yield stack
+def empty_stack(round_trip: float = 0, **settings: object) -> Iterator[Stack]:
+    """With a `round_trip`, in seconds, every role reaches Redis through a proxy that lags."""
+    with ExitStack() as exits:
+        folder = Path(exits.enter_context(tempfile.TemporaryDirectory()))
+        port = exits.enter_context(RedisServer(folder / "redis")).port
+        if round_trip:
+            ours, theirs = multiprocessing.Pipe()
+            proxy = multiprocessing.Process(target=_lag, args=(port, round_trip / 2, theirs))
+            proxy.start()
+            exits.callback(proxy.kill)
+            port = ours.recv()
+        yield exits.enter_context(Stack(f"redis://127.0.0.1:{port}/0", folder, **settings))
+
+
+def _lag(port: int, delay: float, parent: Connection) -> None:
+    with Proxy(port, delay) as proxy:
+        parent.send(proxy.port)
+        parent.recv()
 
 
 @contextmanager
 def world(clusters: int, nodes: int, workers: int = 1, fullness: float = 0) -> Iterator[Rig]:
-    """Loaded members, and workers of two processes that have read them."""
+    """The plain world, with workers of two processes that have read its members."""
     with empty_stack() as stack:
         rig = Rig(stack, clusters)
-        for name in rig.members:
-            Reporter(stack.store, name).replace(worlds.facts(nodes, fullness))
-        stack.start_workers(workers, concurrency=2)
-        # Any process may estimate any member, so it takes several waves for all to know all.
-        for _ in range(8 * workers):
-            rig.run(rig.bindings(25))
+        _load(rig, lambda _: worlds.facts(nodes, fullness), rig.bindings, workers)
         yield rig
         rig.check_holds()
+
+
+@contextmanager
+def production_world(
+    clusters: int, nodes: int, round_trip: float = 0, **settings: object
+) -> Iterator[Rig]:
+    with empty_stack(round_trip, **settings) as stack:
+        rig = Rig(stack, clusters)
+        _load(rig, lambda number: production.facts(number, nodes), rig.production, 1)
+        yield rig
+        rig.check_holds()
+
+
+def _load(
+    rig: Rig,
+    facts: Callable[[int], dict[str, bytes]],
+    work: Callable[[int], Sequence[Work]],
+    workers: int,
+) -> None:
+    for number, name in enumerate(rig.members):
+        Reporter(rig.stack.store, name).replace(facts(number))
+    rig.stack.start_workers(workers, concurrency=2)
+    # Any process may estimate any member, so it takes several waves for all to know all.
+    for _ in range(8 * workers):
+        rig.run(work(25), expect=None)

@@ -17,16 +17,20 @@ def rates(name: str, runs: Sequence[Run]) -> Figure:
     return Figure(name, "bindings a second", [run.rate for run in runs])
 
 
+def costs(name: str, runs: Sequence[Run]) -> Iterator[Figure]:
+    each = "ms a binding"
+    yield Figure(f"{name}, worker CPU", each, [1000 * r.worker_cpu / r.bindings for r in runs])
+    yield Figure(f"{name}, Redis CPU", each, [1000 * r.redis_cpu / r.bindings for r in runs])
+    yield Figure(f"{name}, lost races", "%", [100 * r.lost_races / r.bindings for r in runs])
+
+
 def backlog(runs: int) -> Iterator[Figure]:
-    """Its neighbouring worlds differ tenfold, so it also shows how time and memory grow."""
     for clusters, nodes in ((10, 500), (100, 500), (100, 5000)):
         name = f"{clusters} x {nodes:,}"
         with world(clusters, nodes) as rig:
-            yield rates(
-                f"{name}, 1,000 bindings", [rig.run(rig.bindings(1000)) for _ in range(runs)]
-            )
-            yield Figure(f"{name}, largest process after them", "MiB", [rig.largest_process_mib()])
-            yield rates(name, [rig.run(rig.bindings(BACKLOG)) for _ in range(runs)])
+            done = [rig.run(rig.bindings(BACKLOG)) for _ in range(runs)]
+            yield rates(name, done)
+            yield from costs(name, done)
             yield Figure(f"{name}, largest process", "MiB", [rig.largest_process_mib()])
             yield Figure(f"{name}, Redis", "MiB", [rig.redis_mib()])
             unique = [rig.run(rig.bindings(3000, unique=True)) for _ in range(runs)]
@@ -37,24 +41,20 @@ def workers(runs: int) -> Iterator[Figure]:
     for count in (1, 4):
         with world(100, 500, workers=count) as rig:
             done = [rig.run(rig.bindings(BACKLOG)) for _ in range(runs)]
-        name = f"100 x 500, {count} worker{'s' * (count > 1)}"
-        each = "ms a binding"
-        yield Figure(f"{name}, worker CPU", each, [1000 * r.worker_cpu / r.bindings for r in done])
-        yield Figure(f"{name}, Redis CPU", each, [1000 * r.redis_cpu / r.bindings for r in done])
-        yield Figure(f"{name}, lost races", "%", [100 * r.lost_races / r.bindings for r in done])
+        yield from costs(f"100 x 500, {count} worker{'s' * (count > 1)}", done)
 
 
 def latency(runs: int) -> Iterator[Figure]:
-    for clusters, samples in ((10, 200), (100, 100)):
+    """Each binding is of a size that no process has seen."""
+    for clusters, samples in ((10, 100), (100, 50)):
         with world(clusters, 500) as rig:
             series = [
-                [1000 * rig.run([binding]).seconds for binding in rig.bindings(samples)]
+                [1000 * rig.run([binding]).seconds for binding in rig.bindings(samples, True)]
                 for _ in range(runs)
             ]
         name = f"One binding, {clusters} clusters"
         yield Figure(f"{name}, median", "ms", [statistics.median(s) for s in series])
-        tails = [statistics.quantiles(s, n=100, method="inclusive")[98] for s in series]
-        yield Figure(f"{name}, p99", "ms", tails)
+        yield Figure(f"{name}, slowest", "ms", [max(s) for s in series])
 
 
 def burst(runs: int) -> Iterator[Figure]:

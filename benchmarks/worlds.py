@@ -21,7 +21,7 @@ DYNAMIC = {
 }
 
 
-def _requests(cpu: int, memory: int) -> Json:
+def requests(cpu: int, memory: int) -> Json:
     return {"cpu": f"{cpu}m", "memory": f"{memory}Mi"}
 
 
@@ -39,7 +39,7 @@ def pod(number: int, node: int, cpu: int, memory: int) -> Json:
         },
         "spec": {
             "nodeName": f"node-{node}",
-            "containers": [{"name": "app", "resources": {"requests": _requests(cpu, memory)}}],
+            "containers": [{"name": "app", "resources": {"requests": requests(cpu, memory)}}],
         },
     }
 
@@ -81,7 +81,7 @@ def binding(name: str, replicas: int, cpu: int, memory: int) -> Json:
         "spec": {
             "resource": resource,
             "replicas": replicas,
-            "replicaRequirements": {"resourceRequest": _requests(cpu, memory)},
+            "replicaRequirements": {"resourceRequest": requests(cpu, memory)},
             "placement": DYNAMIC,
         },
     }

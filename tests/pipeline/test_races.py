@@ -57,7 +57,7 @@ def test_racing_waves_never_promise_one_host_port_twice(busy):
 
 
 def test_racing_waves_keep_repelling_pods_apart(busy):
-    busy.load_member("a", [node(f"n{i}", 100, {"host": f"n{i}"}) for i in range(15)])
+    busy.load_member("a", [node(f"n{i}", 100, labels={"host": f"n{i}"}) for i in range(15)])
     term = {"topologyKey": "host", "labelSelector": {"matchLabels": {"app": "db"}}}
     apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
 

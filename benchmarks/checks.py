@@ -38,12 +38,17 @@ def check_holds(
         for field, text in facts.items()
         if field.startswith(_HOLD)
     }
-    assert holds.keys() == placed.keys(), member
+    # A strategy that ignores room holds only what fits. Here those are the ones that name clusters.
+    minding = {
+        key for key, binding in placed.items() if not binding.spec.placement.cluster_affinity
+    }
+    assert minding <= holds.keys() <= placed.keys(), member
     held: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for key, debits in holds.items():
         on_nodes = {int(a.removeprefix(_NODE)): d for a, d in debits.items() if a.startswith(_NODE)}
         cpu = sum(debit["cpu"] for debit in on_nodes.values())
-        assert cpu == _cpu(placed[key], member), f"{key} in {member}"
+        wanted = _cpu(placed[key], member)
+        assert cpu == wanted if key in minding else cpu <= wanted, f"{key} in {member}"
         if template := workloads.get(key, {}).get("spec", {}).get("template"):
             _check_rules(key, template["spec"], {n: d["pods"] for n, d in on_nodes.items()})
         quota = f"quota/{placed[key].namespace}/team"

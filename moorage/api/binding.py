@@ -17,6 +17,7 @@ SCHEDULED = "Scheduled"
 # Annotations by which a bridge tells workers its own settings. They never reach the API server.
 BRIDGED_AS = "moorage-bridge/scheduler-name"
 BRIDGE_KEEPS_EMPTY_TARGETS = "moorage-bridge/keep-empty-targets"
+BRIDGE_DISABLED_PLUGINS = "moorage-bridge/disabled-plugins"
 
 
 class Reason(StrEnum):
@@ -86,6 +87,7 @@ class BindingSpec(Model):
     placement: Placement | None = None
     clusters: list[TargetCluster] = Field(default_factory=list)
     graceful_eviction_tasks: list[EvictionTask] = Field(default_factory=list)
+    required_by: list[dict[str, Any]] | None = None
     scheduler_name: str = ""
     suspension: Suspension | None = None
     schedule_priority: SchedulePriority | None = None
@@ -136,6 +138,11 @@ class Binding(Model):
     @property
     def priority(self) -> int:
         return self.spec.schedule_priority.priority if self.spec.schedule_priority else 0
+
+    @property
+    def is_attached(self) -> bool:
+        """Whether it only follows the bindings that require it, as a ConfigMap does its pods."""
+        return self.spec.placement is None and bool(self.spec.required_by)
 
     @property
     def targets(self) -> dict[str, int]:

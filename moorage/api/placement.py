@@ -7,6 +7,18 @@ from pydantic import Field
 from moorage.api.base import Count, Model
 from moorage.api.selectors import LabelSelector, Requirement, Toleration
 
+PLUGINS = (
+    "APIEnablement",
+    "ClusterAffinity",
+    "ClusterEviction",
+    "ClusterLocality",
+    "SpreadConstraint",
+    "TaintToleration",
+    "WorkloadAffinity",
+    "WorkloadAntiAffinity",
+)
+"""karmada-scheduler's filters and scores, by the names that its `--plugins` takes."""
+
 
 class FieldRequirement(Requirement):
     key: Literal["provider", "region", "zone"]

@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
+from typing import Literal
 
 from moorage.api.binding import DEFAULT_SCHEDULER, Reason
+
+Groups = Mapping[str, Mapping[str, Set[str]]]
+"""Workload group, then binding key, then the clusters that the binding is on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +26,7 @@ class Situation:
 
     rooms: Mapping[str, int]
     """Further units that each cluster takes. A cluster that gave no answer is absent."""
-    stale: Set[str] = frozenset()
-    """Watched members that have gone quiet: they keep their replicas and get no more."""
-    groups: Mapping[str, Mapping[str, Set[str]]] = field(default_factory=dict)
-    """Workload group, then binding key, then the clusters that the binding is on."""
+    groups: Groups = field(default_factory=dict)
     resized: bool = False
     """Its pods changed shape, so `rooms` counts all new replicas, with the old ones gone."""
     stuck: Mapping[str, int] = field(default_factory=dict)
@@ -46,6 +47,27 @@ class Decision:
     """Units beyond its current ones that it still wants, when it failed for lack of room."""
     wanted: tuple[str, ...] = ()
     """The clusters where room would help with the shortfall."""
+    silent: bool = False
+    """One of those gave no answer."""
+
+    @property
+    def lacks_room(self) -> bool:
+        """Whether it is only waiting for room, under whichever reason Karmada gives for that."""
+        return self.shortfall > 0 and not self.silent
+
+
+@dataclass(frozen=True, slots=True)
+class Wake:
+    """What could change a decision, besides a new event for its binding."""
+
+    fleet: bool = False
+    """A cluster joining or changing, or a binding of its workload groups moving."""
+    room_in: tuple[str, ...] = ()
+    """Room growing in any of these clusters."""
+    shortfall: int = 0
+    """The units that it waits to find there."""
+    timer: Literal["", "quick", "slow"] = ""
+    """Trying again: soon after a fault, and ever more rarely while it waits for room."""
 
 
 class Refusal(Exception):

@@ -19,6 +19,8 @@ def _why_left_alone(binding: Binding) -> str:
     spec = binding.spec
     if binding.metadata.deletion_timestamp:
         return "It is being deleted."
+    if binding.is_attached:
+        return "It is attached: Karmada sends it wherever the bindings in spec.requiredBy go."
     if spec.suspension and spec.suspension.scheduling:
         return "spec.suspension.scheduling is set."
     name = spec.scheduler_name or DEFAULT_SCHEDULER

@@ -8,11 +8,11 @@ import pytest
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.estimate.estimator import Estimator
-from moorage.estimate.holds.held_member import Member
-from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.steps.due import is_due
+from moorage.place.wave.jobs import Entry
 from moorage.place.wave.plan import plan
+from moorage.place.wave.snapshot import Snapshot, members_of
 from tests.support.cases import CASES
 from tests.support.placing import NOW, RULES
 
@@ -25,11 +25,9 @@ def read(folder, name):
 
 def planned(folder):
     fleet = Fleet(Cluster.parse(item) for item in read(folder, "clusters")["items"])
-    members = {name: Member(name) for name in fleet.clusters}
-    for name, member in members.items():
-        member.apply({SUMMARY: summary_fact(fleet.clusters[name])})
-    pairs = [(Binding.parse(item), None) for item in read(folder, "bindings")["items"]]
-    outcomes = plan(pairs, fleet, members, RULES, Estimator(), NOW, each=True)
+    snapshot = Snapshot.of(fleet, members_of(fleet.clusters.values(), {}), RULES, Estimator(), NOW)
+    entries = [Entry(Binding.parse(item)) for item in read(folder, "bindings")["items"]]
+    outcomes = plan(entries, snapshot, each=True)
     return fleet, [Binding.parse(outcome.binding.to_dict()) for outcome in outcomes]
 
 

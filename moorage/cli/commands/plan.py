@@ -12,8 +12,9 @@ from moorage.cli.render.terminal import Cell, note, progress, show, show_table
 
 if TYPE_CHECKING:
     from moorage.api.binding import Binding
-    from moorage.place.explain.explanation import Explanation, World
+    from moorage.place.explain.explanation import Explanation
     from moorage.place.wave.deciding import Outcome
+    from moorage.place.wave.snapshot import Snapshot
 
 Each = Annotated[bool, typer.Option("--each", help="Decide each binding as if it were alone.")]
 Explain = Annotated[
@@ -53,24 +54,27 @@ def plan(
     from moorage.cli.render.output import exit_unless_placed, show_bindings
     from moorage.config.settings import load_settings
     from moorage.estimate.estimator import Estimator
-    from moorage.place.explain.explanation import World
+    from moorage.place.wave.jobs import Entry
     from moorage.place.wave.plan import plan as decide_all
+    from moorage.place.wave.snapshot import Snapshot
     from moorage.store.rules import rules_of
 
     settings = load_settings()
     rules, estimator = rules_of(settings), Estimator(settings.disabled_plugins)
     manifests = read_manifests(files)
-    work = work_in(manifests, rules)
-    world = World(*assemble(manifests, read_members(members)), rules, estimator)
+    entries = [Entry(binding, workload) for binding, workload in work_in(manifests, rules)]
+    snapshot = Snapshot.of(
+        *assemble(manifests, read_members(members)), rules, estimator, time.time()
+    )
     lost = set(without or ())
-    if unknown := sorted(lost - world.fleet.clusters.keys()):
-        known = ", ".join(world.fleet.clusters) or "none"
+    if unknown := sorted(lost - snapshot.fleet.clusters.keys()):
+        known = ", ".join(snapshot.fleet.clusters) or "none"
         raise InvalidInput(f"--without: there is no cluster {unknown[0]}; there are {known}")
 
     with progress("Deciding"):
-        first = decide_all(work, world.fleet, world.members, rules, estimator, time.time(), each)
+        first = decide_all(entries, snapshot, each)
         waves = [[outcome] for outcome in first] if each else [first]
-        outcomes, explanations = _go_on(waves, world, lost, explain)
+        outcomes, explanations = _go_on(waves, snapshot, lost, explain)
     bindings = [outcome.binding for outcome in outcomes]
     skipped = {outcome.binding.key for outcome in outcomes if outcome.skipped}
     if explain:
@@ -85,21 +89,21 @@ def plan(
 
 
 def _go_on(
-    waves: list[list["Outcome"]], world: "World", lost: Set[str], explain: bool
+    waves: list[list["Outcome"]], snapshot: "Snapshot", lost: Set[str], explain: bool
 ) -> tuple[list["Outcome"], list["Explanation"]]:
     """The outcomes once the clusters are lost, and their explanations if those are asked for."""
     from moorage.place.explain import what_if
 
-    world = what_if.without(world, lost)
+    snapshot = what_if.without(snapshot, lost)
     outcomes: list[Outcome] = []
     explanations: list[Explanation] = []
     for wave in waves:
-        last = what_if.decided_again(wave, world, time.time()) if lost else wave
+        last = what_if.decided_again(wave, snapshot) if lost else wave
         outcomes += last
         if explain:
-            explanations += what_if.explained(last, world)
+            explanations += what_if.explained(last, snapshot)
         if lost or explain:
-            what_if.release([*wave, *last], world)
+            what_if.release([*wave, *last], snapshot)
     return outcomes, explanations
 
 

@@ -7,8 +7,8 @@ from moorage.cli.reading.manifests import Manifests
 from moorage.cli.reading.members import Facts
 from moorage.cli.render.terminal import warn
 from moorage.estimate.holds.held_member import Member
-from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.place.inputs.fleet import Fleet
+from moorage.place.wave.snapshot import members_of
 
 
 def assemble(
@@ -20,7 +20,4 @@ def assemble(
     if not clusters:
         warn("there is no cluster; give Cluster objects with -f, or snapshots with --members")
     fleet = Fleet(clusters.values())
-    members = {name: Member(name) for name in fleet.clusters}
-    for name, member in members.items():
-        member.apply({**snapshots.get(name, {}), SUMMARY: summary_fact(clusters[name])})
-    return fleet, members
+    return fleet, members_of(fleet.clusters.values(), snapshots)

@@ -25,7 +25,8 @@ from moorage.place.steps.ask import ask_of
 from moorage.place.steps.decide import rejections, terms
 from moorage.place.steps.due import has_failed
 from moorage.place.wave.jobs import Entry, Job, prepare, room_request
-from moorage.place.wave.plan import start_wave
+from moorage.place.wave.plan import counted_room
+from moorage.place.wave.snapshot import Snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,34 +74,45 @@ class Explanation:
     notes: list[str] = field(default_factory=list)
 
 
-def explain(binding: Binding, workload: Workload | None, world: World) -> Explanation:
-    held_in = [name for name, member in world.members.items() if binding.key in member.holds]
-    job = prepare(Entry(binding, workload, held_in=held_in), world.fleet, world.rules)
+def explain(binding: Binding, workload: Workload | None, old: World) -> Explanation:
+    snapshot = Snapshot(old.fleet, old.members.__getitem__, old.rules, old.estimator, 0, old.groups)
+    return explanation_of(Entry(binding, workload), snapshot)
+
+
+def explanation_of(entry: Entry, snapshot: Snapshot) -> Explanation:
+    """The snapshot's members carry every hold, the binding's own too."""
+    binding = entry.binding
+    held_in = [
+        name for name in snapshot.fleet.clusters if binding.key in snapshot.member(name).holds
+    ]
+    job = prepare(replace(entry, held_in=held_in), snapshot.fleet, snapshot.rules)
     reason, message = outcome_of(binding, job.skipped)
     if job.options is None:
         return Explanation(binding, reason, message, notes=[job.fault] if job.fault else [])
 
-    rejected = _rejected(binding, world)
-    rows = [_row(job, name, rejected.get(name), world) for name in world.fleet.clusters]
+    rejected = _rejected(binding, snapshot)
+    rows = [_row(job, name, rejected.get(name), snapshot) for name in snapshot.fleet.clusters]
     estimates = {row.name: row.estimate for row in rows if row.estimate}
     notes = [note for name in estimates if name not in rejected for note in estimates[name].notes]
-    notes += _absent_clusters(binding, world.fleet)
+    notes += _absent_clusters(binding, snapshot.fleet)
     changes = []
     if has_failed(binding):
-        trial = Trial(binding, world.fleet, _situation(job, world), job.options, world.rules)
-        changes = remedies(trial, partial(_limit, job.demand, world))
+        trial = Trial(
+            binding, snapshot.fleet, _situation(job, snapshot), job.options, snapshot.rules
+        )
+        changes = remedies(trial, partial(_limit, job.demand, snapshot))
     elif binding.scheduled and binding.spec.placement:
-        notes += _beyond_room(job, estimates, world)
-    request = _request(binding, job.demand, job.options, world.fleet)
+        notes += _beyond_room(job, estimates, snapshot)
+    request = _request(binding, job.demand, job.options, snapshot.fleet)
     return Explanation(binding, reason, message, request, rows, changes, list(dict.fromkeys(notes)))
 
 
-def _rejected(binding: Binding, world: World) -> dict[str, Rejection]:
+def _rejected(binding: Binding, snapshot: Snapshot) -> dict[str, Rejection]:
     """Under the term that succeeded. After a failure, the clusters that every term rejects."""
-    situation = Situation({}, groups=world.groups)
-    rejected = rejections(binding, world.fleet, situation)
-    for term in terms(binding, world.fleet) if has_failed(binding) else ():
-        also = rejections(binding, world.fleet, situation, term)
+    situation = Situation({}, groups=snapshot.groups)
+    rejected = rejections(binding, snapshot.fleet, situation)
+    for term in terms(binding, snapshot.fleet) if has_failed(binding) else ():
+        also = rejections(binding, snapshot.fleet, situation, term)
         rejected = {
             name: also[name] if why.filter == "Affinity" else why
             for name, why in rejected.items()
@@ -119,22 +131,22 @@ def _absent_clusters(binding: Binding, fleet: Fleet) -> list[str]:
     return [f"Its placement names {absent}, which the fleet does not have."] if absent else []
 
 
-def _row(job: Job, name: str, rejection: Rejection | None, world: World) -> ClusterRow:
-    binding, member = job.entry.binding, world.members[name]
+def _row(job: Job, name: str, rejection: Rejection | None, snapshot: Snapshot) -> ClusterRow:
+    binding, member = job.entry.binding, snapshot.member(name)
     own = member.holds.get(binding.key)
     if own:
         member.set_hold(binding.key, None)
-    estimate = world.estimator.estimate(member, Request(job.demand)) if job.demand else None
+    estimate = snapshot.estimator.estimate(member, Request(job.demand)) if job.demand else None
     held = _held(member)
     if own:
         member.set_hold(binding.key, own)
     given = binding.targets.get(name)
-    return ClusterRow(name, rejection, estimate, name in world.stale, held, given)
+    return ClusterRow(name, rejection, estimate, getattr(member, "stale", False), held, given)
 
 
-def _limit(demand: Demand | None, world: World, name: str) -> str:
+def _limit(demand: Demand | None, snapshot: Snapshot, name: str) -> str:
     assert demand is not None, "only what runs pods can lack room"
-    return world.estimator.estimate(world.members[name], Request(demand)).limited_by.message
+    return snapshot.estimator.estimate(snapshot.member(name), Request(demand)).limited_by.message
 
 
 def _held(member: Member) -> Held:
@@ -145,27 +157,27 @@ def _held(member: Member) -> Held:
     return Held(len(member.holds), resources.pop(PODS, 0), resources)
 
 
-def _situation(job: Job, world: World) -> Situation:
+def _situation(job: Job, snapshot: Snapshot) -> Situation:
     """As a wave would find it, but with the room of the rejected clusters too."""
     if job.demand is None:
-        return Situation({}, world.stale, world.groups)
+        return Situation({}, snapshot.groups)
     binding = job.entry.binding
-    everywhere = replace(job, due=True, clusters=list(world.fleet.clusters))
-    wave = start_wave([everywhere], world.fleet, world.members, world.rules, world.estimator, 0)
-    claim = room_request(job, binding)
-    resized = job.resized is None and wave.ledger.runs_another_shape(claim)
-    rooms = wave.ledger.rooms(replace(claim, replacing=resized))
-    return Situation(rooms, world.stale, world.groups, resized)
+    everywhere = replace(job, due=True, clusters=list(snapshot.fleet.clusters))
+    room = counted_room([everywhere], snapshot)
+    request = room_request(job, binding)
+    resized = job.resized is None and room.runs_another_shape(request)
+    rooms = room.rooms(replace(request, replacing=resized))
+    return Situation(rooms, snapshot.groups, resized)
 
 
-def _beyond_room(job: Job, estimates: Mapping[str, Estimate], world: World) -> list[str]:
+def _beyond_room(job: Job, estimates: Mapping[str, Estimate], snapshot: Snapshot) -> list[str]:
     """A strategy that ignores room succeeds all the same, and its pods then do not start."""
     binding = job.entry.binding
     if job.options is None or not is_divided(binding) or ask_of(binding, job.options).minds_room:
         return []
     over = []
     for name in estimates.keys() & binding.targets.keys():
-        running = world.members[name].inventory.owner(owner_of(binding)).sizes
+        running = snapshot.member(name).inventory.owner(owner_of(binding)).sizes
         if binding.targets[name] > estimates[name].count + sum(bound for _, bound, _ in running):
             over.append(name)
     if not over:

@@ -170,8 +170,6 @@ def _mended_clusters(trial: Trial) -> Iterator[Relaxation]:
             f"install the API {resource.api_version} {resource.kind} in {_named(lacking)}",
             lambda t: replace(t, fleet=serving),
         )
-    if stale := sorted(trial.situation.stale):
-        yield f"restore the watch on {_named(stale)}", lambda t: t.with_situation(stale=frozenset())
 
 
 def _looser_spread(trial: Trial) -> Relaxation:

@@ -3,40 +3,45 @@
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
-from moorage.place.explain.explanation import Explanation, World, explain
+from moorage.place.explain.explanation import Explanation, explanation_of
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.deciding import Outcome
-from moorage.place.wave.plan import groups_of, plan
+from moorage.place.wave.jobs import Entry
+from moorage.place.wave.plan import plan
+from moorage.place.wave.snapshot import Snapshot, groups_of
 
 
-def explained(outcomes: Sequence[Outcome], world: World) -> Iterator[Explanation]:
+def explained(outcomes: Sequence[Outcome], snapshot: Snapshot) -> Iterator[Explanation]:
     """Each outcome against the room that those before it had left. Their holds stay on."""
-    world = replace(world, groups=groups_of(outcome.binding for outcome in outcomes))
+    snapshot = replace(snapshot, groups=groups_of(outcome.binding for outcome in outcomes))
     for outcome in outcomes:
-        _hold(outcome, world)
-        yield explain(outcome.binding, outcome.job.entry.workload, world)
+        _hold(outcome, snapshot)
+        yield explanation_of(_standing(outcome), snapshot)
 
 
-def without(world: World, lost: Set[str]) -> World:
-    kept = (cluster for name, cluster in world.fleet.clusters.items() if name not in lost)
-    return replace(world, fleet=Fleet(kept))
+def without(snapshot: Snapshot, lost: Set[str]) -> Snapshot:
+    kept = (cluster for name, cluster in snapshot.fleet.clusters.items() if name not in lost)
+    return replace(snapshot, fleet=Fleet(kept))
 
 
-def decided_again(outcomes: Sequence[Outcome], world: World, now: float) -> list[Outcome]:
-    """What becomes of the outcomes in another world. Their holds stay on."""
+def decided_again(outcomes: Sequence[Outcome], snapshot: Snapshot) -> list[Outcome]:
+    """What becomes of the outcomes in another snapshot. Their holds stay on."""
     for outcome in outcomes:
-        _hold(outcome, world)
-    standing = [(outcome.binding, outcome.job.entry.workload) for outcome in outcomes]
-    return plan(standing, world.fleet, world.members, world.rules, world.estimator, now)
+        _hold(outcome, snapshot)
+    return plan([_standing(outcome) for outcome in outcomes], snapshot)
 
 
-def release(outcomes: Iterable[Outcome], world: World) -> None:
+def release(outcomes: Iterable[Outcome], snapshot: Snapshot) -> None:
     """Take the outcomes' holds off the members again."""
     for outcome in outcomes:
         for name in outcome.holds:
-            world.members[name].set_hold(outcome.binding.key, None)
+            snapshot.member(name).set_hold(outcome.binding.key, None)
 
 
-def _hold(outcome: Outcome, world: World) -> None:
+def _standing(outcome: Outcome) -> Entry:
+    return replace(outcome.job.entry, binding=outcome.binding)
+
+
+def _hold(outcome: Outcome, snapshot: Snapshot) -> None:
     for name, hold in outcome.holds.items():
-        world.members[name].set_hold(outcome.binding.key, hold)
+        snapshot.member(name).set_hold(outcome.binding.key, hold)

@@ -43,7 +43,7 @@ class Screen:
     """Each cluster's largest matching static weight."""
 
 
-def _matches(affinity: ClusterAffinity, cluster: Cluster) -> bool:
+def matches(affinity: ClusterAffinity, cluster: Cluster) -> bool:
     labels, fields = affinity.label_selector, affinity.field_selector
     return (
         cluster.name not in affinity.exclude
@@ -62,9 +62,9 @@ def _tier(query: Query, cluster: Cluster) -> int | None:
     """0 for the term itself, 1 and up for its overflow affinities, `None` for no match."""
     if query.term is None:
         affinity = query.placement.cluster_affinity
-        return 0 if affinity is None or _matches(affinity, cluster) else None
+        return 0 if affinity is None or matches(affinity, cluster) else None
     tiers = (query.term, *query.term.overflow_affinities)
-    return next((tier for tier, affinity in enumerate(tiers) if _matches(affinity, cluster)), None)
+    return next((tier for tier, affinity in enumerate(tiers) if matches(affinity, cluster)), None)
 
 
 def _deleted(query: Query, cluster: Cluster) -> str | None:
@@ -146,5 +146,5 @@ def _static_weights(placement: Placement, clusters: Mapping[str, Cluster]) -> di
         name: entry.weight
         for entry in sorted(entries, key=lambda entry: entry.weight)
         for name, cluster in clusters.items()
-        if _matches(entry.target_cluster, cluster)
+        if matches(entry.target_cluster, cluster)
     }

@@ -44,6 +44,11 @@ class Ask:
         return self.options.strict or (self.strategy in BY_ROOM and not self.whole)
 
     @property
+    def uid(self) -> str:
+        """What breaks ties, so that small workloads do not all go to the first cluster."""
+        return self.binding.spec.resource.uid or self.binding.key
+
+    @property
     def growing(self) -> bool:
         """Whether it is placed in part, and waits for the rest."""
         return self.options.partial and self.steady and has_failed(self.binding)

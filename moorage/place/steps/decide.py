@@ -191,6 +191,7 @@ def _reported(in_part: Decision | None, failures: list[Decision], situation: Sit
             reason=Reason.SCHEDULER_ERROR,
             message=_also(decision.message, f"No answer from {_listed(silent)}."),
             targets=decision.targets or None,
+            silent=True,
         )
     return decision
 

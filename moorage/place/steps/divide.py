@@ -170,8 +170,7 @@ def _duplicated(ask: Ask, ranking: Ranking, names: list[str], limits: Limits, co
 
 
 def _static(ask: Ask, ranking: Ranking, names: list[str], limits: Limits, count: int) -> Shares:
-    uid = ask.binding.spec.resource.uid
-    return apportion(count, names, ranking.weight, limits.low, limits.high, uid)
+    return apportion(count, names, ranking.weight, limits.low, limits.high, ask.uid)
 
 
 def _by_room(ask: Ask, ranking: Ranking, names: list[str], limits: Limits, count: int) -> Shares:
@@ -213,7 +212,7 @@ def _deal(
             short -= cap[name] - start.get(name, 0)
         cap = {**start, **fewest}
         names = list(cap)
-    return apportion(count, names, weight, start, cap, ask.binding.spec.resource.uid)
+    return apportion(count, names, weight, start, cap, ask.uid)
 
 
 STRATEGIES: Mapping[Strategy, Callable[[Ask, Ranking, list[str], Limits, int], Shares]] = {

@@ -14,12 +14,13 @@ from moorage.place.steps.filters import admitted, evicted_from
 
 
 def is_left_alone(binding: Binding, rules: Rules) -> bool:
-    """Whether it is being deleted, is suspended or is another scheduler's."""
+    """Whether it is being deleted, is suspended, is attached or is another scheduler's."""
     spec = binding.spec
     name = spec.scheduler_name or DEFAULT_SCHEDULER
     bridged_as = binding.metadata.annotations.get(BRIDGED_AS)
     return (
         binding.metadata.deletion_timestamp is not None
+        or binding.is_attached
         or (spec.suspension is not None and spec.suspension.scheduling)
         or not (name in rules.scheduler_names or name == bridged_as)
     )

@@ -61,7 +61,7 @@ def rank(ask: Ask, names: list[str], screen: Screen, situation: Situation) -> Ra
     if situation.resized:
         room |= {name: max(room[name] - kept, 0) for name, kept in have.items()}
 
-    barred = _barred(ask, screen, situation) & room.keys()
+    barred = _barred(ask, screen) & room.keys()
     stuck = situation.stuck.keys() & have.keys() if ask.strategy in BY_ROOM else set()
     room |= dict.fromkeys(barred | stuck, 0)
     total = unbounded = room | {name: room[name] + kept for name, kept in have.items()}
@@ -93,15 +93,13 @@ def _keepable(ask: Ask, current: dict[str, int], situation: Situation) -> dict[s
         have = {name: kept for name, kept in have.items() if name not in rooms}
     elif ask.whole and not (ask.steady or ask.options.strict):
         # As in Karmada, a target needs room for another set, unless its room cannot be trusted.
-        counted = rooms.keys() - situation.stale - situation.stuck.keys()
+        counted = rooms.keys() - situation.stuck.keys()
         have = {name: kept for name, kept in have.items() if name not in counted}
     return {name: kept for name, kept in have.items() if kept}
 
 
-def _barred(ask: Ask, screen: Screen, situation: Situation) -> Set[str]:
-    if not ask.count:
-        return set()
-    return situation.stale | screen.tainted if ask.options.strict else situation.stale
+def _barred(ask: Ask, screen: Screen) -> Set[str]:
+    return screen.tainted if ask.count and ask.options.strict else set()
 
 
 def _static_weights(names: list[str], screen: Screen) -> dict[str, int]:

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from moorage.api.base import to_seconds
 from moorage.api.binding import Binding, Reason
 from moorage.api.errors import Unavailable
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
-from moorage.place.decision import Decision, Rules, Situation
+from moorage.place.decision import Decision, Situation, Wake
 from moorage.place.inputs.demand import units
-from moorage.place.inputs.fleet import Fleet
 from moorage.place.steps.decide import decide
+from moorage.place.steps.due import follows_fleet
 from moorage.place.steps.record import catch_up, record
 from moorage.place.wave.jobs import Job, describe_fault, room_request
+from moorage.place.wave.snapshot import Snapshot
 
 Groups = dict[str, dict[str, Set[str]]]
 Holds = Mapping[str, Hold | None]
@@ -34,6 +36,18 @@ class Outcome:
     def skipped(self) -> bool:
         return self.job.skipped
 
+    @property
+    def wake(self) -> Wake:
+        decision, follows = self.decision, not self.skipped and follows_fleet(self.binding)
+        if decision is None or decision.reason is Reason.SUCCESS:
+            return Wake(fleet=follows)
+        if decision.reason is Reason.NO_CLUSTER_FIT:
+            return Wake(True, decision.wanted, decision.shortfall)
+        # A cluster that joins brings room too, and is in no list yet.
+        follows = follows or decision.shortfall > 0
+        timer: Literal["quick", "slow"] = "slow" if decision.lacks_room else "quick"
+        return Wake(follows, decision.wanted, decision.shortfall, timer)
+
 
 def serving_order(binding: Binding) -> tuple[int, float, str, str]:
     created = binding.metadata.creation_timestamp
@@ -41,18 +55,19 @@ def serving_order(binding: Binding) -> tuple[int, float, str, str]:
     return -binding.priority, age, binding.namespace, binding.metadata.name
 
 
-@dataclass
 class Wave:
-    fleet: Fleet
-    ledger: WaveRoom
-    rules: Rules
-    now: float
-    groups: Groups = field(default_factory=dict)
-    stale: Set[str] = frozenset()
-    reserved: list[str] = field(default_factory=list, init=False)
-    """Waiting bindings that room was kept for."""
-    hopeless: list[str] = field(default_factory=list, init=False)
-    """Waiting bindings that would not fit even in empty clusters."""
+    def __init__(self, snapshot: Any, room: WaveRoom, *old: Any) -> None:
+        if old:
+            rules, now, groups, _ = old
+            snapshot = Snapshot(snapshot, None, rules, None, now, groups)  # type: ignore[arg-type]
+        self._snapshot: Snapshot = snapshot
+        self._room = room
+        self.groups: Any = {group: dict(placed) for group, placed in snapshot.groups.items()}
+        self.stale: Set[str] = set()
+        self.reserved: list[str] = []
+        """Waiting bindings that room was kept for."""
+        self.hopeless: list[str] = []
+        """Waiting bindings that would not fit even in empty clusters."""
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Outcome]:
         """The outcome of each job that is not a passenger."""
@@ -79,7 +94,7 @@ class Wave:
         try:
             resized = job.resized
             if resized is None:
-                resized = self.ledger.runs_another_shape(room_request(job, binding))
+                resized = self._room.runs_another_shape(room_request(job, binding))
             if not (job.due or resized):
                 return Outcome(job, catch_up(binding))
             return self._decide(job, resized)
@@ -91,24 +106,26 @@ class Wave:
     def _decide(self, job: Job, resized: bool) -> Outcome:
         binding = job.entry.binding
         assert job.options is not None
-        claim = room_request(job, binding, resized) if job.demand else None
+        request = room_request(job, binding, resized) if job.demand else None
         # A count is a moment older than the nodes. Each failed take corrects at least one.
-        for _ in range(len(self.fleet.clusters) + 1):
-            rooms = self.ledger.rooms(claim) if claim else {}
-            situation = Situation(rooms, self.stale, self.groups, resized, job.entry.stuck)
-            decision = decide(binding, self.fleet, situation, job.options, self.rules)
-            if (holds := self._take(job, claim, decision)) is not None:
+        for _ in range(len(self._snapshot.fleet.clusters) + 1):
+            rooms = self._room.rooms(request) if request else {}
+            situation = Situation(rooms, self.groups, resized, job.entry.stuck)
+            decision = decide(
+                binding, self._snapshot.fleet, situation, job.options, self._snapshot.rules
+            )
+            if (holds := self._take(job, request, decision)) is not None:
                 self._note_groups(job, decision)
-                return Outcome(job, record(binding, decision, self.now), decision, holds)
+                return Outcome(job, record(binding, decision, self._snapshot.now), decision, holds)
         return self._failed(job, "the room that was counted has no packing onto the nodes")
 
-    def _take(self, job: Job, claim: RoomRequest | None, decision: Decision) -> Holds | None:
+    def _take(self, job: Job, request: RoomRequest | None, decision: Decision) -> Holds | None:
         if decision.targets is None:
             return {}
-        if claim is None:
+        if request is None:
             return dict.fromkeys(job.entry.held_in)
         targets = units(job.entry.binding, decision.targets)
-        return self.ledger.take(claim, targets, decision.respects_room)
+        return self._room.take(request, targets, decision.respects_room)
 
     def _note_groups(self, job: Job, decision: Decision) -> None:
         if decision.targets is None or job.entry.passenger:
@@ -122,12 +139,12 @@ class Wave:
 
     def _failed(self, job: Job, message: str) -> Outcome:
         decision = Decision(Reason.SCHEDULER_ERROR, message)
-        return Outcome(job, record(job.entry.binding, decision, self.now), decision)
+        return Outcome(job, record(job.entry.binding, decision, self._snapshot.now), decision)
 
     def _keep_room_for(self, unmet: Iterable[Outcome]) -> None:
         for outcome in unmet:
             decision = outcome.decision
             if decision and outcome.job.demand:
-                claim = room_request(outcome.job, outcome.binding)
-                kept = self.ledger.set_aside(claim, decision.wanted, decision.shortfall)
+                request = room_request(outcome.job, outcome.binding)
+                kept = self._room.set_aside(request, decision.wanted, decision.shortfall)
                 (self.reserved if kept else self.hopeless).append(outcome.binding.key)

@@ -1,62 +1,45 @@
-"""A whole wave in one process, with no Redis."""
+"""A whole wave in one process, with no tasks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from moorage.api.binding import Binding
-from moorage.api.workload import Workload
-from moorage.estimate.estimator import Estimator
-from moorage.estimate.holds.held_member import Member
 from moorage.estimate.wave.wave_room import WaveRoom
-from moorage.place.decision import Rules
-from moorage.place.inputs.fleet import Fleet
-from moorage.place.wave.deciding import Groups, Outcome, Wave, serving_order
+from moorage.place.wave.deciding import Outcome, Wave, serving_order
 from moorage.place.wave.jobs import Entry, Job, Questions, prepare
+from moorage.place.wave.snapshot import Snapshot, groups_of
+
+__all__ = ["counted_room", "decide_here", "groups_of", "plan", "start_wave"]
 
 
-def plan(
-    bindings: Iterable[tuple[Binding, Workload | None]],
-    fleet: Fleet,
-    members: Mapping[str, Member],
-    rules: Rules,
-    estimator: Estimator,
-    now: float,
-    each: bool = False,
-) -> list[Outcome]:
-    """The outcomes, in the order decided. With `each`, every binding is the only one."""
-    pairs = sorted(bindings, key=lambda pair: serving_order(pair[0]))
-    jobs = [prepare(Entry(binding, workload), fleet, rules) for binding, workload in pairs]
-    outcomes: list[Outcome] = []
-    for together in [[job] for job in jobs] if each else [jobs]:
-        outcomes += start_wave(together, fleet, members, rules, estimator, now).run(together)
-    return outcomes
+def decide_here(entries: Iterable[Entry], snapshot: Snapshot) -> list[Outcome]:
+    """The outcomes, in the order decided. The snapshot is left as it was."""
+    jobs = [prepare(entry, snapshot.fleet, snapshot.rules) for entry in entries]
+    return list(Wave(snapshot, counted_room(jobs, snapshot)).run(jobs))
 
 
-def start_wave(
-    jobs: list[Job],
-    fleet: Fleet,
-    members: Mapping[str, Member],
-    rules: Rules,
-    estimator: Estimator,
-    now: float,
-) -> Wave:
-    """A wave with every estimate made, ready to run these jobs."""
+def plan(entries: Sequence[Entry], snapshot: Snapshot, each: bool = False) -> list[Outcome]:
+    """Decide bindings that the snapshot does not know yet. With `each`, every one is alone."""
+    if each:
+        alone = sorted(entries, key=lambda entry: serving_order(entry.binding))
+        return [outcome for entry in alone for outcome in plan([entry], snapshot)]
+    groups = dict(snapshot.groups)
+    for group, placed in groups_of(entry.binding for entry in entries).items():
+        groups[group] = {**groups.get(group, {}), **placed}
+    return decide_here(entries, replace(snapshot, groups=groups))
 
-    def member(name: str) -> Member:
-        return members.get(name) or Member(name)
 
-    questions = Questions.of(jobs)
+def counted_room(jobs: Iterable[Job], snapshot: Snapshot) -> WaveRoom:
+    """What the estimate tasks of a wave would answer."""
+    questions, count = Questions.of(jobs), snapshot.estimator.count
     counts: dict[str, list[int | None]] = {}
     for name, indexes in questions.asked.items():
+        member = snapshot.member(name)
         counts[name] = [None] * len(questions.demands)
         for index in indexes:
-            counts[name][index] = estimator.count(member(name), questions.demands[index])
-    ledger = WaveRoom(estimator, member, questions.demands, counts)
-    return Wave(fleet, ledger, rules, now, groups_of(job.entry.binding for job in jobs))
+            counts[name][index] = count(member, questions.demands[index])
+    return WaveRoom(snapshot.estimator, snapshot.member, questions.demands, counts)
 
 
-def groups_of(bindings: Iterable[Binding]) -> Groups:
-    groups: Groups = {}
-    for binding in bindings:
-        for group in binding.groups.values() if binding.spec.clusters else ():
-            groups.setdefault(group, {})[binding.key] = set(binding.targets)
-    return groups
+def start_wave(jobs, fleet, members, rules, estimator, now) -> Wave:  # type: ignore[no-untyped-def]
+    snapshot = Snapshot.of(fleet, members, rules, estimator, now)
+    return Wave(snapshot, counted_room(jobs, snapshot))

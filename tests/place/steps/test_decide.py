@@ -167,7 +167,6 @@ def test_a_set_that_is_placed_anew_needs_room_beside_itself_unless_strict():
     assert placed(job(on={"a": 0}), rooms) == {"b": 0}
     assert decided(job(on={"a": 0}), {"a": 0}).reason == "SchedulerError"
     assert placed(job(on={"a": 0}, strict=True), rooms) == {"a": 0}
-    assert placed(job(on={"a": 0}), rooms, stale={"a"}) == {"a": 0}
     assert placed(job(on={"a": 0}), {"b": 5}, fleet("ab")) == {"a": 0}
 
 
@@ -225,22 +224,20 @@ def test_no_replica_is_lost_for_want_of_an_answer(subject):
     ("subject", "expected"),
     [
         (binding(9, DYNAMIC, on={"a": 2}), {"a": 2, "b": 7}),
-        (binding(9, static(a=9, b=1, c=9), on={"a": 2}), {"a": 2, "b": 7}),
-        (binding(9, static(a=1, b=99), on={"a": 2}), {"a": 2, "b": 7}),
-        (binding(9, DUPLICATED, on={"a": 2}), {"a": 2, "b": 9}),
-        (binding(1, DUPLICATED, on={"a": 2}), {"a": 1, "b": 1}),
-        (binding(0, components=components(x=1, y=1), on={"a": 0}), {"a": 0, "b": 0}),
+        (binding(9, static(a=2, b=1), on={"a": 2, "b": 1}), {"a": 6, "b": 3}),
+        (binding(5, DUPLICATED, on={"a": 2, "b": 2}), {"a": 5, "b": 5, "c": 5}),
+        (binding(5, DUPLICATED, on={"a": 2}, strict=True), {"a": 2, "b": 5}),
         (binding(0), {"a": 0, "b": 0, "c": 0}),
     ],
 )
-def test_a_stale_cluster_keeps_what_it_has_and_gets_no_more_pods(subject, expected):
-    assert placed(subject, {"b": 9}, fleet("abc"), stale={"a", "c"}) == expected
+def test_only_a_strategy_that_minds_room_minds_a_cluster_without_an_answer(subject, expected):
+    assert placed(subject, {"b": 9}, fleet("abc")) == expected
 
 
-@pytest.mark.parametrize("strategy", [DUPLICATED, EQUAL])
-def test_a_fleet_that_is_all_stale_is_an_error(strategy):
-    decision = decided(binding(1, strategy), {}, fleet("a"), stale={"a"})
-    assert (decision.reason, decision.wanted) == ("SchedulerError", ("a",))
+def test_bindings_without_a_uid_do_not_all_break_ties_the_same_way():
+    rooms = {"a": 9, "b": 9}
+    firsts = [placed(binding(1, metadata={"name": f"web-{i}"}), rooms) for i in range(40)]
+    assert firsts.count({"a": 1}) == firsts.count({"b": 1}) == 20
 
 
 @pytest.mark.parametrize("strategy", [DYNAMIC, AGGREGATED])

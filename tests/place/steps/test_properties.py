@@ -104,7 +104,7 @@ def random_world(rng, strategies, **fixed):
     ]
     rooms = {name: rng.choice([0, 1, 3, 5, 8, 20]) for name in NAMES if name not in silent}
     subject = binding(rng.randint(1, 24), strategy, uid=str(rng.random()), **fields)
-    return World(subject, Fleet(clusters), rooms, {"stale": set(silent[:1]), "stuck": stuck})
+    return World(subject, Fleet(clusters), rooms, {"stuck": stuck})
 
 
 def worlds(strategies=(*DIVIDED, "duplicated"), count=500, **fixed):
@@ -168,8 +168,8 @@ def test_under_strict_min_groups_get_a_replica():
         assert len({world.fleet.clusters[name].spec.region for name in decision.targets}) >= 2
 
 
-def test_a_stale_cluster_gets_no_more():
-    for world, decision in decisions(worlds(silent=["a", "b"]), only_successes=False):
+def test_under_strict_a_silent_cluster_gets_no_more():
+    for world, decision in decisions(worlds(silent=["a"], strict=True), only_successes=False):
         assert decision.targets.get("a", 0) <= world.binding.targets.get("a", 0)
 
 

@@ -1,0 +1,54 @@
+"""All that one wave sees. `plan`, `explain`, the shadow and the workers each decide over one."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.estimate.estimator import Estimator
+from moorage.estimate.holds.held_member import Member
+from moorage.estimate.member.summary import SUMMARY, summary_fact
+from moorage.place.decision import Groups, Rules
+from moorage.place.inputs.fleet import Fleet
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    fleet: Fleet
+    member: Callable[[str], Member]
+    """A cluster's nodes or summary, with its holds. It may be read only when first asked for."""
+    rules: Rules
+    estimator: Estimator
+    now: float
+    groups: Groups = field(default_factory=dict)
+
+    @staticmethod
+    def of(
+        fleet: Fleet,
+        members: Mapping[str, Member],
+        rules: Rules,
+        estimator: Estimator,
+        now: float,
+        peers: Iterable[Binding] = (),
+    ) -> "Snapshot":
+        """From objects at hand. `peers` are the placed bindings of its workload groups."""
+        return Snapshot(fleet, members.__getitem__, rules, estimator, now, groups_of(peers))
+
+
+def members_of(
+    clusters: Iterable[Cluster], facts: Mapping[str, Mapping[str, bytes]]
+) -> dict[str, Member]:
+    """Each cluster as a member: its summary, and its nodes and pods where `facts` has them."""
+    members = {}
+    for cluster in clusters:
+        member = members[cluster.name] = Member(cluster.name)
+        member.apply({**facts.get(cluster.name, {}), SUMMARY: summary_fact(cluster)})
+    return members
+
+
+def groups_of(bindings: Iterable[Binding]) -> Groups:
+    groups: dict[str, dict[str, set[str]]] = {}
+    for binding in bindings:
+        for group in binding.groups.values() if binding.spec.clusters else ():
+            groups.setdefault(group, {})[binding.key] = set(binding.targets)
+    return groups

@@ -1,10 +1,14 @@
 """Options that several commands share, as annotations for their parameters."""
 
+from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from moorage.store.connection import Store
 
 
 class Format(StrEnum):
@@ -16,6 +20,13 @@ class Format(StrEnum):
     @property
     def is_data(self) -> bool:
         return self in (Format.JSON, Format.YAML)
+
+
+def open_store(redis: str | None) -> "closing[Store]":
+    from moorage.config.settings import load_settings
+    from moorage.store.connection import Store
+
+    return closing(Store(load_settings(redis)))
 
 
 def _print_version(asked: bool) -> None:

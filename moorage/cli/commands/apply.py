@@ -1,13 +1,12 @@
 """`moorage apply`."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from moorage.api.errors import InvalidInput
-from moorage.cli.options import Files, Format, Members, Output, RedisUrl
+from moorage.cli.options import Files, Format, Members, Output, RedisUrl, open_store
 from moorage.cli.render.terminal import counted, note, progress
 
 if TYPE_CHECKING:
@@ -45,18 +44,14 @@ def apply(
     from moorage.cli.reading.members import read_members
     from moorage.cli.render.output import exit_unless_placed, show_bindings
     from moorage.client import Client
-    from moorage.config.settings import load_settings
-    from moorage.store.connection import Store
     from moorage.store.rules import rules_of
     from moorage.store.streams import publish
 
     if not files and members is None:
         raise InvalidInput("there is nothing to apply; give -f PATH or --members DIR")
-    settings = load_settings(redis)
-    clusters, deletes, bindings = _events(read_manifests(files or ()), rules_of(settings))
-    snapshots = read_members(members)
-
-    with closing(Store(settings)) as store, Client(redis) as client:
+    with open_store(redis) as store, Client(redis) as client:
+        clusters, deletes, bindings = _events(read_manifests(files or ()), rules_of(store.settings))
+        snapshots = read_members(members)
         # The fleet goes first: deciding on half of it would move workloads for nothing.
         receipts = publish(store, clusters)
         _report(store, snapshots)

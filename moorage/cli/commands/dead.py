@@ -1,12 +1,11 @@
 """`moorage dead`."""
 
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from moorage.api.errors import InvalidInput
-from moorage.cli.options import Format, Output, RedisUrl
+from moorage.cli.options import Format, Output, RedisUrl, open_store
 from moorage.cli.render.terminal import counted, note, show_table, warn
 
 if TYPE_CHECKING:
@@ -34,11 +33,9 @@ def dead(
       moorage dead -o wide
       moorage dead --replay 1767366245000-0
     """
-    from moorage.config.settings import load_settings
-    from moorage.store.connection import Store
     from moorage.store.streams import dead_letters
 
-    with closing(Store(load_settings(redis))) as store:
+    with open_store(redis) as store:
         letters = [letter for letter in dead_letters(store) if not ids or letter.id in ids]
         if unknown := sorted(set(ids or ()) - {letter.id for letter in letters}):
             raise InvalidInput(f"no dead letter has the ID {unknown[0]}; `moorage dead` lists them")

@@ -1,12 +1,11 @@
 """`moorage delete`."""
 
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from moorage.api.errors import InvalidInput
-from moorage.cli.options import Files, Namespace, RedisUrl
+from moorage.cli.options import Files, Namespace, RedisUrl, open_store
 from moorage.cli.render.terminal import counted, note, warn
 
 if TYPE_CHECKING:
@@ -39,18 +38,14 @@ def delete(
     from moorage.cli.reading.manifests import read_manifests
     from moorage.cli.reading.work import work_in
     from moorage.client import Client
-    from moorage.config.settings import load_settings
-    from moorage.store.connection import Store
     from moorage.store.rules import rules_of
 
     if names in (["cluster"], ["clusters"]) or not (names or files):
         raise InvalidInput("there is nothing to delete; give NS/NAME, -f PATH or cluster NAME")
-    settings = load_settings(redis)
-    manifests = read_manifests(files or ())
-    keys = [binding.key for binding, _ in work_in(manifests, rules_of(settings))]
-    clusters = [cluster.name for cluster in manifests.clusters.values()]
-
-    with closing(Store(settings)) as store, Client(redis) as client:
+    with open_store(redis) as store, Client(redis) as client:
+        manifests = read_manifests(files or ())
+        keys = [binding.key for binding, _ in work_in(manifests, rules_of(store.settings))]
+        clusters = [cluster.name for cluster in manifests.clusters.values()]
         if names and names[0] in ("cluster", "clusters"):
             clusters += _clusters(store, names[1:])
         elif names:

@@ -1,11 +1,10 @@
 """`moorage explain`."""
 
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moorage.cli.options import Format, Namespace, Output, RedisUrl
+from moorage.cli.options import Format, Namespace, Output, RedisUrl, open_store
 from moorage.cli.render.terminal import progress
 
 if TYPE_CHECKING:
@@ -31,12 +30,10 @@ def explain(
     from moorage.cli.render.explanation import explanation_data, show_explanation
     from moorage.cli.render.output import show_data
     from moorage.cli.waiting import warn_if_no_worker
-    from moorage.config.settings import load_settings
     from moorage.place.explain.explanation import explain as explain_binding
     from moorage.store.bindings.records import seconds_to_retry
-    from moorage.store.connection import Store
 
-    with closing(Store(load_settings(redis))) as store:
+    with open_store(redis) as store:
         warn_if_no_worker(store)
         record = find(store, name, namespace)
         explanation = explain_binding(

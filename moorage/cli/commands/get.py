@@ -1,13 +1,13 @@
 """`moorage get`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from moorage.api.errors import ResultsMissed
-from moorage.cli.options import AllNamespaces, Format, Namespace, Output, RedisUrl, Selector
+from moorage.cli import options
+from moorage.cli.options import Format, Namespace, Output, RedisUrl, open_store
 from moorage.cli.render.terminal import Cell, Columns, warn
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ def get(
     name: Name = None,
     watch: Watch = False,
     namespace: Namespace = None,
-    all_namespaces: AllNamespaces = False,
-    selector: Selector = None,
+    all_namespaces: options.AllNamespaces = False,
+    selector: options.Selector = None,
     output: Output = Format.TABLE,
     redis: RedisUrl = None,
 ) -> None:
@@ -45,21 +45,19 @@ def get(
     from moorage.cli.render.output import show_bindings
     from moorage.cli.waiting import warn_if_no_worker
     from moorage.client import Client
-    from moorage.config.settings import load_settings
     from moorage.place.steps.due import is_left_alone
-    from moorage.store.connection import Store
     from moorage.store.rules import rules_of
 
-    settings = load_settings(redis)
-    rules, labels = rules_of(settings), parse_selector(selector or "")
+    labels = parse_selector(selector or "")
     namespace = None if all_namespaces else namespace
 
     def is_skipped(binding: "Binding") -> bool:
         # One that has a decision shows it, even if it is left alone from now on.
         return binding.scheduled is None and is_left_alone(binding, rules)
 
-    with closing(Store(settings)) as store, Client(redis) as client:
+    with open_store(redis) as store, Client(redis) as client:
         warn_if_no_worker(store)
+        rules = rules_of(store.settings)
         key = None if name is None else key_of(store, name, namespace)
 
         def is_wanted(binding: "Binding") -> bool:

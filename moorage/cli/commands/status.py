@@ -1,13 +1,12 @@
 """`moorage status`."""
 
 import sys
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from moorage.api.errors import Unavailable
-from moorage.cli.options import Format, Output, RedisUrl
+from moorage.cli.options import Format, Output, RedisUrl, open_store
 from moorage.cli.render.terminal import Styled, console, progress, to_text, warn
 from moorage.cli.stopping import stop_on_signals
 
@@ -30,10 +29,8 @@ def status(
       moorage status -o json
     """
     from moorage.cli.render.overview import Observer
-    from moorage.config.settings import load_settings
-    from moorage.store.connection import Store
 
-    with closing(Store(load_settings(redis))) as store:
+    with open_store(redis) as store:
         observer = Observer(store)
         with progress("Reading the members"):
             overview = observer.look()

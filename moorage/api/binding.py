@@ -145,6 +145,11 @@ class Binding(Model):
         return self.spec.placement is None and bool(self.spec.required_by)
 
     @property
+    def disabled_plugins(self) -> frozenset[str]:
+        """The filters and scores that its bridge's `--plugins` turns off."""
+        return frozenset(self.metadata.annotations.get(BRIDGE_DISABLED_PLUGINS, "").split(","))
+
+    @property
     def targets(self) -> dict[str, int]:
         """Replicas by target cluster, in the order of `spec.clusters`."""
         return {target.name: target.replicas for target in self.spec.clusters}

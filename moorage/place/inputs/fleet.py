@@ -26,17 +26,30 @@ class Fleet:
         """A screen for each of `clusterAffinities` in order, or else one under `None`."""
         text = placement_text(binding.spec.placement or Placement())
         resource = binding.spec.resource
-        return self._screens(text, resource.api_version, resource.kind, is_non_workload(binding))
+        return self._screens(
+            text,
+            resource.api_version,
+            resource.kind,
+            is_non_workload(binding),
+            binding.disabled_plugins,
+        )
 
 
 def _screens(
-    clusters: Mapping[str, Cluster], text: str, api_version: str, kind: str, non_workload: bool
+    clusters: Mapping[str, Cluster],
+    text: str,
+    api_version: str,
+    kind: str,
+    non_workload: bool,
+    disabled: frozenset[str],
 ) -> dict[str | None, Screen]:
     placement = Placement.model_validate_json(text)
     terms = {term.affinity_name: term for term in placement.cluster_affinities}
     if non_workload:  # It needs no room, so it never overflows.
         terms = {n: t.model_copy(update={"overflow_affinities": []}) for n, t in terms.items()}
     return {
-        name: screen_clusters(clusters.values(), Query(placement, term, api_version, kind))
+        name: screen_clusters(
+            clusters.values(), Query(placement, term, api_version, kind, disabled)
+        )
         for name, term in (terms.items() or [(None, None)])
     }

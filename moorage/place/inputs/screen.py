@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 
+from moorage.api.base import MAX_COUNT
 from moorage.api.cluster import Cluster
 from moorage.api.placement import AffinityTerm, ClusterAffinity, FieldRequirement, Placement
 from moorage.api.selectors import untolerated
 from moorage.place.inputs.placement import field_values, group_constraint, group_of, group_word
+
+_NO_TIER = MAX_COUNT
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +27,8 @@ class Query:
     term: AffinityTerm | None
     api_version: str
     kind: str
+    disabled: Set[str]
+    """The plugins that are turned off."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +43,7 @@ class Screen:
     tiers: Mapping[str, int]
     """Empty unless the term has overflow affinities."""
     groups: Mapping[str, str]
-    """Each cluster's region, or whatever else a spread constraint groups by."""
+    """Each cluster's region, or whatever else a spread constraint groups by, if it has one."""
     weights: Mapping[str, int]
     """Each cluster's largest matching static weight."""
 
@@ -58,13 +63,13 @@ def _meets(requirement: FieldRequirement, cluster: Cluster) -> bool:
     return listed == (requirement.operator == "In")
 
 
-def _tier(query: Query, cluster: Cluster) -> int | None:
-    """0 for the term itself, 1 and up for its overflow affinities, `None` for no match."""
+def _tier(query: Query, cluster: Cluster) -> int:
+    """0 for the term itself, and 1 and up for its overflow affinities."""
     if query.term is None:
         affinity = query.placement.cluster_affinity
-        return 0 if affinity is None or matches(affinity, cluster) else None
+        return 0 if affinity is None or matches(affinity, cluster) else _NO_TIER
     tiers = (query.term, *query.term.overflow_affinities)
-    return next((tier for tier, affinity in enumerate(tiers) if matches(affinity, cluster)), None)
+    return next((n for n, affinity in enumerate(tiers) if matches(affinity, cluster)), _NO_TIER)
 
 
 def _deleted(query: Query, cluster: Cluster) -> str | None:
@@ -72,7 +77,7 @@ def _deleted(query: Query, cluster: Cluster) -> str | None:
 
 
 def _affinity(query: Query, cluster: Cluster) -> str | None:
-    if _tier(query, cluster) is None:
+    if _tier(query, cluster) == _NO_TIER:
         return "did not match the placement cluster affinity constraint"
     return None
 
@@ -102,25 +107,28 @@ def _taints(query: Query, cluster: Cluster) -> str | None:
 @dataclass(frozen=True, slots=True)
 class Filter:
     name: str
+    plugin: str | None
+    """Its name in karmada-scheduler's `--plugins`, if it can be turned off."""
     objection: Callable[[Query, Cluster], str | None]
     spares_current_targets: bool
 
 
 # The first objection counts, so the filters that spare current targets come last.
 FILTERS = (
-    Filter("Eviction", _deleted, spares_current_targets=False),
-    Filter("Affinity", _affinity, spares_current_targets=False),
-    Filter("Topology", _topology, spares_current_targets=False),
-    Filter("API", _api, spares_current_targets=True),
-    Filter("Taints", _taints, spares_current_targets=True),
+    Filter("Eviction", None, _deleted, spares_current_targets=False),
+    Filter("Affinity", "ClusterAffinity", _affinity, spares_current_targets=False),
+    Filter("Topology", "SpreadConstraint", _topology, spares_current_targets=False),
+    Filter("API", "APIEnablement", _api, spares_current_targets=True),
+    Filter("Taints", "TaintToleration", _taints, spares_current_targets=True),
 )
 
 
 def screen_clusters(clusters: Iterable[Cluster], query: Query) -> Screen:
     rejected: dict[str, Rejection] = {}
     usable: dict[str, Cluster] = {}
+    enabled = [rule for rule in FILTERS if rule.plugin not in query.disabled]
     for cluster in clusters:
-        for rule in FILTERS:
+        for rule in enabled:
             if objection := rule.objection(query, cluster):
                 rejected[cluster.name] = Rejection(rule.name, f"cluster(s) {objection}")
                 break
@@ -128,13 +136,15 @@ def screen_clusters(clusters: Iterable[Cluster], query: Query) -> Screen:
             usable[cluster.name] = cluster
     overflows = query.term is not None and query.term.overflow_affinities
     spread = group_constraint(query.placement)
+    groups = {name: group_of(c, spread) for name, c in usable.items()} if spread else {}
+    minds_taints = "TaintToleration" not in query.disabled
     return Screen(
         admitted=tuple(name for name in usable if name not in rejected),
         rejected=rejected,
         only_if_current=usable.keys() & rejected.keys(),
-        tainted={name for name, cluster in usable.items() if _taints(query, cluster)},
-        tiers={name: _tier(query, c) or 0 for name, c in usable.items()} if overflows else {},
-        groups={name: group_of(c, spread) or "" for name, c in usable.items()} if spread else {},
+        tainted={name for name, c in usable.items() if minds_taints and _taints(query, c)},
+        tiers={name: _tier(query, c) for name, c in usable.items()} if overflows else {},
+        groups={name: group for name, group in groups.items() if group is not None},
         weights=_static_weights(query.placement, usable),
     )
 

@@ -39,7 +39,10 @@ def rejected(binding: Binding, screen: Screen, situation: Situation) -> dict[str
 
 
 def evicted_from(binding: Binding) -> set[str]:
-    return {task.from_cluster for task in binding.spec.graceful_eviction_tasks}
+    tasks = binding.spec.graceful_eviction_tasks
+    if not tasks or "ClusterEviction" in binding.disabled_plugins:
+        return set()
+    return {task.from_cluster for task in tasks}
 
 
 def _barred_by_groups(
@@ -50,8 +53,9 @@ def _barred_by_groups(
         peers = situation.groups.get(group, {})
         hosts = {host for key, on in peers.items() if key != binding.key for host in on}
         others = set(names) - binding.targets.keys()
-        if kind == "anti-affinity":
+        disabled = binding.disabled_plugins
+        if kind == "anti-affinity" and "WorkloadAntiAffinity" not in disabled:
             barred |= dict.fromkeys(others & hosts, _APART)
-        elif hosts:
+        elif kind == "affinity" and hosts and "WorkloadAffinity" not in disabled:
             barred |= dict.fromkeys(others - hosts, _TOGETHER)
     return barred

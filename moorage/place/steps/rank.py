@@ -69,7 +69,8 @@ def rank(ask: Ask, names: list[str], screen: Screen, situation: Situation) -> Ra
         total = {name: min(most, ask.options.bound(name).max) for name, most in total.items()}
 
     weight = _static_weights(names, screen) if ask.strategy is Strategy.STATIC else {}
-    score = dict.fromkeys(current, CURRENT_SCORE)
+    scores_current = current and "ClusterLocality" not in ask.binding.disabled_plugins
+    score = dict.fromkeys(current, CURRENT_SCORE) if scores_current else {}
     if weight and ask.spread:
         score = {name: WEIGHT_SCORE * weight[name] + score.get(name, 0) for name in names}
 

@@ -17,6 +17,8 @@ _FAILED = "failed to select clusters"
 def select(ask: Ask, ranking: Ranking, *, in_part: bool) -> list[str]:
     """The selected clusters. With `in_part` they may lack room for the whole count."""
     spread = ask.spread
+    if spread and spread.groups:  # With its filter turned off, some may be in no group.
+        ranking = replace(ranking, names=[n for n in ranking.names if n in ranking.screen.groups])
     if spread and (problem := _too_few(ranking.names, ranking, spread)):
         raise Refusal(Reason.SCHEDULER_ERROR, f"{_FAILED}: {problem}")
     names = _able(ask, ranking)

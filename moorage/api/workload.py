@@ -1,10 +1,12 @@
 """The object that a binding places, cut down to what scheduling needs."""
 
+from functools import lru_cache
 from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
 from moorage.api.base import Count, Json, Labels, Name, View
+from moorage.api.kinds.fields import Fields, fields_of
 from moorage.api.pod import PodSpec
 
 ANNOTATION_PREFIX = "moorage/"
@@ -40,6 +42,7 @@ class WorkloadMeta(View):
     name: Name
     namespace: str = ""
     uid: str = ""
+    generation: int = 0
     creation_timestamp: str | None = None
     labels: Labels = Field(default_factory=dict)
     annotations: Labels = Field(default_factory=dict)
@@ -103,3 +106,21 @@ class Workload(View):
         if self.spec.completions is None:
             return self.spec.parallelism
         return min(self.spec.parallelism, self.spec.completions)
+
+    def to_manifest(self) -> Json:
+        """As `to_dict`, with every field where the kind has it."""
+        data = self.to_dict()
+        if self.kind == "Pod" and self.spec.template:
+            data["spec"] = data["spec"]["template"]["spec"]
+        return data
+
+
+@lru_cache(maxsize=256)
+def fields_read(api_version: str, kind: str) -> Fields:
+    """The fields of such an object that can change its pods."""
+    spec = fields_of(PodSpec if (api_version, kind) == ("v1", "Pod") else WorkloadSpec)
+    return {"metadata": {"namespace": {}, "labels": fields_of(dict[str, str])}, "spec": spec}
+
+
+def every_kinds_fields() -> list[Fields]:
+    return [fields_read("v1", "Pod"), fields_read("apps/v1", "Deployment")]

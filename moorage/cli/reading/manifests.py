@@ -1,5 +1,6 @@
-"""The clusters, bindings, policies and workloads that `-f` names."""
+"""The clusters, bindings, policies, overrides and workloads that `-f` names."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,17 @@ from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
 from moorage.api.member import PriorityClass
 from moorage.api.meta import join_key
+from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.api.policy import Policy
 from moorage.api.workload import Workload
 from moorage.cli.reading.files import STDIN, files_in, located, name_of, read_objects
 from moorage.cli.reading.found import Found, Sighting
 from moorage.cli.reading.limits import MAX_MANIFEST_FILE
-from moorage.cli.reading.unknown_fields import unknown_fields, unknown_policy_fields
+from moorage.cli.reading.unknown_fields import (
+    unknown_fields,
+    unknown_override_fields,
+    unknown_policy_fields,
+)
 from moorage.cli.render.terminal import progress, warn
 from moorage.place.inputs.derive import workload_namespace
 
@@ -59,12 +65,14 @@ class Manifests:
         self.clusters: Objects[Cluster] = Objects()
         self.bindings: Objects[Binding] = Objects()
         self.policies: Objects[Policy] = Objects()
+        self.overrides: Objects[OverridePolicy] = Objects()
         self.workloads: Objects[Workload] = Objects()
         """Every other object, under its `resource_key`."""
         self.priorities: dict[str, int] = {}
         """The value of each PriorityClass."""
         self.pod_runners: set[str] = set()
         """Keys of the workloads that have containers somewhere in their spec."""
+        self._prefixes: Counter[str] = Counter()
 
     def add(self, found: Found) -> None:
         if found.is_a(["Cluster"], "cluster.karmada.io"):
@@ -77,6 +85,10 @@ class Manifests:
             _warn_of(unknown_policy_fields(found.document["spec"]), found)
             _warn_of(unknown_fields(policy.spec.placement, "spec.placement"), found)
             self.policies.add(join_key(policy.namespace, policy.metadata.name), policy, found)
+        elif found.is_a(OVERRIDE_KINDS, "policy.karmada.io"):
+            override = OverridePolicy.parse(found.document)
+            _warn_of(unknown_override_fields(found.document["spec"]), found)
+            self.overrides.add(override.key, override, found)
         else:
             self._add_workload(found)
 
@@ -95,18 +107,25 @@ class Manifests:
         metadata = found.document.get("metadata")
         runs_pods = _has_containers(found.document.get("spec"))
         names = metadata if isinstance(metadata, dict) else {}
-        # A Kustomization has no name, and a Helm hook may leave it to the API server.
-        if not names.get("name") and (names.get("generateName") or not runs_pods):
-            warn(f"{found.where}: {describe(found.document)}: it has no name, so it is left out")
+        document = found.document
+        if not names.get("name") and isinstance(prefix := names.get("generateName"), str):
+            document = {**document, "metadata": {**names, "name": self._generated(prefix)}}
+        elif not names.get("name") and not runs_pods:  # a Kustomization, say
+            warn(f"{found.where}: {describe(document)}: it has no name, so it is left out")
             return
-        workload = Workload.parse(found.document)
+        workload = Workload.parse(document)
         namespace = workload_namespace(workload)
         key = resource_key(workload.api_version, workload.kind, namespace, workload.metadata.name)
         self.workloads.add(key, workload, found)
         if runs_pods:
             self.pod_runners.add(key)
         if found.kind == "PriorityClass":
-            self.priorities[workload.metadata.name] = PriorityClass.parse(found.document).value
+            self.priorities[workload.metadata.name] = PriorityClass.parse(document).value
+
+    def _generated(self, prefix: str) -> str:
+        """Stands for the API server's random name. The same input gets the same names."""
+        self._prefixes[prefix] += 1
+        return f"{prefix[:58]}{self._prefixes[prefix]:05}"
 
 
 def resource_key(api_version: str, kind: str, namespace: str, name: str) -> str:

@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from pydantic import BaseModel
 
 from moorage.api.base import Json
+from moorage.api.override import Overriders, OverrideRule, OverrideSpec
+from moorage.api.placement import ClusterAffinity
 from moorage.api.policy import PolicySpec, ResourceSelector
 from moorage.api.selectors import Toleration
 
@@ -21,6 +23,7 @@ _OTHER_POLICY_FIELDS = (
     "propagateDeps",
     "suspension",
 )
+_OTHER_OVERRIDERS = [f"{w}Overrider" for w in ("annotations", "args", "command", "field", "image")]
 
 
 def unknown_fields(model: object, path: str) -> Iterator[str]:
@@ -39,6 +42,24 @@ def unknown_fields(model: object, path: str) -> Iterator[str]:
 def unknown_policy_fields(spec: Json) -> Iterator[str]:
     """The same for a valid policy's spec as it was written, outside its placement."""
     yield from _unknown(spec, PolicySpec, "spec", _OTHER_POLICY_FIELDS)
+    yield from _unknown_in_selectors(spec)
+
+
+def unknown_override_fields(spec: Json) -> Iterator[str]:
+    """The same for a valid override policy's spec as it was written."""
+    yield from _unknown_in_selectors(spec)
+    rules = {f"spec.overrideRules[{i}]": r for i, r in enumerate(spec.get("overrideRules") or ())}
+    for path, rule in {"spec": spec, **rules}.items():
+        yield from _unknown(rule, OverrideSpec if rule is spec else OverrideRule, path)
+        yield from _unknown(
+            rule.get("targetCluster") or (), ClusterAffinity, f"{path}.targetCluster"
+        )
+        yield from _unknown(
+            rule.get("overriders") or (), Overriders, f"{path}.overriders", _OTHER_OVERRIDERS
+        )
+
+
+def _unknown_in_selectors(spec: Json) -> Iterator[str]:
     for index, selector in enumerate(spec.get("resourceSelectors") or ()):
         yield from _unknown(selector, ResourceSelector, f"spec.resourceSelectors[{index}]")
 

@@ -10,10 +10,13 @@ from moorage.cli.reading.files import located
 from moorage.cli.reading.manifests import Entry, Manifests, resource_key
 from moorage.cli.render.terminal import warn
 from moorage.place.decision import Rules
+from moorage.place.inputs.demand import named_by
 from moorage.place.inputs.derive import (
     Policies,
     derive_binding,
     inherit_annotations,
+    is_skipped,
+    is_valid_name,
     workload_namespace,
 )
 from moorage.place.inputs.options import options_of
@@ -55,20 +58,12 @@ def _workload_key(binding: Binding) -> str:
 def _given(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
     for entry in manifests.bindings.present.values():
         workload = workload_of(entry.value, manifests)
-        subject = workload or _named_by(entry.value)
+        subject = workload or named_by(entry.value)
         if policy := policies.claiming(subject):
             subject = inherit_annotations(subject, policy.metadata.annotations)
         yield Entry(
             (entry.value, subject if subject.metadata.annotations else workload), entry.where
         )
-
-
-def _named_by(binding: Binding) -> Workload:
-    """Enough of an absent workload for a policy to select it by kind or name."""
-    resource = binding.spec.resource
-    metadata = {"name": resource.name, "namespace": resource.namespace or binding.namespace}
-    named = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
-    return Workload.parse(named)
 
 
 def _derived(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
@@ -80,6 +75,8 @@ def _derived(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
             warn(f"{entry.where}: no policy selects it, so it is not placed{why}")
         elif policy is None:
             unselected.append(f"{entry.value.kind} {entry.value.metadata.name}")
+        elif is_skipped(entry.value):
+            warn(f"{entry.where}: Karmada propagates nothing from its namespace, so it is left out")
         else:
             if entry.value.replicas is None and key in manifests.pod_runners:
                 warn(f"{entry.where}: this kind has no replicas, so its pods are not counted")
@@ -111,4 +108,7 @@ def _derive(entry: Entry[Workload], policy: Policy, manifests: Manifests) -> Ent
             warn(f"{where}: PriorityClass {name} is not in the input, so its priority is 0")
     with located(where):
         workload = inherit_annotations(entry.value, policy.metadata.annotations)
-        return Entry((derive_binding(workload, policy, priority), workload), where)
+        binding = derive_binding(workload, policy, priority)
+    if not is_valid_name(name := binding.metadata.name):
+        warn(f"{where}: {name} is not a valid name for a binding, so Karmada would make none")
+    return Entry((binding, workload), where)

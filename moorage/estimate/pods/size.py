@@ -2,8 +2,16 @@
 
 from collections.abc import Callable
 
-from moorage.api.pod import Container, Pod, PodSpec
-from moorage.api.quantity import CPU, MAX_AMOUNT, MEMORY, Amounts, amounts, is_hugepages
+from moorage.api.pod import Container, Pod, PodSpec, Resources
+from moorage.api.quantity import (
+    CPU,
+    MAX_AMOUNT,
+    MEMORY,
+    Amounts,
+    amounts,
+    format_amount,
+    is_hugepages,
+)
 
 Measure = Callable[[Container], Amounts]
 
@@ -24,6 +32,32 @@ def pod_requests(spec: PodSpec) -> Amounts:
 def pod_limits(spec: PodSpec) -> Amounts:
     """The pod's limits as a quota counts them: a container with no limit adds nothing."""
     return _limits(spec, container_limits)
+
+
+def raised_to(spec: PodSpec, least: Amounts) -> PodSpec:
+    """The pod, or if it asks for less than `least` a copy whose first container has the rest."""
+    asked = pod_requests(spec)
+    overhead = amounts(spec.overhead)
+    short = {r: v - overhead.get(r, 0) for r, v in least.items() if v > asked.get(r, 0)}
+    if not short:
+        return spec
+    first, *others = spec.containers or [Container()]
+    beside: Amounts = {}
+    for container in (*others, *filter(is_sidecar, spec.init_containers)):
+        beside = _plus(beside, container_requests(container))
+    own = {r: value - beside.get(r, 0) for r, value in short.items()}
+    first = first.model_copy(update={"resources": _requesting(first.resources, own)})
+    update: dict[str, object] = {"containers": [first, *others]}
+    if spec.resources:
+        update["resources"] = _requesting(spec.resources, _pod_level(short))
+    return spec.model_copy(update=update)
+
+
+def _requesting(resources: Resources, requests: Amounts) -> Resources:
+    texts = {r: format_amount(r, max(value, 0)) for r, value in requests.items()}
+    limits = amounts(resources.limits)
+    outgrown = {r: texts[r] for r in requests if requests[r] > limits.get(r, MAX_AMOUNT)}
+    return Resources(requests=resources.requests | texts, limits=resources.limits | outgrown)
 
 
 def resident_requests(pod: Pod) -> Amounts:

@@ -1,5 +1,6 @@
 """The binding that Karmada would make from a workload and the policy that selects it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -36,6 +37,21 @@ _CLUSTER_SCOPED = {
     "VolumeAttributesClass",
     "VolumeSnapshotClass",
 }
+
+# Karmada's own namespaces, and the default of `--skipped-propagating-namespaces`.
+_SKIPPED_NAMESPACE = re.compile(r"kube-.*|karmada-system|karmada-cluster|karmada-es-.*")
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_DNS_SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
+
+
+def is_skipped(workload: Workload) -> bool:
+    """Whether it is in a namespace from which Karmada propagates nothing."""
+    return bool(_SKIPPED_NAMESPACE.fullmatch(workload_namespace(workload)))
+
+
+def is_valid_name(name: str) -> bool:
+    """Whether an API server would take it as a binding's name."""
+    return len(name) <= 253 and bool(_DNS_SUBDOMAIN.fullmatch(name))
 
 
 def workload_namespace(workload: Workload) -> str:

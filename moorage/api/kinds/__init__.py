@@ -1,0 +1,1 @@
+"""The kinds of workload, and which of their fields scheduling reads."""

@@ -1,6 +1,7 @@
-# Two bridges, of which one leads. The Secret moorage-karmada holds, under the key `kubeconfig`,
+# Written from deploy/chart by scripts/render_manifests.py.
+# Bridges, of which one leads. The Secret moorage-karmada holds, under the key `kubeconfig`,
 # a kubeconfig for the account that bridge-rbac.yaml creates in Karmada's API server.
-# For a shadow: add --shadow, run one replica, and use the account of bridge-shadow-rbac.yaml.
+# A shadow has --shadow, one replica, and the account of bridge-shadow-rbac.yaml.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -13,7 +14,9 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: moorage, app.kubernetes.io/component: bridge}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
+      annotations:
+        prometheus.io/port: "9090"
+        prometheus.io/scrape: "true"
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -31,12 +34,14 @@ spec:
       containers:
         - name: bridge
           image: moorage:0.1.0
-          args: [bridge, --karmada=/etc/moorage/karmada/kubeconfig]
+          args:
+            - bridge
+            - --karmada=/etc/moorage/karmada/kubeconfig
           env:
             - name: MOORAGE_REDIS_URL
               valueFrom:
                 secretKeyRef: {name: moorage-redis, key: url}
-            - {name: MOORAGE_LOG_FORMAT, value: json}
+            - {name: MOORAGE_LOG_FORMAT, value: "json"}
             - {name: MOORAGE_MONITOR_HOST, value: 0.0.0.0}
             - {name: MOORAGE_MONITOR_PORT, value: "9090"}
           ports:
@@ -49,7 +54,9 @@ spec:
             httpGet: {path: /readyz, port: monitor}
             timeoutSeconds: 8
           resources:
-            requests: {cpu: 250m, memory: 512Mi}
+            requests:
+              cpu: 250m
+              memory: 512Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -61,3 +68,13 @@ spec:
         - {name: tmp, emptyDir: {}}
         - name: karmada
           secret: {secretName: moorage-karmada}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: moorage-bridge
+  namespace: moorage-system
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: moorage, app.kubernetes.io/component: bridge}

@@ -1,3 +1,4 @@
+# Written from deploy/chart by scripts/render_manifests.py.
 # Flower, read-only. The Secret moorage-flower holds its login, as USER:PASSWORD.
 apiVersion: apps/v1
 kind: Deployment
@@ -22,12 +23,13 @@ spec:
       containers:
         - name: flower
           image: moorage:0.1.0
-          args: [flower]
+          args:
+            - flower
           env:
             - name: MOORAGE_REDIS_URL
               valueFrom:
                 secretKeyRef: {name: moorage-redis, key: url}
-            - {name: MOORAGE_LOG_FORMAT, value: json}
+            - {name: MOORAGE_LOG_FORMAT, value: "json"}
             - {name: MOORAGE_FLOWER_HOST, value: 0.0.0.0}
             - {name: MOORAGE_FLOWER_PORT, value: "5555"}
             - name: MOORAGE_FLOWER_LOGIN
@@ -41,9 +43,11 @@ spec:
             timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /healthcheck, port: flower}
-            timeoutSeconds: 5
+            timeoutSeconds: 8
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
+            requests:
+              cpu: 100m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

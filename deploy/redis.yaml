@@ -1,3 +1,4 @@
+# Written from deploy/chart by scripts/render_manifests.py.
 # One Redis with a password and an append-only file. Scheduling pauses while it restarts.
 # For failover, run Redis with Sentinel instead and put that URL in the Secret moorage-redis.
 apiVersion: apps/v1
@@ -47,7 +48,9 @@ spec:
             exec: {command: [redis-cli, -e, ping]}
             periodSeconds: 2
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
+            requests:
+              cpu: 500m
+              memory: 1Gi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

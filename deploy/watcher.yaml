@@ -1,5 +1,6 @@
-# Two watchers, of which one leads each member. Give each member a --member below, and a
-# kubeconfig in the Secret moorage-members for the account that member-rbac.yaml creates there.
+# Written from deploy/chart by scripts/render_manifests.py.
+# Watchers, of which one leads each member. Each member has a --member below, and a kubeconfig
+# in the Secret moorage-members for the account that member-rbac.yaml creates there.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -12,7 +13,9 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: moorage, app.kubernetes.io/component: watcher}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
+      annotations:
+        prometheus.io/port: "9090"
+        prometheus.io/scrape: "true"
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -30,12 +33,14 @@ spec:
       containers:
         - name: watcher
           image: moorage:0.1.0
-          args: [watch, --member=member1=/etc/moorage/members/member1]
+          args:
+            - watch
+            - --member=member1=/etc/moorage/members/member1
           env:
             - name: MOORAGE_REDIS_URL
               valueFrom:
                 secretKeyRef: {name: moorage-redis, key: url}
-            - {name: MOORAGE_LOG_FORMAT, value: json}
+            - {name: MOORAGE_LOG_FORMAT, value: "json"}
             - {name: MOORAGE_MONITOR_HOST, value: 0.0.0.0}
             - {name: MOORAGE_MONITOR_PORT, value: "9090"}
           ports:
@@ -48,7 +53,9 @@ spec:
             httpGet: {path: /readyz, port: monitor}
             timeoutSeconds: 8
           resources:
-            requests: {cpu: 250m, memory: 512Mi}
+            requests:
+              cpu: 250m
+              memory: 512Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -60,3 +67,13 @@ spec:
         - {name: tmp, emptyDir: {}}
         - name: members
           secret: {secretName: moorage-members}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: moorage-watcher
+  namespace: moorage-system
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: moorage, app.kubernetes.io/component: watcher}

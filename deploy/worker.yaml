@@ -1,3 +1,4 @@
+# Written from deploy/chart by scripts/render_manifests.py.
 # The workers. Any one of them can do all the work, and more of them add speed.
 apiVersion: apps/v1
 kind: Deployment
@@ -11,7 +12,9 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: moorage, app.kubernetes.io/component: worker}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
+      annotations:
+        prometheus.io/port: "9090"
+        prometheus.io/scrape: "true"
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -29,13 +32,14 @@ spec:
       containers:
         - name: worker
           image: moorage:0.1.0
-          # By default it would start a process for each CPU of the node.
-          args: [worker, --concurrency=2]
+          args:
+            - worker
+            - --concurrency=2
           env:
             - name: MOORAGE_REDIS_URL
               valueFrom:
                 secretKeyRef: {name: moorage-redis, key: url}
-            - {name: MOORAGE_LOG_FORMAT, value: json}
+            - {name: MOORAGE_LOG_FORMAT, value: "json"}
             - {name: MOORAGE_MONITOR_HOST, value: 0.0.0.0}
             - {name: MOORAGE_MONITOR_PORT, value: "9090"}
           ports:
@@ -48,7 +52,9 @@ spec:
             httpGet: {path: /readyz, port: monitor}
             timeoutSeconds: 8
           resources:
-            requests: {cpu: "1", memory: 1Gi}
+            requests:
+              cpu: "1"
+              memory: 1Gi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

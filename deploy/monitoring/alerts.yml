@@ -73,3 +73,7 @@ groups:
         annotations:
           summary: "Holds in {{ $labels.member }} expire with no pod seen."
           description: Check whatever delivers workloads to that member.
+  - name: moorage-autoscaling
+    rules:
+      - record: moorage:backlog:sum
+        expr: sum(max by (stage) (moorage_backlog))

@@ -23,7 +23,7 @@ from tests.support.stack import MOORAGE, Stack
 
 OBJECTS = [
     obj
-    for path in sorted((ROOT / "deploy").rglob("*.yaml"))
+    for path in sorted((ROOT / "deploy").glob("*.yaml"))
     for obj in yaml.safe_load_all(path.read_text())
     if obj
 ]

@@ -1,0 +1,71 @@
+# Install one release in a namespace. The chart holds no credential: it names Secrets of yours.
+
+image:
+  repository: moorage
+  tag: ""  # the chart's appVersion
+  pullSecrets: []
+
+# Settings for every role, as in `MOORAGE_STRICT: true`. docs/settings.md lists them.
+settings:
+  MOORAGE_LOG_FORMAT: json
+
+redis:
+  # It has the key `url`, and for the bundled Redis also `password`.
+  secret: moorage-redis
+  # One Redis on a volume, with no failover. Turn it off to use your own.
+  bundled: true
+  image: redis:8
+  storage: 10Gi
+  storageClass: ""
+  resources:
+    requests: {cpu: 500m, memory: 1Gi}
+
+# The bundled Redis and each role also take nodeSelector, tolerations, affinity, priorityClassName
+# and podAnnotations. Each role also takes extraArgs, extraEnv, extraVolumes and extraVolumeMounts.
+worker:
+  replicas: 2
+  # Pool processes in each. Left to itself, a worker would start one for each CPU of its node.
+  concurrency: 2
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+  # It needs an adapter that serves the metric from Prometheus, which `monitoring.rules` records.
+  autoscaling:
+    enabled: false
+    maxReplicas: 10
+    metric: moorage:backlog:sum
+    backlogPerWorker: 2000
+
+watcher:
+  enabled: false
+  replicas: 2
+  # The Secret has a kubeconfig under each of these names.
+  members: []
+  secret: moorage-members
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+
+bridge:
+  enabled: false
+  replicas: 2
+  # Compare with karmada-scheduler and write nothing. A shadow runs as one replica.
+  shadow: false
+  # It has the key `kubeconfig`.
+  secret: moorage-karmada
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+
+flower:
+  enabled: false
+  # It has the key `login`, as USER:PASSWORD.
+  secret: moorage-flower
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+
+monitoring:
+  # These two need the Prometheus Operator.
+  podMonitor: false
+  rules: false
+  # A ConfigMap that Grafana's sidecar loads.
+  dashboard: false
+  # For all three, so that your Prometheus selects them.
+  labels: {}

@@ -1,10 +1,11 @@
 """The objects inside a member that decide how much room it has."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
-from moorage.api.base import Labels, Quantities, View
+from moorage.api.base import Json, Labels, Quantities, View
 from moorage.api.pod import MemberMeta, Pod
 from moorage.api.selectors import Taint, Toleration
 
@@ -95,14 +96,45 @@ class Namespace(View):
     metadata: MemberMeta
 
 
-MemberObject = Node | Pod | ResourceQuota | LimitRange | PriorityClass | RuntimeClass | Namespace
+class MemberObject(Protocol):
+    @property
+    def metadata(self) -> MemberMeta: ...
 
-MEMBER_KINDS: dict[str, type[MemberObject]] = {
-    "Node": Node,
-    "Pod": Pod,
-    "ResourceQuota": ResourceQuota,
-    "LimitRange": LimitRange,
-    "PriorityClass": PriorityClass,
-    "RuntimeClass": RuntimeClass,
-    "Namespace": Namespace,
+
+class Kind(NamedTuple):
+    """A kind that is read from members. Unless the fact writer knows better, it is stored whole."""
+
+    model: type[Any]
+    api_version: str
+    resource: str
+    namespaced: bool = False
+    feature: str = ""
+    """What goes unchecked in a member that does not list it. With none, the kind is required."""
+    stand_in: Json | None = None
+    """The spec of one that cannot be read, where leaving it out would add room."""
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def path(self) -> str:
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.resource}"
+
+
+_NO_PODS = {"hard": {"pods": "0"}}
+_NO_CPU = {"limits": [{"type": "Pod", "max": {"cpu": "0"}}]}
+
+KINDS: Mapping[str, Kind] = {
+    kind.model.__name__: kind
+    for kind in (
+        Kind(Node, "v1", "nodes"),
+        Kind(Pod, "v1", "pods", namespaced=True),
+        Kind(ResourceQuota, "v1", "resourcequotas", namespaced=True, stand_in=_NO_PODS),
+        Kind(LimitRange, "v1", "limitranges", namespaced=True, stand_in=_NO_CPU),
+        Kind(PriorityClass, "scheduling.k8s.io/v1", "priorityclasses"),
+        Kind(RuntimeClass, "node.k8s.io/v1", "runtimeclasses"),
+        Kind(Namespace, "v1", "namespaces"),
+    )
 }
+MEMBER_KINDS = {name: kind.model for name, kind in KINDS.items()}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from moorage.api.base import Json, describe
 from moorage.api.errors import InvalidInput
-from moorage.api.member import MEMBER_KINDS
+from moorage.api.member import KINDS
 from moorage.estimate.report.fact_writer import FactWriter
 from moorage.kube.watching import Event, Signal
 
@@ -23,10 +23,6 @@ _POD_SIZE_FIELDS = (
     "initContainers",
 )
 _WHOLE_NODE = {"resources": {"requests": {"cpu": "1M", "memory": "100Ti"}}}
-_ADMITTING_NOTHING: dict[str, Json] = {
-    "ResourceQuota": {"hard": {"pods": "0"}},
-    "LimitRange": {"limits": [{"type": "Pod", "max": {"cpu": "0"}}]},
-}
 
 
 class Mirror:
@@ -35,10 +31,11 @@ class Mirror:
     def __init__(self, member: str) -> None:
         self.changed = threading.Event()
         self._member = member
-        self._digest = FactWriter(complete=True)
+        self._writer = FactWriter(complete=True)
         self._lock = threading.Lock()
         # None until a kind is listed, and again from a loss of contact until it is listed anew.
-        self._heard: dict[str, float | None] = dict.fromkeys(MEMBER_KINDS)
+        # Infinite for a kind that the member lacks.
+        self._heard: dict[str, float | None] = dict.fromkeys(KINDS)
         self._unreadable: set[str] = set()
 
     def take(self, kind: str, event: Event) -> None:
@@ -47,12 +44,23 @@ class Mirror:
         elif event.signal is Signal.DELETED:
             self._unreadable.discard(describe(event.object))
             self._remove(kind, event.object)
+        elif event.signal is Signal.SYNCED:
+            with self._lock:
+                self._writer.set_listed(kind, True)
         if event.signal is Signal.LOST:
             self._heard[kind] = None
-        elif event.signal is Signal.SYNCED or self._heard[kind] is not None:
+        elif event.signal is Signal.SYNCED or self._heard[kind] not in (None, math.inf):
             self._heard[kind] = time.monotonic()
             if event.signal is not Signal.ALIVE:
                 self.changed.set()
+
+    def lack(self, kind: str) -> None:
+        """Go on without an optional kind that the member refuses or does not serve."""
+        with self._lock:
+            self._writer.replace(KINDS[kind].model, [])
+            self._writer.set_listed(kind, False)
+        self._heard[kind] = math.inf
+        self.changed.set()
 
     def silence(self) -> float:
         """Seconds since the quietest kind was heard of. Infinite while one is not listed."""
@@ -62,29 +70,29 @@ class Mirror:
     def changes(self) -> dict[str, bytes | None]:
         with self._lock:
             self.changed.clear()
-            return self._digest.changes()
+            return self._writer.changes()
 
     def facts(self) -> dict[str, bytes]:
         """All facts. The next `changes` are counted from these."""
         with self._lock:
-            self._digest.changes()
-            return self._digest.facts()
+            self._writer.changes()
+            return self._writer.facts()
 
     def _put(self, kind: str, obj: Json) -> None:
         for reading in _readings(kind, obj):
             try:
-                parsed = MEMBER_KINDS[kind].parse(reading)
+                parsed = KINDS[kind].model.parse(reading)
                 with self._lock:
-                    self._digest.put(parsed)
+                    self._writer.put(parsed)
                 return
             except (ArithmeticError, TypeError, ValueError) as error:
                 self._complain(obj, error)
         self._remove(kind, obj)
 
     def _remove(self, kind: str, obj: Json) -> None:
-        named = MEMBER_KINDS[kind].parse({"metadata": _name(obj)})
+        named = KINDS[kind].model.parse({"metadata": _name(obj)})
         with self._lock:
-            self._digest.remove(named)
+            self._writer.remove(named)
 
     def _complain(self, obj: Json, error: Exception) -> None:
         if (name := describe(obj)) not in self._unreadable:
@@ -110,8 +118,8 @@ def _readings(kind: str, obj: Json) -> Iterator[Json]:
         node = spec.get("nodeName")
         size = {"nodeName": node, "containers": [_WHOLE_NODE] if node else []}
         yield {"metadata": _name(obj), "spec": size, "status": status}
-    elif kind in _ADMITTING_NOTHING:
-        yield {"metadata": _name(obj), "spec": _ADMITTING_NOTHING[kind]}
+    elif stand_in := KINDS[kind].stand_in:
+        yield {"metadata": _name(obj), "spec": stand_in}
 
 
 def _name(obj: Json) -> Json:

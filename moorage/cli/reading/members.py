@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from moorage.api.errors import InvalidInput
-from moorage.api.member import MEMBER_KINDS
+from moorage.api.member import KINDS
 from moorage.api.meta import DEFAULT_NAMESPACE
 from moorage.cli.reading.files import files_in, located, read_objects
 from moorage.cli.reading.found import Sighting
@@ -14,7 +14,7 @@ from moorage.estimate.report.fact_writer import FactWriter
 
 Facts = dict[str, bytes]
 
-_GROUPS = ("", "scheduling.k8s.io", "node.k8s.io")
+_GROUPS = {kind.group for kind in KINDS.values()}
 
 
 def read_members(folder: Path | None) -> dict[str, Facts]:
@@ -44,23 +44,23 @@ def _member_files(folder: Path) -> dict[str, Path]:
 
 
 def _read(path: Path, report: Callable[[str], None]) -> Facts:
-    digest = FactWriter()
+    writer = FactWriter()
     seen: dict[tuple[str, str, str], Sighting] = {}
     for count, found in enumerate(read_objects(path, MAX_MEMBER_FILE)):
         if count % 500 == 0:
             report(f"Reading {path}: {count:,} objects")
         with located(found.where):
-            if not found.is_a(MEMBER_KINDS, *_GROUPS):
+            if not found.is_a(KINDS, *_GROUPS):
                 continue
-            obj = MEMBER_KINDS[found.kind].parse(found.document)
+            obj = KINDS[found.kind].model.parse(found.document)
             key = found.kind, obj.metadata.namespace or DEFAULT_NAMESPACE, obj.metadata.name
             if not found.replaces(seen.get(key)):
                 continue
         seen[key] = found.sighting
         if found.change == "DELETED":
-            digest.remove(obj)
+            writer.remove(obj)
         else:
-            digest.put(obj)
+            writer.put(obj)
     if not seen:
-        warn(f"{path}: it holds none of {', '.join(MEMBER_KINDS)}")
-    return digest.facts()
+        warn(f"{path}: it holds none of {', '.join(KINDS)}")
+    return writer.facts()

@@ -3,17 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from moorage.api.member import (
-    LimitRange,
-    MemberObject,
-    Namespace,
-    Node,
-    PriorityClass,
-    ResourceQuota,
-    RuntimeClass,
-)
+from moorage.api.member import KINDS, MemberObject, Namespace, Node, ResourceQuota
 from moorage.api.meta import DEFAULT_NAMESPACE, join_key
 from moorage.api.pod import Pod
 from moorage.api.quantity import MAX_AMOUNT, Amounts, amounts
@@ -24,14 +16,8 @@ from moorage.estimate.report.existing_pod import ExistingPod, Size
 
 _Key = TypeVar("_Key", bound=Hashable)
 
-_PREFIXES: dict[type, str] = {
-    Pod: "",
-    Node: NODE,
-    ResourceQuota: QUOTA,
-    LimitRange: facts.LIMIT_RANGE,
-    PriorityClass: facts.PRIORITY_CLASS,
-    RuntimeClass: facts.RUNTIME_CLASS,
-    Namespace: facts.NAMESPACE,
+_PREFIXES = {kind.model: f"{name.lower()}/" for name, kind in KINDS.items()} | {
+    ResourceQuota: QUOTA
 }
 
 
@@ -70,6 +56,7 @@ class FactWriter:
         self._facts: dict[str, bytes] = {}
         self._stale: dict[str, Callable[[str], object]] = {}
         self._published: dict[str, bytes | None] = {}
+        self._unlisted: set[str] = set()
         if complete:
             self._write(facts.COMPLETE, encode(True))
 
@@ -83,7 +70,7 @@ class FactWriter:
         elif isinstance(obj, ResourceQuota):
             self._set_quota(key, obj)
         else:
-            self._write(key, encode(_policy(obj)))
+            self._write(key, encode(_whole(obj)))
 
     def remove(self, obj: MemberObject) -> None:
         self._remove(type(obj), _key(obj))
@@ -96,6 +83,10 @@ class FactWriter:
             gone.discard(_key(obj))
         for key in gone:
             self._remove(kind, key)
+
+    def set_listed(self, kind: str, listed: bool) -> None:
+        """Say whether the member lists an optional kind."""
+        (self._unlisted.discard if listed else self._unlisted.add)(kind)
 
     def changes(self) -> dict[str, bytes | None]:
         """The facts that differ since the last call. `None` is a fact that is gone."""
@@ -235,7 +226,7 @@ class FactWriter:
 
 
 def _key(obj: MemberObject) -> str:
-    namespaced = isinstance(obj, Pod | ResourceQuota | LimitRange)
+    namespaced = KINDS[type(obj).__name__].namespaced
     namespace = (obj.metadata.namespace or DEFAULT_NAMESPACE) if namespaced else ""
     return _PREFIXES[type(obj)] + join_key(namespace, obj.metadata.name)
 
@@ -244,7 +235,7 @@ def _namespace(key: str) -> str:
     return key.split("/")[1]
 
 
-def _policy(obj: LimitRange | PriorityClass | RuntimeClass | Namespace) -> object:
+def _whole(obj: Any) -> object:
     if isinstance(obj, Namespace):
         return obj.metadata.labels
     fields = obj.model_dump(mode="json", exclude_defaults=True, exclude={"metadata"})

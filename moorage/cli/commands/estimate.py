@@ -1,74 +1,70 @@
 """`moorage estimate`."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from moorage.cli.options import Format, Members, Output, RequiredFiles
 from moorage.cli.render.terminal import Cell, progress, show_table, warn
 
 if TYPE_CHECKING:
-    from moorage.cli.reading.manifests import Manifests
     from moorage.estimate.estimator import Estimate
-    from moorage.estimate.pods.shape import Demand
 
 
-def estimate(files: RequiredFiles, members: Members = None, output: Output = Format.TABLE) -> None:
+After = Annotated[
+    list[Path] | None,
+    typer.Option("--after", metavar="PATH", help="First place these, as far as they fit."),
+]
+
+
+def estimate(
+    files: RequiredFiles,
+    members: Members = None,
+    after: After = None,
+    output: Output = Format.TABLE,
+) -> None:
     """Count the room for every workload in every cluster.
 
-    Room is how many more replicas fit, or for a binding with components how many whole sets.
+    Room is how many more replicas fit, or for a workload with components how many whole sets.
     Each workload is counted as if it were the only one. It needs no policy and no Redis.
 
     \b
-    Example:
+    Examples:
       moorage estimate -f deployment.yaml --members members/
+      moorage estimate -f training.yaml --after services/ --members members/
     """
     from moorage.cli.reading.fleet import assemble
     from moorage.cli.reading.manifests import read_manifests
     from moorage.cli.reading.members import read_members
+    from moorage.cli.reading.work import counted_in
     from moorage.cli.render.output import show_data
     from moorage.config.settings import load_settings
     from moorage.estimate.estimator import Estimator, Request
 
     estimator = Estimator(load_settings().disabled_plugins)
     manifests = read_manifests(files)
-    _, by_name = assemble(manifests, read_members(members))
+    fleet, by_name = assemble(manifests, read_members(members))
+    earlier = counted_in(read_manifests(after), fleet) if after else []
     items = []
     with progress("Estimating") as report:
-        for namespace, name, demand in _demands(manifests):
-            report(f"Estimating {name}")
-            answers = {n: estimator.estimate(m, Request(demand)) for n, m in by_name.items()}
-            clusters = [_cluster_data(*answer) for answer in answers.items()]
-            items.append({"namespace": namespace, "name": name, "clusters": clusters})
-    if not items:
-        warn("the input holds no binding, and no workload with a pod template")
+        for work in counted_in(manifests, fleet):
+            report(f"Estimating {work.name}")
+            clusters = []
+            for name, member in by_name.items():
+                aside = tuple((other.demands[name], other.units) for other in earlier)
+                answer = estimator.estimate(member, Request(work.demands[name], aside))
+                clusters.append(_cluster_data(name, answer, work.notes.get(name, ())))
+            items.append({"namespace": work.namespace, "name": work.name, "clusters": clusters})
     if output.is_data:
         show_data({"items": items}, output)
     elif items:
         _show_table(items, output)
 
 
-def _demands(manifests: "Manifests") -> Iterator[tuple[str, str, "Demand"]]:
-    """What each binding and each other workload asks for, with its namespace and name."""
-    from moorage.cli.reading.work import unbound_workloads, workload_of
-    from moorage.estimate.pods.shape import Demand, Shape
-    from moorage.place.inputs.demand import estimated_demand
-    from moorage.place.inputs.derive import workload_namespace
-
-    for binding in manifests.bindings.values():
-        demand = estimated_demand(binding, workload_of(binding, manifests))
-        yield binding.namespace, binding.metadata.name, demand
-    for key, entry in unbound_workloads(manifests).items():
-        workload, namespace = entry.value, workload_namespace(entry.value)
-        if workload.spec.template:
-            shape = Shape.from_template(namespace, workload.spec.template)
-            yield namespace, workload.metadata.name, Demand.replica(shape)
-        elif key in manifests.pod_runners:
-            warn(f"{entry.where}: it has no spec.template, so it is not counted")
-
-
-def _cluster_data(name: str, answer: "Estimate") -> dict[str, Any]:
-    notes = {"notes": list(answer.notes)} if answer.notes else {}
+def _cluster_data(name: str, answer: "Estimate", more: tuple[str, ...]) -> dict[str, Any]:
+    notes = {"notes": [*more, *answer.notes]} if more or answer.notes else {}
     return {"name": name, "count": answer.count, "limitedBy": asdict(answer.limited_by), **notes}
 
 

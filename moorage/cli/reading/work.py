@@ -1,6 +1,7 @@
 """What the manifests ask to have placed: each binding, given or derived, with its workload."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from moorage.api.binding import Binding
 from moorage.api.errors import InvalidInput
@@ -9,8 +10,9 @@ from moorage.api.workload import Workload
 from moorage.cli.reading.files import located
 from moorage.cli.reading.manifests import Entry, Manifests, resource_key
 from moorage.cli.render.terminal import warn
+from moorage.estimate.pods.shape import Demand
 from moorage.place.decision import Rules
-from moorage.place.inputs.demand import named_by
+from moorage.place.inputs.demand import estimated_demand, is_divided, named_by
 from moorage.place.inputs.derive import (
     Policies,
     derive_binding,
@@ -19,7 +21,9 @@ from moorage.place.inputs.derive import (
     is_valid_name,
     workload_namespace,
 )
+from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import options_of
+from moorage.place.inputs.overrides import Overrides
 
 Work = tuple[Binding, Workload | None]
 
@@ -38,12 +42,45 @@ def work_in(manifests: Manifests, rules: Rules) -> list[Work]:
     return [entry.value for entry in work.values()]
 
 
-def workload_of(binding: Binding, manifests: Manifests) -> Workload | None:
+@dataclass(frozen=True, slots=True)
+class Counted:
+    """What a binding or a workload asks of each cluster, whatever its placement."""
+
+    namespace: str
+    name: str
+    units: int
+    demands: Mapping[str, Demand]
+    notes: Mapping[str, tuple[str, ...]]
+
+
+def counted_in(manifests: Manifests, fleet: Fleet) -> list[Counted]:
+    """Every binding, and every other workload that runs pods. It needs no policy."""
+    work = [(b.metadata.name, b, _workload_of(b, manifests)) for b in manifests.bindings.values()]
+    for key, entry in _unbound_workloads(manifests).items():
+        if entry.value.spec.template:
+            work.append((entry.value.metadata.name, derive_binding(entry.value), entry.value))
+        elif key in manifests.pod_runners:
+            warn(f"{entry.where}: it has no spec.template, so it is not counted")
+    if not work:
+        warn("the input holds no binding, and no workload with a pod template")
+    overrides = Overrides(manifests.overrides.values(), fleet.clusters)
+    counted = []
+    for name, binding, workload in work:
+        changed = overrides.demands(binding, workload, fleet.clusters, strict=True)
+        demands = dict.fromkeys(fleet.clusters, estimated_demand(binding, workload))
+        units = binding.spec.replicas if is_divided(binding) else 1
+        counted.append(
+            Counted(binding.namespace, name, units, demands | changed.demands, changed.notes)
+        )
+    return counted
+
+
+def _workload_of(binding: Binding, manifests: Manifests) -> Workload | None:
     entry = manifests.workloads.present.get(_workload_key(binding))
     return entry.value if entry else None
 
 
-def unbound_workloads(manifests: Manifests) -> dict[str, Entry[Workload]]:
+def _unbound_workloads(manifests: Manifests) -> dict[str, Entry[Workload]]:
     """The workloads that no binding in the manifests refers to."""
     bound = {_workload_key(binding) for binding in manifests.bindings.values()}
     return {key: entry for key, entry in manifests.workloads.present.items() if key not in bound}
@@ -57,7 +94,7 @@ def _workload_key(binding: Binding) -> str:
 
 def _given(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
     for entry in manifests.bindings.present.values():
-        workload = workload_of(entry.value, manifests)
+        workload = _workload_of(entry.value, manifests)
         subject = workload or named_by(entry.value)
         if policy := policies.claiming(subject):
             subject = inherit_annotations(subject, policy.metadata.annotations)
@@ -68,7 +105,7 @@ def _given(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
 
 def _derived(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
     unselected = []
-    for key, entry in unbound_workloads(manifests).items():
+    for key, entry in _unbound_workloads(manifests).items():
         policy = policies.claiming(entry.value)
         if policy is None and key in manifests.pod_runners:
             why = _why_unselected(entry.value, manifests.policies.values())

@@ -99,22 +99,25 @@ def inherit_annotations(workload: Workload, policy_annotations: Mapping[str, str
     return workload.model_copy(update={"metadata": inherited})
 
 
-def derive_binding(workload: Workload, policy: Policy, priority: int | None = None) -> Binding:
+def derive_binding(
+    workload: Workload, policy: Policy | None = None, priority: int | None = None
+) -> Binding:
     """`priority` is the value of the PriorityClass that the policy names, if it names one."""
+    placement = policy.spec.placement if policy else Placement()
     namespace = workload_namespace(workload)
     meta = workload.metadata
     resource = {"apiVersion": workload.api_version, "kind": workload.kind, "name": meta.name}
     spec: Json = {
         "resource": resource | _present(namespace=namespace, uid=meta.uid),
-        "placement": _with_defaults(policy.spec.placement),
-        "schedulerName": policy.spec.scheduler_name or DEFAULT_SCHEDULER,
+        "placement": _with_defaults(placement),
+        "schedulerName": (policy and policy.spec.scheduler_name) or DEFAULT_SCHEDULER,
         "replicas": workload.replicas,
         "schedulePriority": None if priority is None else {"priority": priority},
     }
     if workload.replicas is not None and workload.spec.template:
         spec["replicaRequirements"] = _requirements(workload.spec.template.spec, namespace)
     if namespace:
-        spec |= _present(workloadAffinityGroups=_groups(policy.spec.placement, meta.labels))
+        spec |= _present(workloadAffinityGroups=_groups(placement, meta.labels))
     # Names of roles may hold colons, which a binding's may not.
     name = f"{meta.name}-{workload.kind}".lower().replace(":", ".")
     return Binding.parse(

@@ -134,10 +134,11 @@ def _connect(address: RedisAddress) -> redis.Redis:
 
 @cache
 def _source(script: str) -> str:
-    """The script after `base.lua` and the libraries that its `-- uses:` line names."""
-    folder = files("moorage.store")
-    body = (folder / f"{script}.lua").read_text("utf-8")
-    uses = re.search(r"^-- uses: (.*)$", body, re.MULTILINE)
-    names = ["base", *(uses[1].split(", ") if uses else ())]
-    libraries = [(folder / f"{name}.lua").read_text("utf-8") for name in names]
-    return "\n".join([f"local FORMAT = {FORMAT}", *libraries, body])
+    """The script after `base.lua` and each library that it uses, however indirectly."""
+    return "\n".join([f"local FORMAT = {FORMAT}", *(_texts("base") | _texts(script)).values()])
+
+
+def _texts(name: str) -> dict[str, str]:
+    text = (files("moorage.store") / f"{name}.lua").read_text("utf-8")
+    used = ", ".join(re.findall(r"^-- uses: (.*)$", text, re.MULTILINE)).split(", ")
+    return {n: t for each in used if each for n, t in _texts(each).items()} | {name: text}

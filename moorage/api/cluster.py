@@ -58,7 +58,13 @@ class ResourceSummary(Model):
     allocatable_modelings: list[GradeCount] = Field(default_factory=list)
 
 
+class ClusterCondition(Model):
+    type: str = ""
+    status: str = ""
+
+
 class ClusterStatus(Model):
+    conditions: list[ClusterCondition] = Field(default_factory=list)
     api_enablements: list[ApiEnablement] = Field(default_factory=list)
     resource_summary: ResourceSummary | None = None
 
@@ -80,3 +86,9 @@ class Cluster(Model):
     @property
     def name(self) -> str:
         return self.metadata.name
+
+    @property
+    def ready(self) -> bool | None:
+        """`None` if it has no `Ready` condition."""
+        conditions = self.status.conditions if self.status else ()
+        return next((c.status == "True" for c in conditions if c.type == "Ready"), None)

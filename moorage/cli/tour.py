@@ -79,7 +79,8 @@ class Tour:
             retries = (result.binding for result in results if result.binding.key == _WOKEN.key)
             _tell(_WOKEN, next((b for b in retries if b.targets), decided[_WOKEN.key]))
         show()
-        show_table(*Observer(self._store).look().table(Format.TABLE))
+        page = Observer(self._store, Format.TABLE).look()
+        show_table(page.headers, page.rows)
         show(LEGEND)
 
     def _publish(self, client: Client) -> dict[str, Binding]:

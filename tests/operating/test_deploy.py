@@ -25,7 +25,7 @@ OBJECTS = [
     obj
     for path in sorted((ROOT / "deploy").glob("*.yaml"))
     for obj in yaml.safe_load_all(path.read_text())
-    if obj
+    if obj and "karmada.io" not in obj["apiVersion"]
 ]
 PODS = {o["metadata"]["name"]: o for o in OBJECTS if o["kind"] in ("Deployment", "StatefulSet")}
 

@@ -66,6 +66,14 @@ def test_status_counts_outcomes_retries_dead_letters_and_each_members_use(stack)
     eventually(lambda: "left out" in status(stack).stdout)
 
 
+def test_status_shows_gpus_however_full_the_disks_are(new_stack):
+    stack, pod = new_stack(), running_pod(1)
+    pod["spec"]["containers"][0]["resources"]["requests"]["ephemeral-storage"] = "9Gi"
+    stack.load_member("a", [node(**{"nvidia.com/gpu": 8, "ephemeral-storage": "10Gi"}), pod])
+    take_in(stack.store, 0.1)
+    assert "0% gpu" in status(stack).stdout
+
+
 def test_status_says_that_no_worker_runs_and_how_long_events_have_waited(new_stack):
     stack = new_stack()
     stack.client.publish_all([binding("a"), binding("b")])

@@ -1,11 +1,11 @@
 """`moorage get`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moorage.api.errors import ResultsMissed
+from moorage.api.errors import InvalidInput, ResultsMissed
 from moorage.cli import options
 from moorage.cli.options import Format, Namespace, Output, RedisUrl, open_store
 from moorage.cli.render.terminal import Cell, Columns, warn
@@ -16,6 +16,13 @@ if TYPE_CHECKING:
 
 Name = Annotated[str | None, typer.Argument(metavar="[NS/NAME]", help="One binding.")]
 Watch = Annotated[bool, typer.Option("-w", "--watch", help="Go on showing each new result.")]
+Outcomes = Annotated[
+    list[str] | None,
+    typer.Option("--outcome", metavar="NAME", help="Only those with this outcome. Repeatable."),
+]
+Cluster = Annotated[
+    str | None, typer.Option("--cluster", metavar="NAME", help="Only those on this cluster.")
+]
 
 Change = tuple[str, "Binding"]
 """A watch event's type, and its object."""
@@ -27,6 +34,8 @@ def get(
     namespace: Namespace = None,
     all_namespaces: options.AllNamespaces = False,
     selector: options.Selector = None,
+    outcome: Outcomes = None,
+    cluster: Cluster = None,
     output: Output = Format.TABLE,
     redis: RedisUrl = None,
 ) -> None:
@@ -37,6 +46,7 @@ def get(
     \b
     Examples:
       moorage get -n shop -l app=web
+      moorage get --outcome Unschedulable --cluster edge-1
       moorage get shop/web-deployment -o yaml
       moorage get --watch
     """
@@ -45,45 +55,73 @@ def get(
     from moorage.cli.render.output import show_bindings
     from moorage.cli.waiting import warn_if_no_worker
     from moorage.client import Client
+    from moorage.place.standing import outcome_of
     from moorage.place.steps.due import is_left_alone
+    from moorage.store.operating.listing import likely_records
     from moorage.store.rules import rules_of
 
-    labels = parse_selector(selector or "")
+    labels, outcomes = parse_selector(selector or ""), _outcomes(outcome or [])
     namespace = None if all_namespaces else namespace
-
-    def is_skipped(binding: "Binding") -> bool:
-        # One that has a decision shows it, even if it is left alone from now on.
-        return binding.scheduled is None and is_left_alone(binding, rules)
 
     with open_store(redis) as store, Client(redis) as client:
         warn_if_no_worker(store)
         rules = rules_of(store.settings)
         key = None if name is None else key_of(store, name, namespace)
 
+        def is_skipped(binding: "Binding") -> bool:
+            # One that has a decision shows it, even if it is left alone from now on.
+            return binding.scheduled is None and is_left_alone(binding, rules)
+
         def is_wanted(binding: "Binding") -> bool:
-            in_scope = binding.key == key if key else namespace in (None, binding.namespace)
-            return in_scope and labels.matches(binding.metadata.labels)
+            return (
+                (binding.key == key if key else namespace in (None, binding.namespace))
+                and labels.matches(binding.metadata.labels)
+                and (not cluster or cluster in binding.targets)
+                and (not outcomes or outcome_of(binding, is_skipped(binding))[0] in outcomes)
+            )
+
+        def stored() -> Iterator["Binding"]:
+            return (r.binding for r in likely_records(store, namespace, cluster, outcomes))
 
         if watch:
-            _show_changes(_changes(client, is_wanted), is_skipped, output)
+            _show_changes(_changes(client, stored, is_wanted), is_skipped, output)
         else:
-            stored = [find(store, key, namespace).binding] if key else client.bindings()
-            found = list(filter(is_wanted, stored))
-            show_bindings(found, {b.key for b in found if is_skipped(b)}, output)
+            found = [find(store, key, namespace).binding] if key else stored()
+            wanted = list(filter(is_wanted, found))
+            show_bindings(wanted, {b.key for b in wanted if is_skipped(b)}, output)
 
 
-def _changes(client: "Client", is_wanted: Callable[["Binding"], bool]) -> Iterator[list[Change]]:
+def _outcomes(names: Iterable[str]) -> set[str]:
+    from moorage.api.binding import Reason
+    from moorage.place.standing import SKIPPED, UNDECIDED
+
+    known = {name.lower(): name for name in (*map(str, Reason), SKIPPED, UNDECIDED)}
+    try:
+        return {known[word.strip().lower()] for name in names for word in name.split(",")}
+    except KeyError as error:
+        raise InvalidInput(f"--outcome: {error} is none of {', '.join(known.values())}") from None
+
+
+def _changes(
+    client: "Client",
+    stored: Callable[[], Iterable["Binding"]],
+    is_wanted: Callable[["Binding"], bool],
+) -> Iterator[list[Change]]:
     """The stored bindings, then each result. After a gap it starts over."""
     from moorage.api.events import ResultType
 
     while True:
         results = client.follow()
-        yield [("ADDED", binding) for binding in client.bindings() if is_wanted(binding)]
+        listed = list(filter(is_wanted, stored()))
+        yield [("ADDED", binding) for binding in listed]
+        # The result by which a binding stops being wanted is shown too.
+        shown = {binding.key for binding in listed}
         try:
             for result in results:
-                if is_wanted(result.binding):
-                    change = "DELETED" if result.type == ResultType.DELETED else "MODIFIED"
-                    yield [(change, result.binding)]
+                binding, deleted = result.binding, result.type == ResultType.DELETED
+                if (wanted := is_wanted(binding)) or binding.key in shown:
+                    yield [("DELETED" if deleted else "MODIFIED", binding)]
+                (shown.add if wanted and not deleted else shown.discard)(binding.key)
         except ResultsMissed:
             warn("some results were missed, so the bindings are listed again")
 

@@ -22,7 +22,7 @@ def member_table(members: Sequence[MemberStatus], usage: Mapping[str, Usage], wi
     spare = width - _BESIDE_BARS - max(len(member.name) for member in members)
     length = min(max(spare // 3, _SHORTEST_BAR), _LONGEST_BAR)
     rows = [[m.name, _report(m), m.holds, *_bars(usage[m.name], length)] for m in members]
-    return ["MEMBER", "REPORT", "HOLDS", "CPU", "MEMORY", "FULLEST OTHER"], rows
+    return ["MEMBER", "REPORT", "HOLDS", "CPU", "MEMORY", "GPU OR OTHER"], rows
 
 
 def resource_table(members: Sequence[MemberStatus], usage: Mapping[str, Usage]) -> Table:
@@ -57,8 +57,8 @@ def _bars(usage: Usage, length: int) -> list[Cell]:
     bars = [_bar(usage[r], length) if r in usage else Styled("-", "dim") for r in (CPU, MEMORY)]
     if not (others := usage.keys() - {CPU, MEMORY}):
         return [*bars, Styled("-", "dim")]
-    # Of equally full ones, a GPU says more than the pod slots.
-    fullest = max(others, key=lambda r: (round(_share(usage[r]), 2), "/" in r, r))
+    # GPUs are what people queue for, however full the disks are.
+    fullest = max(others, key=lambda r: ("gpu" in r, round(_share(usage[r]), 2), "/" in r, r))
     text, style = _bar(usage[fullest], length)
     return [*bars, Styled(f"{text} {fullest.rpartition('/')[2]}", style)]
 

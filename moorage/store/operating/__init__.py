@@ -1,0 +1,1 @@
+"""What the commands of someone on call read and change."""

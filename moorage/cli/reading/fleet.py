@@ -19,5 +19,5 @@ def assemble(
     clusters |= {cluster.name: cluster for cluster in manifests.clusters.values()}
     if not clusters:
         warn("there is no cluster; give Cluster objects with -f, or snapshots with --members")
-    fleet = Fleet(clusters.values())
+    fleet = Fleet(clusters.values(), manifests.overrides.values())
     return fleet, members_of(fleet.clusters.values(), snapshots)

@@ -162,7 +162,7 @@ def _mended_clusters(trial: Trial) -> Iterator[Relaxation]:
     rejected = rejections(trial.binding, trial.fleet, trial.situation)
     if lacking := [name for name, why in rejected.items() if why.filter == "API"]:
         resource = trial.binding.spec.resource
-        serving = Fleet(
+        serving = trial.fleet.with_clusters(
             cluster.model_copy(update={"status": None}) if name in lacking else cluster
             for name, cluster in trial.fleet.clusters.items()
         )

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
 from moorage.place.explain.explanation import Explanation, explanation_of
-from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.deciding import Outcome
 from moorage.place.wave.jobs import Entry
 from moorage.place.wave.plan import plan
@@ -21,7 +20,7 @@ def explained(outcomes: Sequence[Outcome], snapshot: Snapshot) -> Iterator[Expla
 
 def without(snapshot: Snapshot, lost: Set[str]) -> Snapshot:
     kept = (cluster for name, cluster in snapshot.fleet.clusters.items() if name not in lost)
-    return replace(snapshot, fleet=Fleet(kept))
+    return replace(snapshot, fleet=snapshot.fleet.with_clusters(kept))
 
 
 def decided_again(outcomes: Sequence[Outcome], snapshot: Snapshot) -> list[Outcome]:

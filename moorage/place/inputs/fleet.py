@@ -1,55 +1,51 @@
-"""The clusters that bindings can go to."""
+"""The clusters that bindings can go to, and the policies that change their pods there."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache, partial
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
+from moorage.api.override import OverridePolicy
 from moorage.api.placement import Placement
 from moorage.place.inputs.demand import is_non_workload
+from moorage.place.inputs.overrides import Overrides
 from moorage.place.inputs.placement import placement_text
 from moorage.place.inputs.screen import Query, Screen, screen_clusters
 
-_CACHED_PLACEMENTS = 1024
+_CACHED_PLACEMENTS = 4096
+
+Screens = Mapping[str | None, Screen]
 
 
 class Fleet:
     """Never changes, so it can remember how its clusters fare under recent placements."""
 
-    def __init__(self, clusters: Iterable[Cluster]) -> None:
+    def __init__(
+        self, clusters: Iterable[Cluster], overrides: Iterable[OverridePolicy] = ()
+    ) -> None:
         self.clusters: Mapping[str, Cluster] = {
             cluster.name: cluster for cluster in sorted(clusters, key=lambda c: c.name)
         }
-        self._screens = lru_cache(_CACHED_PLACEMENTS)(partial(_screens, self.clusters))
+        self.overrides = Overrides(overrides, self.clusters)
+        self._screens: dict[tuple[object, ...], Screens] = {}
 
-    def screens(self, binding: Binding) -> Mapping[str | None, Screen]:
+    def with_clusters(self, clusters: Iterable[Cluster]) -> "Fleet":
+        return Fleet(clusters, self.overrides.policies)
+
+    def screens(self, binding: Binding) -> Screens:
         """A screen for each of `clusterAffinities` in order, or else one under `None`."""
-        text = placement_text(binding.spec.placement or Placement())
-        resource = binding.spec.resource
-        return self._screens(
-            text,
-            resource.api_version,
-            resource.kind,
-            is_non_workload(binding),
-            binding.disabled_plugins,
-        )
-
-
-def _screens(
-    clusters: Mapping[str, Cluster],
-    text: str,
-    api_version: str,
-    kind: str,
-    non_workload: bool,
-    disabled: frozenset[str],
-) -> dict[str | None, Screen]:
-    placement = Placement.model_validate_json(text)
-    terms = {term.affinity_name: term for term in placement.cluster_affinities}
-    if non_workload:  # It needs no room, so it never overflows.
-        terms = {n: t.model_copy(update={"overflow_affinities": []}) for n, t in terms.items()}
-    return {
-        name: screen_clusters(
-            clusters.values(), Query(placement, term, api_version, kind, disabled)
-        )
-        for name, term in (terms.items() or [(None, None)])
-    }
+        placement, resource = binding.spec.placement or Placement(), binding.spec.resource
+        non_workload = is_non_workload(binding)
+        asked = resource.api_version, resource.kind, binding.disabled_plugins
+        key = placement_text(placement), non_workload, *asked
+        if (screens := self._screens.get(key)) is None:
+            if len(self._screens) >= _CACHED_PLACEMENTS:
+                self._screens.clear()
+            terms = {term.affinity_name: term for term in placement.cluster_affinities}
+            if non_workload:  # It needs no room, so it never overflows.
+                alone: dict[str, object] = {"overflow_affinities": []}
+                terms = {name: term.model_copy(update=alone) for name, term in terms.items()}
+            screens = self._screens[key] = {
+                name: screen_clusters(self.clusters, Query(placement, term, *asked))
+                for name, term in (terms.items() or [(None, None)])
+            }
+        return screens

@@ -1,6 +1,6 @@
 """How the clusters fare under one placement, which the bindings of a policy share."""
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 
 from moorage.api.base import MAX_COUNT
@@ -123,11 +123,11 @@ FILTERS = (
 )
 
 
-def screen_clusters(clusters: Iterable[Cluster], query: Query) -> Screen:
+def screen_clusters(clusters: Mapping[str, Cluster], query: Query) -> Screen:
     rejected: dict[str, Rejection] = {}
     usable: dict[str, Cluster] = {}
     enabled = [rule for rule in FILTERS if rule.plugin not in query.disabled]
-    for cluster in clusters:
+    for cluster in clusters.values():
         for rule in enabled:
             if objection := rule.objection(query, cluster):
                 rejected[cluster.name] = Rejection(rule.name, f"cluster(s) {objection}")

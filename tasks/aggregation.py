@@ -5,17 +5,17 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
-from moorage.estimate.holds.held_member import Member
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.wave.wave_room import WaveRoom
-from moorage.place.wave.deciding import Groups, Outcome, Wave
+from moorage.place.wave.deciding import Outcome, Wave
 from moorage.place.wave.jobs import Job, Questions
-from moorage.store.bindings.records import Record, read_group
+from moorage.store.bindings.records import Record
 from moorage.store.waves.commit import Commit
 from moorage.store.waves.lease import StoredWave
+from moorage.store.waves.snapshot import Seen
 from moorage.tasks import entries
 from moorage.tasks.process import Process
-from moorage.tasks.recording import missed_estimates, record_wave
+from moorage.tasks.recording import estimate_results, record_wave
 
 log = logging.getLogger(__name__)
 
@@ -28,28 +28,23 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
     cargo = entries.load(process, stored.id, lease)
     answers = stored.answers()
     renew = _renewer(stored, process.store.settings.lease_seconds / 4)
-    process.members.keep_only(cargo.fleet.clusters)
-    offsets: dict[str, int] = {}
     reload = cargo.distrusts_caches
 
-    def member(name: str) -> Member:
+    def reading(name: str) -> None:
         renew()
         if reload:
-            process.members.forget(name)
-        copy = process.members.read(name)
-        offsets[name] = copy.offset
-        return copy.member
+            process.snapshots.members.forget(name)
 
+    seen, bindings = Seen(), (job.entry.binding for job in cargo.jobs)
+    snapshot = process.snapshots.of(cargo.fleet, bindings, now, seen, reading)
     demands = _with_unasked(questions, cargo.jobs)
     counts = {
         name: [*answer.counts, *[None] * (len(demands) - len(answer.counts))]
         for name, answer in answers.items()
     }
-    ledger = WaveRoom(process.estimator, member, demands, counts, lease.lane)
-    stamps, groups = _read_groups(process, cargo.jobs)
-    stale = {name for name, answer in answers.items() if answer.stale}
-    wave = Wave(cargo.fleet, ledger, process.rules, now, groups, stale)
-
+    wave = Wave(
+        snapshot, WaveRoom(snapshot.estimator, snapshot.member, demands, counts, lease.lane)
+    )
     outcomes = []
     for outcome in wave.run(cargo.jobs):
         outcomes.append(outcome)
@@ -57,14 +52,19 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
 
     fleet_moved = cargo.fleet_version != lease.fleet
     # One cluster that is silent is at fault itself. Several point to the wave.
-    missed = missed_estimates(process.store, questions, answers)
-    broke = len(missed) > 1 or any(answer.crashed for answer in answers.values())
-    commit = Commit(process.store, stored.id, cargo.records, offsets, stamps, fleet_moved, broke)
+    results = estimate_results(process.store, questions, answers)
+    broke = list(results.values()).count("missed") > 1 or any(
+        answer.crashed for answer in answers.values()
+    )
+    offsets = {name: copy.offset for name, copy in seen.members.items()}
+    commit = Commit(
+        process.store, stored.id, cargo.records, offsets, seen.stamps, fleet_moved, broke
+    )
     committed = list(commit.run(wave, outcomes))
     tally = _tally(stored.id, cargo.records, committed)
     published = (cargo.records[o.binding.key] for o, word in committed if word == "published")
     events = [record.event_id for record in published if record.answered != record.event_id]
-    record_wave(process.store, stored.id, questions, answers, tally, events)
+    record_wave(process.store, stored.id, results, answers, tally, events)
     return tally
 
 
@@ -84,13 +84,6 @@ def _renewer(stored: StoredWave, interval: float) -> Callable[[], None]:
             renewed = time.monotonic()
 
     return renew
-
-
-def _read_groups(process: Process, jobs: Iterable[Job]) -> tuple[dict[str, str], Groups]:
-    names = {group for job in jobs for group in job.entry.binding.groups.values()}
-    read = {name: read_group(process.store, name) for name in names}
-    stamps = {name: stamp for name, (stamp, _) in read.items()}
-    return stamps, {name: dict(placed) for name, (_, placed) in read.items()}
 
 
 def _tally(

@@ -26,13 +26,13 @@ class Cargo:
 
 
 def load(process: Process, wave: str, lease: Lease) -> Cargo:
-    version, fleet = process.fleet.read()
+    version, fleet = process.snapshots.fleet.read()
     # A binding that has had a newer event since the lease is no longer this wave's.
     own = [r for r in read_records(process.store, lease.bindings) if r.wave == wave]
     riders = [r for r in read_records(process.store, lease.passengers) if r.claiming]
     entries = [_entry(record, version, passenger=False) for record in own]
     entries += [_entry(record, version, passenger=True) for record in riders]
-    jobs = [prepare(entry, fleet, process.rules) for entry in entries]
+    jobs = [prepare(entry, fleet, process.snapshots.rules) for entry in entries]
     return Cargo(version, fleet, {record.binding.key: record for record in own}, jobs)
 
 

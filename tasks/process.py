@@ -4,14 +4,10 @@ import gc
 from dataclasses import dataclass, field
 from functools import cache
 
-from moorage.estimate.estimator import Estimator
-from moorage.place.decision import Rules
 from moorage.place.wave.jobs import Questions
 from moorage.store.connection import Store
-from moorage.store.members.cache import MemberCache
-from moorage.store.members.fleet import FleetCache
-from moorage.store.rules import rules_of
 from moorage.store.waves.lease import StoredWave
+from moorage.store.waves.snapshot import Snapshots
 from moorage.tasks.celery_app import settings
 
 _KEPT_WAVES = 16
@@ -20,10 +16,7 @@ _KEPT_WAVES = 16
 @dataclass
 class Process:
     store: Store
-    fleet: FleetCache
-    members: MemberCache
-    estimator: Estimator
-    rules: Rules
+    snapshots: Snapshots
     _questions: dict[str, Questions] = field(default_factory=dict)
 
     def questions(self, wave: StoredWave) -> Questions | None:
@@ -43,5 +36,4 @@ def this_process() -> Process:
     gc.freeze()
     gc.set_threshold(100_000, 10, 10)
     store = Store(settings)
-    estimator = Estimator(settings.disabled_plugins)
-    return Process(store, FleetCache(store), MemberCache(store), estimator, rules_of(settings))
+    return Process(store, Snapshots(store))

@@ -20,15 +20,13 @@ _NEARLY = 0.9
 def record_wave(
     store: Store,
     wave: str,
-    questions: Questions,
+    results: Mapping[str, str],
     answers: Mapping[str, Answer],
     ends: Mapping[str, int],
     events: Sequence[str],
 ) -> None:
     """`events` are the stream IDs that got their first result. Those IDs are Redis' time too."""
-    deadline = store.settings.deadline_seconds
-    results = {n: _result(answers.get(n), asked, deadline) for n, asked in questions.asked.items()}
-    if missed := missed_estimates(store, questions, answers):
+    if missed := [name for name, result in results.items() if result == "missed"]:
         extra = {"action": "deadline", "wave": wave, "members": missed}
         log.warning("A wave went on without some estimates", extra=extra)
     with store.reaching():
@@ -44,13 +42,12 @@ def record_wave(
     counters.add(store, totals)
 
 
-def missed_estimates(
+def estimate_results(
     store: Store, questions: Questions, answers: Mapping[str, Answer]
-) -> list[str]:
-    """The clusters that had not finished by the deadline."""
+) -> dict[str, str]:
+    """How each cluster's estimate ended: answered, stale, failed, or missed the deadline."""
     deadline = store.settings.deadline_seconds
-    asked = questions.asked.items()
-    return [name for name, own in asked if _result(answers.get(name), own, deadline) == "missed"]
+    return {n: _result(answers.get(n), asked, deadline) for n, asked in questions.asked.items()}
 
 
 def _result(answer: Answer | None, asked: Sequence[int], deadline: float) -> str:

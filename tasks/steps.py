@@ -63,13 +63,13 @@ def estimate(process: Process, wave: StoredWave, cluster: str, reload: bool = Fa
     stale, started = False, time.monotonic()
     try:
         if reload:
-            process.members.forget(cluster)
-        copy = process.members.read(cluster)
+            process.snapshots.members.forget(cluster)
+        copy = process.snapshots.members.read(cluster)
         if not (stale := copy.stale):
             _count(process, copy.member, questions, counts)
     except BaseException:
         # It may have been stopped half way through a change.
-        process.members.forget(cluster)
+        process.snapshots.members.forget(cluster)
         raise
     finally:
         # What was counted before a fault still stands, and the wave need not wait for the rest.
@@ -88,7 +88,7 @@ def _count(
     fault = None
     for index in questions.asked[member.name]:
         try:
-            counts[index] = process.estimator.count(member, questions.demands[index])
+            counts[index] = process.snapshots.estimator.count(member, questions.demands[index])
         except SoftTimeLimitExceeded:
             raise
         except Exception as error:

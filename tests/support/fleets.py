@@ -1,8 +1,17 @@
 """Small fleets and bindings for tests that go through the queue."""
 
+from moorage.api.member import MEMBER_KINDS
+from moorage.estimate.report.fact_writer import FactWriter
 from moorage.store.bindings.records import seconds_to_retry
 from tests.support.manifests import binding, cluster, node
 from tests.support.servers import eventually
+
+
+def facts_of(objects):
+    writer = FactWriter()
+    for obj in objects:
+        writer.put(MEMBER_KINDS[obj["kind"]].parse(obj))
+    return writer.facts()
 
 
 def add_member(stack, name="a", cpu=4, nodes=1, extra=()):

@@ -8,15 +8,14 @@ import sys
 import uuid
 
 from moorage import Client
-from moorage.api.member import MEMBER_KINDS
 from moorage.config.settings import load_settings
-from moorage.estimate.report.fact_writer import FactWriter
 from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
 from moorage.store.members.cache import MemberCache
 from moorage.store.members.reports import Reporter
 from moorage.store.workers import live_workers
 from tests.support.cases import ROOT
+from tests.support.fleets import facts_of
 from tests.support.servers import eventually
 
 MOORAGE = (sys.executable, "-m", "moorage")
@@ -62,10 +61,7 @@ class Stack:
 
     def load_member(self, name, objects):
         """Store a snapshot of a member from its nodes, pods and so on, as dicts."""
-        digest = FactWriter()
-        for obj in objects:
-            digest.put(MEMBER_KINDS[obj["kind"]].parse(obj))
-        Reporter(self.store, name).replace(digest.facts())
+        Reporter(self.store, name).replace(facts_of(objects))
 
     def decide(self, *objects, timeout=90):
         """Publish clusters and bindings together, and return the bindings' results."""

@@ -1,6 +1,6 @@
 """A process's copies of the members, kept current from each one's change log."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from moorage.estimate.holds.held_member import Member
@@ -8,23 +8,19 @@ from moorage.estimate.member.hold import Hold
 from moorage.store.connection import Store
 
 _HOLD = "hold/"
-_REPLICATION_ID_LENGTH = 40
+_PAGE = 5000
 
 
 @dataclass
 class Copy:
     member: Member
-    history: str
-    """Names one run of Redis and one life of the member. Offsets compare only within it."""
-    offset: int = 0
+    mark: str = ""
+    """Names the write that it has read up to. Redis reuses offsets when it loses writes."""
+    offset: int = -1
     stale: bool = False
     """Watched, and not heard from within `stale_seconds`."""
     facts: dict[str, bytes] = field(default_factory=dict)
     """The stored facts as bytes, in a cache that keeps them."""
-
-    @property
-    def born(self) -> str:
-        return self.history[_REPLICATION_ID_LENGTH:]
 
 
 class MemberCache:
@@ -36,32 +32,48 @@ class MemberCache:
 
     def read(self, name: str) -> Copy:
         """The member with its holds, as Redis has it now."""
-        # Out of the cache while it changes, so that an interrupted read leaves no half copy.
-        copy = self._copies.pop(name, None) or Copy(Member(name), history="")
-        try:
-            reply = self._store.run(
-                "members/catch_up", member=name, history=copy.history, offset=copy.offset
+        return self.read_all([name])[name]
+
+    def read_all(self, names: Iterable[str]) -> dict[str, Copy]:
+        """Members that are loaded already cost one round trip together."""
+        copies = {name: self._copies.get(name) or Copy(Member(name)) for name in names}
+        behind = list(copies)
+        while behind:
+            replies = self._store.run(
+                "members/catch_up",
+                members=[(name, copies[name].mark, copies[name].offset) for name in behind],
+                stale_seconds=self._store.settings.stale_seconds,
             )
-        except Exception:
-            self._copies[name] = copy
-            raise
-        history, offset, source, age, changes = reply
-        if changes is None:
-            copy = Copy(Member(name), history.decode())
-            with self._store.reaching():
-                self._apply(copy, self._store.redis.hgetall(self._store.key("facts", name)))
-        elif changes:
-            self._apply(copy, dict(zip(changes[::2], changes[1::2], strict=True)))
-        copy.offset = offset
-        copy.stale = source == b"watch" and float(age) > self._store.settings.stale_seconds
-        self._copies[name] = copy
-        return copy
+            asked, behind = behind, behind[len(replies) :]
+            for name, (mark, offset, stale, _, changes) in zip(asked, replies, strict=False):
+                # Out of the cache while it changes, so that an interruption leaves no half copy.
+                self.forget(name)
+                if changes is None:
+                    copy = copies[name] = Copy(Member(name))
+                    if self._load(copy) > 1:
+                        behind.append(name)  # Its pages are of different moments.
+                elif (copy := copies[name]) and changes:
+                    self._apply(copy, dict(zip(changes[::2], changes[1::2], strict=True)))
+                copy.mark, copy.offset, copy.stale = mark.decode(), offset, bool(stale)
+                self._copies[name] = copy
+        return copies
 
     def forget(self, name: str) -> None:
         self._copies.pop(name, None)
 
     def keep_only(self, names: Mapping[str, object]) -> None:
         self._copies = {name: copy for name, copy in self._copies.items() if name in names}
+
+    def _load(self, copy: Copy) -> int:
+        """Returns the number of pages that it took."""
+        key, fields, cursor, pages = self._store.key("facts", copy.member.name), {}, 0, 0
+        with self._store.reaching():
+            while cursor or not pages:
+                cursor, page = self._store.redis.hscan(key, cursor, count=_PAGE)
+                fields.update(page)
+                pages += 1
+        self._apply(copy, fields)
+        return pages
 
     def _apply(self, copy: Copy, fields: Mapping[bytes, bytes | None]) -> None:
         facts: dict[str, bytes | None] = {}

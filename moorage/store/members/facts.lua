@@ -1,7 +1,7 @@
 -- A member's facts and holds. Changes are gathered, and `save_members` writes each key once.
 
 local HOLD = 'hold/'
-local KEPT_TOMBSTONES = 2000
+local KEPT_TOMBSTONES, KEPT_MARKS = 2000, 4096
 
 local touched = {}
 
@@ -12,10 +12,24 @@ local function member_of(name)
       facts = prefix .. 'facts:' .. name,
       meta = prefix .. 'member:' .. name,
       log = prefix .. 'log:' .. name,
+      hold_times = prefix .. 'hold-times:' .. name,
+      shown = prefix .. 'shown:' .. name,
+      shown_times = prefix .. 'shown-times:' .. name,
       writes = {}, free = {}, held = {}, new_holds = {},
     }
   end
   return touched[name]
+end
+
+-- Offsets are reused after a restart or failover that loses writes. So a ring has the time of
+-- each recent write, and a cache whose last write is no longer there reloads.
+local function mark_of(member, born, offset)
+  local at = offset % KEPT_MARKS * 8
+  return born and born .. call('GETRANGE', prefix .. 'marks:' .. member.name, at, at + 7) or ''
+end
+
+local function is_stale(meta)
+  return meta.source == 'watch' and now - meta.reported > args.stale_seconds
 end
 
 local function get_fact(member, field)
@@ -25,7 +39,9 @@ local function get_fact(member, field)
 end
 
 -- `false` removes the fact.
-local function set_fact(member, field, value) member.writes[field] = value end
+local function set_fact(member, field, value)
+  member.writes[field], member.facts_changed = value, true
+end
 
 local function free_in(member, account)
   if not member.free[account] then
@@ -65,7 +81,7 @@ local function swap_hold(member, key, old, new, text)
   if new then debit(member, new, 1) end
   member.holds_changed = true
   member.watched_by_hold = member.watched_by_hold or (new and new.watches ~= nil)
-  set_fact(member, HOLD .. key, new and text)
+  member.writes[HOLD .. key] = new and text
 end
 
 local function release_hold(member, key)
@@ -75,6 +91,21 @@ local function release_hold(member, key)
     member.freed = true
   end
   return old
+end
+
+local function forget_shown(member, key)
+  if call('HDEL', member.shown, key) == 1 then call('ZREM', member.shown_times, key) end
+end
+
+local function erase_member(member)
+  for _, kind in ipairs({'facts', 'member', 'log', 'marks', 'gone', 'held', 'hold-times', 'shown',
+    'shown-times'}) do
+    -- UNLINK frees a large key in the background, where the Redis user may run it.
+    local key = prefix .. kind .. ':' .. member.name
+    if type(redis.pcall('UNLINK', key)) == 'table' then call('DEL', key) end
+  end
+  call('SREM', prefix .. 'members', member.name)
+  touched[member.name] = nil
 end
 
 local function save_held(member)
@@ -107,6 +138,7 @@ end
 local function save_member(member)
   local offset = call('HINCRBY', member.meta, 'offset', 1)
   if offset == 1 then call('HSET', member.meta, 'born', moment, 'floor', 1) end
+  call('SETRANGE', prefix .. 'marks:' .. member.name, offset % KEPT_MARKS * 8, moment:sub(-8))
   if member.holds_changed then call('HSET', member.meta, 'holds_offset', offset) end
   if member.watched_by_hold then call('HSET', member.meta, 'watch_offset', offset) end
 
@@ -127,18 +159,20 @@ local function save_member(member)
   -- No cache is older than a member's first write.
   if offset > 1 then call_each('ZADD', member.log, logged) end
   call_each('ZADD', prefix .. 'gone:' .. member.name, gone)
-  call_each('ZADD', prefix .. 'hold-times:' .. member.name, member.new_holds)
-  call_each('ZREM', prefix .. 'hold-times:' .. member.name, ended)
+  call_each('ZADD', member.hold_times, member.new_holds)
+  call_each('ZREM', member.hold_times, ended)
+  call_each('HDEL', member.shown, ended)
+  call_each('ZREM', member.shown_times, ended)
   save_held(member)
   if #gone > 0 then drop_tombstones(member) end
 end
 
 local function save_members()
-  local freed = false
+  local freed, changed = false, false
   for _, member in pairs(touched) do
     if next(member.writes) then save_member(member) end
-    freed = freed or member.freed
+    freed, changed = freed or member.freed, changed or member.facts_changed
   end
-  if freed then note_change(true) end
+  if freed or changed then note_change(freed) end
   touched = {}
 end

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 
-from moorage.api.errors import MoorageError, Unavailable
+import orjson
+
+from moorage.api.errors import MoorageError
 from moorage.estimate.holds.settling import settle
+from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.summary import SUMMARY
 from moorage.store.connection import Blobs, Store
 from moorage.store.leadership import Leadership
 from moorage.store.members.cache import Copy, MemberCache
 
-_TRIES = 100
+Changes = Mapping[str, bytes | None]
 
 
 class OutOfStep(MoorageError):
@@ -24,7 +27,7 @@ class Reporter:
         self._name = name
         self._fence = leadership.fence if leadership else None
         self._cache = MemberCache(store, keep_facts=True)
-        self._history: str | None = None
+        self._reported: Copy | None = None
 
     def replace(self, facts: Mapping[str, bytes]) -> None:
         """Make the stored member equal to `facts`, writing only what differs."""
@@ -33,36 +36,36 @@ class Reporter:
         changes.update((k, fact) for k, fact in facts.items() if copy.facts.get(k) != fact)
         self._write(copy, changes)
 
-    def change(self, changes: Mapping[str, bytes | None]) -> None:
+    def change(self, changes: Changes) -> None:
         """Store changed facts. With none it says that the member is still heard from."""
         copy = self._cache.read(self._name)
-        if copy.history != self._history:
+        if copy is not self._reported:
             raise OutOfStep(self._name)
         self._write(copy, changes)
 
-    def _write(self, copy: Copy, changes: Mapping[str, bytes | None]) -> None:
-        self._history = None
-        freed = False
+    def forget(self) -> None:
+        """Take back all that was reported. The member's summary and its holds stay."""
+        self.replace({})
+        self._store.run("members/forget", member=self._name, fence=self._fence)
+
+    def _write(self, copy: Copy, changes: Changes) -> None:
+        self._reported = None
         try:
-            for _ in range(_TRIES):
-                freed = copy.member.apply(changes) or freed
-                if self._try(copy, changes, freed):
-                    self._history = self._cache.read(self._name).history
-                    return
-                copy = self._reread(copy)
-            raise Unavailable(f"the holds of {self._name} change too fast to report it")
+            freed = copy.member.apply(changes)
+            if not self._try(copy, changes, freed, insist=False):
+                if (fresh := self._cache.read(self._name)) is not copy:
+                    if copy.offset:
+                        raise OutOfStep(self._name)
+                    fresh.member.apply(changes)
+                if not self._try(fresh, changes, freed, insist=True):
+                    raise OutOfStep(self._name)
+            self._reported = self._cache.read(self._name)
         except BaseException:
             # The copy has taken changes that Redis has not.
             self._cache.forget(self._name)
             raise
 
-    def _reread(self, copy: Copy) -> Copy:
-        fresh = self._cache.read(self._name)
-        if copy.born and fresh.history != copy.history:
-            raise OutOfStep(self._name)
-        return fresh
-
-    def _try(self, copy: Copy, changes: Mapping[str, bytes | None], freed: bool) -> bool:
+    def _try(self, copy: Copy, changes: Changes, freed: bool, insist: bool) -> bool:
         """Pods and the holds that they take over are stored in one step."""
         blobs = Blobs()
         holds = settle(copy.member)
@@ -70,13 +73,31 @@ class Reporter:
             "members/report",
             blobs,
             member=self._name,
-            born=copy.born,
+            mark=copy.mark,
             offset=copy.offset,
+            insist=insist,
             facts={k: 0 if fact is None else blobs.add(fact) for k, fact in changes.items()},
             holds={k: blobs.add(hold.to_json()) if hold else 0 for k, hold in holds.items()},
-            freed=freed,
+            freed=freed or _gives_back_more(copy, changes, holds),
             source="watch" if self._fence else "snapshot",
             stale_seconds=self._store.settings.stale_seconds,
             fence=self._fence,
         )
         return bool(stored)
+
+
+def _gives_back_more(copy: Copy, changes: Changes, holds: Mapping[str, Hold | None]) -> bool:
+    """Whether holds let go of more, on some account, than the pods that arrived there took."""
+    gains: dict[tuple[str, str], int] = {}
+    for binding, new in holds.items():
+        for hold, sign in ((copy.member.holds[binding], 1), (new, -1)):
+            for account, amounts in hold.debits.items() if hold else ():
+                for resource, amount in amounts.items():
+                    gains[account, resource] = gains.get((account, resource), 0) + sign * amount
+
+    def taken(account: str, resource: str) -> int:
+        facts = copy.facts.get(account), changes.get(account)
+        before, after = (orjson.loads(f)["free"].get(resource, 0) if f else 0 for f in facts)
+        return int(before - after) if account in changes else 0
+
+    return any(gain > 0 and gain > taken(*where) for where, gain in gains.items())

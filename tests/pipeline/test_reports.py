@@ -1,0 +1,85 @@
+"""A member's reports, and the caches that read them."""
+
+import itertools
+
+from moorage.store.leadership import Leadership
+from moorage.store.members import reports
+from moorage.store.members.cache import MemberCache
+from moorage.store.members.reports import Reporter
+from tests.pipeline.test_holds import pod
+from tests.support.fleets import add_member, becomes, facts_of, reason, summarised
+from tests.support.manifests import binding, node
+
+
+def watch(stack, name="a"):
+    leadership = Leadership(stack.store, f"watcher:{name}")
+    assert leadership.acquire()
+    return Reporter(stack.store, name, leadership)
+
+
+def test_a_report_gets_through_though_a_commit_overtakes_every_try(stack, monkeypatch):
+    add_member(stack, cpu=500)
+    stack.decide(binding(replicas=4))
+    settle, rivals = reports.settle, itertools.count()
+
+    def overtaken(member):
+        stack.decide(binding(f"rival{next(rivals)}"))
+        return settle(member)
+
+    monkeypatch.setattr(reports, "settle", overtaken)
+    add_member(stack, cpu=500, extra=[pod(f"p{i}", "web") for i in range(3)])
+    holds = stack.member("a").holds
+    assert holds["shop/web"].pods == 1
+    assert len(holds) == 1 + next(rivals)
+
+
+def test_a_report_that_insists_leaves_a_newer_hold_alone(stack, monkeypatch):
+    add_member(stack, cpu=500)
+    stack.decide(binding(replicas=4))
+    settle, replicas = reports.settle, itertools.count(5)
+
+    def overtaken(member):
+        stack.decide(binding(replicas=next(replicas)))
+        return settle(member)
+
+    monkeypatch.setattr(reports, "settle", overtaken)
+    add_member(stack, cpu=500, extra=[pod("p", "web")])
+    assert stack.member("a").holds["shop/web"].pods == next(replicas) - 1
+
+
+def test_pods_that_arrive_smaller_than_their_hold_wake_a_waiting_binding(stack):
+    add_member(stack, cpu=4)
+    stack.decide(binding(replicas=2, cpu=2))
+    assert reason(*stack.decide(binding("next", cpu=2))) == "Unschedulable"
+    stack.store.redis.delete(stack.store.key("retries"))
+    add_member(stack, cpu=4, extra=[pod(f"p{i}", "web") for i in range(2)])
+    becomes(stack, "shop/next", "Success")
+
+
+def test_a_cache_reloads_when_redis_has_lost_a_write_and_reused_its_offset(stack):
+    redis, cache = stack.store.redis, MemberCache(stack.store)
+    add_member(stack)
+    keys = [stack.store.key(kind, "a") for kind in ("facts", "member", "marks")]
+    saved = {key: redis.dump(key) for key in keys}
+    add_member(stack, nodes=3)
+    assert cache.read("a").member.node_count == 3
+
+    redis.delete(stack.store.key("log", "a"))
+    for key, value in saved.items():
+        redis.restore(key, 0, value, replace=True)
+    add_member(stack, cpu=5)
+    add_member(stack, cpu=6)
+    assert cache.read("a").member.node_count == 1
+
+
+def test_a_member_of_many_pages_is_read_whole(stack):
+    add_member(stack, nodes=6000)
+    assert stack.member("a").node_count == 6000
+
+
+def test_a_forgotten_member_goes_by_its_summary(stack):
+    reporter = watch(stack)
+    reporter.replace(facts_of([node("n0", 1)]))
+    assert reason(*stack.decide(summarised(cpu=4), binding(replicas=4))) == "Unschedulable"
+    reporter.forget()
+    becomes(stack, "shop/web", "Success")

@@ -83,19 +83,6 @@ def test_pods_take_over_their_hold_at_once(stack):
     fills_exactly(stack, 6)
 
 
-def test_turning_healthy_ends_a_hold_and_staying_healthy_does_not(stack):
-    def healthy(replicas):
-        report = {"aggregatedStatus": [{"clusterName": "a", "health": "Healthy"}]}
-        return binding(replicas=replicas) | {"status": report}
-
-    stack.decide(summarised(cpu=10), binding(replicas=2))
-    stack.decide(healthy(2))
-    assert not stack.member("a").holds
-    stack.decide(healthy(5))
-    stack.decide(healthy(5))
-    assert stack.member("a").holds["shop/web"].pods == 3
-
-
 def test_replicas_that_a_binding_arrives_with_are_not_held(stack):
     stack.decide(
         summarised(cpu=10, used=4), binding(replicas=5, clusters=[{"name": "a", "replicas": 4}])

@@ -90,7 +90,11 @@ local function swap_holds(item, binding, fields)
   for _, swap in ipairs(item.swaps) do
     local member = swap.member
     swap_hold(member, item.key, swap.old, swap.new, swap.text)
-    member.freed = member.freed or (swap.old and frees_room(swap.old, swap.new))
+    if swap.old and frees_room(swap.old, swap.new) then
+      member.freed = true
+      -- The pods that its status has shown may be the ones that now go.
+      forget_shown(member, item.key)
+    end
     if swap.new then append(member.new_holds, held_at, item.key) end
     held_in[member.name] = swap.new and true or nil
   end

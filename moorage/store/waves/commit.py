@@ -81,6 +81,10 @@ class Commit:
             pieces = split(data)
         if outcome.job.demand and (decision is None or decision.targets is not None):
             pieces["size"] = size_digest(outcome.job.demand)
+        before = record.binding.targets
+        if any(name in before for name in outcome.holds):
+            # A late `Healthy` is of the replicas that it had, so it must not pass for news.
+            pieces["healthy"] = orjson.dumps(list(before))
         item["fields"] = {name: blobs.add(piece) for name, piece in pieces.items()}
         return item
 

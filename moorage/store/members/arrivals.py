@@ -1,0 +1,46 @@
+"""What events say of pods arriving in a member, in the terms of `holds.lua`."""
+
+import zlib
+
+import orjson
+
+from moorage.api.base import Json
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.api.pods_shown import pods_shown
+from moorage.api.quantity import amounts
+from moorage.api.workload import Workload
+from moorage.estimate.member.summary import summary_fact
+from moorage.store.connection import Blobs
+
+
+def status_of(binding: Binding, workload: Workload | None) -> Json | None:
+    """What each cluster reports of the workload. `None` if the event leaves the status out."""
+    if "status" not in binding.model_fields_set:
+        return None
+    shown = pods_shown(binding, workload.metadata.generation if workload else 0)
+    status: Json = {}
+    for entry in binding.status.aggregated_status:
+        pods = shown[entry.cluster_name]
+        counts = [pods.created, pods.bound]
+        said = orjson.dumps([entry.health, entry.status, counts], option=orjson.OPT_SORT_KEYS)
+        status[entry.cluster_name] = {
+            "digest": zlib.crc32(said),
+            "healthy": entry.health == "Healthy",
+            "pods": counts,
+            "counted": pods.counted,
+        }
+    return status
+
+
+def summary_of(cluster: Cluster, blobs: Blobs) -> Json:
+    fact = summary_fact(cluster)
+    if not (fact and cluster.status and (figures := cluster.status.resource_summary)):
+        return {}
+    summary: Json = {"fact": blobs.add(fact)}
+    if cluster.ready is not None:
+        summary["ready"] = cluster.ready
+    if figures.allocatable_modelings:
+        unbound = orjson.dumps(amounts(figures.allocating), option=orjson.OPT_SORT_KEYS)
+        summary["unbound"] = unbound.decode()
+    return summary

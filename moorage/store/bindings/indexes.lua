@@ -1,26 +1,49 @@
--- What is kept beside a binding: results, the indexes of its targets and groups, and tallies.
+-- What is kept beside a binding: its results, and its place in the indexes and the totals.
+-- A script that changes bindings ends with `save_bindings`.
+-- uses: bindings/queues
+
+local batches, outcome_changes = {}, {}
+
+local function flush(key)
+  local batch = batches[key]
+  if batch then call_each(batch.command, key, batch) end
+  batches[key] = nil
+end
+
+-- Gathers the writes to one key into one command, and keeps their order.
+local function later(command, key, first, second)
+  if batches[key] and batches[key].command ~= command then flush(key) end
+  batches[key] = batches[key] or {command = command}
+  append(batches[key], first, second)
+end
+
+local function save_bindings()
+  for key in pairs(batches) do flush(key) end
+  for reason, change in pairs(outcome_changes) do
+    if call('HINCRBY', prefix .. 'outcomes', reason, change) <= 0 then
+      call('HDEL', prefix .. 'outcomes', reason)
+    end
+  end
+  outcome_changes = {}
+end
+
+local function count_outcome(old, new)
+  if old then outcome_changes[old] = (outcome_changes[old] or 0) - 1 end
+  if new then outcome_changes[new] = (outcome_changes[new] or 0) + 1 end
+end
 
 local function publish_result(key, kind, event_id, binding)
   call('XADD', prefix .. 'results', 'MAXLEN', '~', args.max_results, '*',
     'result', binding, 'type', kind, 'event_id', event_id, 'key', key)
 end
 
-local function tally(old_reason, new_reason)
-  if old_reason == new_reason then return end
-  local outcomes = prefix .. 'outcomes'
-  if old_reason and call('HINCRBY', outcomes, old_reason, -1) <= 0 then
-    call('HDEL', outcomes, old_reason)
-  end
-  if new_reason then call('HINCRBY', outcomes, new_reason, 1) end
-end
-
-local function retarget(key, old_targets, new_targets)
-  local old = to_set(old_targets)
-  for _, name in ipairs(new_targets) do
-    if not old[name] then call('SADD', prefix .. 'targets:' .. name, key) end
+local function index_targets(binding, targets)
+  local old = to_set(decode_list(binding.targets))
+  for _, name in ipairs(targets) do
+    if not old[name] then later('SADD', prefix .. 'targets:' .. name, binding.key) end
     old[name] = nil
   end
-  for name in pairs(old) do call('SREM', prefix .. 'targets:' .. name, key) end
+  for name in pairs(old) do later('SREM', prefix .. 'targets:' .. name, binding.key) end
 end
 
 -- A group's hash maps bindings to their targets. Under the empty key it has a stamp that
@@ -31,11 +54,37 @@ local function set_in_group(group, key, targets, stamp)
   if targets then call('HSET', hash, key, targets) else call('HDEL', hash, key) end
   call('HSET', hash, '', stamp)
   if call('HLEN', hash) == 1 then call('DEL', hash) end
-  enqueue_all(prefix .. 'group-waiters:' .. group, WOKEN)
+  wake_all(prefix .. 'group-waiters:' .. group, WOKEN)
 end
 
-local function wait_on_groups(key, groups, waits)
-  for _, group in ipairs(groups) do
-    call(waits and 'SADD' or 'SREM', prefix .. 'group-waiters:' .. group, key)
+local function group_in_the_way(item)
+  for group, stamp in pairs(item.groups or {}) do
+    if (call('HGET', prefix .. 'group:' .. group, '') or '') ~= stamp then
+      return 'the workload group ' .. group
+    end
   end
+end
+
+local function await_groups(binding, waits)
+  if binding.groups == '[]' then return end
+  for _, group in ipairs(decode_list(binding.groups)) do
+    call(waits and 'SADD' or 'SREM', prefix .. 'group-waiters:' .. group, binding.key)
+  end
+end
+
+-- Until commit.lua has moved to states.lua.
+local CLAIMS, CLAIM_ENDS = KEEPING, KEEPING_ENDS
+local function tally(old, new) count_outcome(old, new) save_bindings() end
+local function retarget(key, old, new) index_targets({key = key, targets = encode_list(old)}, new) save_bindings() end
+local function wait_on_groups(key, groups, waits) await_groups({key = key, groups = encode_list(groups)}, waits) end
+local function enqueue(key, queue)
+  local binding = read(record_of(key), 'rank', 'score', 'wave', 'limit')
+  if binding.rank and not binding.wave then
+    call('ZADD', binding.limit and SUSPECTS or queue, binding.score, binding.rank)
+  end
+end
+local function end_claim(key, rank)
+  call('ZREM', CLAIMS, rank)
+  call('ZREM', CLAIM_ENDS, key)
+  if call('HDEL', record_of(key), 'reserved') == 1 then note_change(true) end
 end

@@ -1,8 +1,9 @@
 -- Has a binding decided again, with some of its replicas known to be stuck.
--- uses: bindings/queues
+-- uses: bindings/states
 
-if call('EXISTS', record_of(args.key)) == 1 then
+local binding = binding_of(args.key)
+if binding.rank then
   call('HSET', record_of(args.key), 'stuck', blob(1))
-  call('HDEL', record_of(args.key), 'wave')
-  enqueue(args.key, PENDING)
+  send_back(binding)
+  save_bindings()
 end

@@ -1,11 +1,13 @@
 -- Hands a worker its next events: first any that another worker took and never stored.
--- Returns the ID of the last event handed to any worker, then the events.
+-- Returns the ID of the last event handed to any worker, the events, and whether the worker
+-- has other things to do than wait for more.
 -- uses: bindings/dead
 
 local events = prefix .. 'events'
-local STEP, BUDGET, FIELD_BYTES = 10, 16 * 1024 * 1024, 64
+local STEP, BUDGET, FIELD_BYTES = 10, 4 * 1024 * 1024, 64
 
-if call('XLEN', events) == 0 then return {'0-0', {}} end
+local unfinished = call('HEXISTS', STATE, 'unfinished')
+if call('XLEN', events) == 0 then return {'0-0', {}, unfinished} end
 -- It fails when the group exists, which is the usual case.
 redis.pcall('XGROUP', 'CREATE', events, 'intake', '0')
 
@@ -50,4 +52,4 @@ if #taken == 0 then
       'STREAMS', events, '>')
   until not (fresh and keep(fresh[1][2]))
 end
-return {last_delivered(), taken}
+return {last_delivered(), taken, unfinished}

@@ -13,9 +13,10 @@ import orjson
 from moorage.api.base import Json
 from moorage.api.binding import APPLIED_PLACEMENT, Binding
 from moorage.api.workload import Workload
+from moorage.place.queue.order import AGE_LENGTH
 from moorage.store.connection import Blobs, Store
 
-_PAGE = 500
+_PAGE = 250
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,8 @@ class Record:
     """Its newest event."""
     answered: str
     """The newest event that a result covers."""
+    arrival: str
+    """Its age in the queue, which without a `creationTimestamp` is that of its first event."""
     wave: str
     fleet: str | None
     """The version of the fleet when it was last looked at."""
@@ -81,6 +84,7 @@ def _record(fields: Mapping[str, Any]) -> Record:
         workload=Workload.model_validate_json(workload) if workload else None,
         event_id=fields["event"],
         answered=fields.get("answered", "0-0"),
+        arrival=fields["rank"][:AGE_LENGTH],
         wave=fields.get("wave", ""),
         fleet=fields.get("fleet"),
         size=fields.get("size", ""),

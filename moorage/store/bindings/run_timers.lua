@@ -1,5 +1,5 @@
--- A worker's heartbeat, and whatever has come due: retries, claims and holds.
--- uses: members/facts, bindings/queues
+-- A worker's heartbeat, and whatever has come due: retries, kept room and holds.
+-- uses: bindings/states, members/facts
 
 local BATCH, RECHECK_SECONDS = 1000, 10
 local WORKERS, POOLS = prefix .. 'workers', prefix .. 'pools'
@@ -25,14 +25,8 @@ local function retry()
       call('ZADD', RETRIES, now + args.delays[math.min(attempts, #args.delays)], key)
     else
       call('ZREM', RETRIES, key)
-      enqueue(key, WOKEN)
+      wake(key, WOKEN)
     end
-  end
-end
-
-local function end_claims()
-  for _, key in ipairs(due(CLAIM_ENDS, now)) do
-    end_claim(key, call('HGET', record_of(key), 'rank') or '')
   end
 end
 
@@ -57,7 +51,8 @@ end
 stamp_format()
 beat()
 retry()
-end_claims()
+for _, key in ipairs(due(KEEPING_ENDS, now)) do stop_keeping(binding_of(key)) end
+save_bindings()
 if now - counter('expired_at') >= 1 then
   call('HSET', STATE, 'expired_at', now)
   local names = to_set(call('SMEMBERS', prefix .. 'members'))

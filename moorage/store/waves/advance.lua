@@ -1,8 +1,8 @@
--- Ends waves that are overdue, wakes waiting bindings and opens waves.
+-- Ends waves that are overdue, wakes bindings and opens waves, a bounded amount of each.
 -- Returns the waves to prepare, the waves to decide, and the waves that were abandoned.
--- uses: bindings/queues, waves/phases
+-- uses: bindings/receive, bindings/wake, waves/phases
 
-local SWEEP_SECONDS, BACKGROUND_TURN_SECONDS, MAX_PASSENGERS = 0.2, 0.5, 16
+local BACKGROUND_TURN_SECONDS, MAX_PASSENGERS, MOST_LEASED = 0.5, 16, 2000
 local opened, summoned, abandoned = {}, {}, {}
 
 -- Tasks run in the order sent, so a wave is only queueing while an earlier one makes progress.
@@ -24,7 +24,7 @@ local function end_overdue_waves()
       call('ZADD', WAVES, now + 1, id)
     elseif phase == 'estimating' then
       call('ZADD', WAVES, '+inf', id)
-    else
+    elseif #abandoned == 0 then
       abandon(id)
       append(abandoned, id)
     end
@@ -32,29 +32,6 @@ local function end_overdue_waves()
   for _, id in ipairs(call('ZRANGEBYSCORE', WAVES, '+inf', '+inf')) do
     if summon(id) then append(summoned, id) end
   end
-end
-
-local function top_score(queue)
-  return tonumber(call('ZRANGE', queue, 0, 0, 'WITHSCORES')[2]) or math.huge
-end
-
-local function above(score) return score == math.huge and '+inf' or '(' .. score end
-
--- While earlier woken bindings still queue, only the more urgent join them: otherwise the head
--- of a long queue would be tried over and over, and its tail never.
-local function wake_waiting()
-  local freed = counter('freed')
-  if freed == counter('swept') or now - counter('swept_at') < SWEEP_SECONDS then return end
-  local top = top_score(WOKEN)
-  if top == math.huge then
-    if call('EXISTS', WAITING) == 1 then call('RENAME', WAITING, WOKEN) end
-  else
-    local urgent = call('ZRANGEBYSCORE', WAITING, '-inf', above(top), 'WITHSCORES')
-    for index = 1, #urgent, 2 do call('ZADD', WOKEN, urgent[index + 1], urgent[index]) end
-    call('ZREMRANGEBYSCORE', WAITING, '-inf', above(top))
-  end
-  call('HSET', STATE, 'swept_at', now)
-  if call('EXISTS', WAITING) == 0 then call('HSET', STATE, 'swept', freed) end
 end
 
 local function first_of(queue, most, bound)
@@ -94,6 +71,8 @@ local function choose(open)
   local its_turn = pending == math.huge or (pending <= woken and woken <= lowest and
     now - counter('background_at') > BACKGROUND_TURN_SECONDS)
   if woken < math.huge and its_turn and not open.background then
+    -- The head of the queue gets first call on freed room, however long a tail is being retried.
+    wake_signalled(0, math.floor(half / 4) - 1)
     return 'background', first_of(WOKEN, half)
   end
   if pending == math.huge then return end
@@ -104,27 +83,14 @@ end
 
 local function open_wave(kind, ranks, lane)
   local id = string.format('%.0f', math.max(counter('wave') + 1, math.floor(now * 1000)))
-  local keys, leased, top, bottom = {}, {}, math.huge, -math.huge
-  for _, rank in ipairs(ranks) do
-    local key = key_of(rank)
-    local binding = read(record_of(key), 'score', 'wave')
-    if binding.score and not binding.wave then
-      call('HSET', record_of(key), 'wave', id)
-      append(keys, key)
-      leased[key] = true
-      top, bottom = math.min(top, binding.score), math.max(bottom, binding.score)
-    end
-  end
-  for _, queue in ipairs(QUEUES) do call_each('ZREM', queue, ranks) end
+  local keys, top, bottom = lease(ranks, id)
   if #keys == 0 then return end
-  call_each('ZREM', RETRIES, keys)
 
   -- Waiting bindings that outrank part of this wave ride along, to keep freed room from it.
   local passengers = {}
-  for _, rank in ipairs(first_of(CLAIMS, MAX_PASSENGERS, above(bottom))) do
-    local key = key_of(rank)
-    local suspected = call('HEXISTS', record_of(key), 'limit') == 1
-    if not (leased[key] or suspected) then append(passengers, key) end
+  for _, rank in ipairs(first_of(KEEPING, MAX_PASSENGERS, above(bottom))) do
+    local binding = binding_of(key_of(rank))
+    if not (binding.wave == id or binding.limit) then append(passengers, binding.key) end
   end
   call('HSET', STATE, 'wave', id)
   call('HSET', wave_of(id), 'kind', kind, 'lane', lane, 'top', top, 'bottom', bottom,
@@ -134,7 +100,7 @@ local function open_wave(kind, ranks, lane)
   return id
 end
 
--- One open wave for each pool process of the live workers.
+-- One open wave for each pool process of the live workers. Returns whether it left some to open.
 local function open_waves()
   local slots = 0
   for _, name in ipairs(call('ZRANGEBYSCORE', prefix .. 'workers', now, '+inf')) do
@@ -146,12 +112,15 @@ local function open_waves()
     kinds[wave.kind], lanes[tonumber(wave.lane)] = true, true
   end
   if kinds.background then call('HSET', STATE, 'background_at', now) end
+  local budget = MOST_LEASED
   for _ = #open + 1, slots do
+    if budget <= 0 then return true end
     local kind, ranks = choose(kinds)
     if not kind then return end
     -- Lane 0 leans towards no nodes, as `plan` does, and so is for a wave that runs alone.
     local lane = (next(lanes) or call('ZCARD', PENDING) > #ranks) and 1 or 0
     while lanes[lane] do lane = lane + 1 end
+    budget = budget - #ranks
     local id = open_wave(kind, ranks, lane)
     if id then
       kinds[kind], lanes[lane] = true, true
@@ -161,6 +130,10 @@ local function open_waves()
 end
 
 end_overdue_waves()
-wake_waiting()
-open_waves()
+local unparked, sweeping = unpark(), sweep()
+local fanning_out, urgent = fan_out()
+local more_waves = not urgent and call('HEXISTS', STATE, 'paused') == 0 and open_waves()
+-- Intake does not wait for events while there is more to do here.
+local unfinished = unparked or sweeping or fanning_out or more_waves or #abandoned > 0
+if unfinished then call('HSET', STATE, 'unfinished', 1) else call('HDEL', STATE, 'unfinished') end
 return {opened, summoned, abandoned}

@@ -1,5 +1,6 @@
 -- A wave's life: opening, estimating, ready, summoned, deciding.
 -- `waves` holds the time by which each must next show progress.
+-- uses: bindings/states
 
 local WAVES = prefix .. 'waves'
 
@@ -37,21 +38,17 @@ local function summon(id)
   return true
 end
 
--- The binding goes on in a smaller wave, so that one which crashes its worker ends up alone.
-local function suspect(key, wave_size)
-  local record = record_of(key)
-  call('HDEL', record, 'wave')
-  call('HSET', record, 'limit', math.ceil(wave_size / 8))
-  if wave_size == 1 and call('HINCRBY', record, 'crashes', 1) >= 2 then
-    call('HSET', record, 'crashed', 1)
-  end
-  enqueue(key, SUSPECTS)
-end
-
-local function abandon(id)
+-- Closes a wave that has not committed, and does `send(key, size)` for each binding that it has.
+local function disband(id, send)
   local keys = decode_list(call('HGET', wave_of(id), 'bindings'))
   for _, key in ipairs(keys) do
-    if call('HGET', record_of(key), 'wave') == id then suspect(key, #keys) end
+    if call('HGET', record_of(key), 'wave') == id then send(key, #keys) end
   end
+  save_bindings()
   close_wave(id)
 end
+
+local function abandon(id) disband(id, suspect) end
+
+-- Through no fault of theirs, its bindings go back to the queue.
+local function recall(id) disband(id, function(key) send_back(binding_of(key)) end) end

@@ -1,0 +1,94 @@
+"""An event as `store_events.lua` takes it. Its `pieces` are texts that the script stores unread."""
+
+import hashlib
+
+import orjson
+
+from moorage.api.base import Json
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.api.events import Event, Reference
+from moorage.api.meta import ObjectMeta
+from moorage.api.workload import Workload
+from moorage.estimate.member.summary import summary_fact
+from moorage.place.queue.order import age_of, arrival_of
+from moorage.store.bindings.records import split
+
+
+def instruction(event: Event, event_id: str) -> Json:
+    subject = event.object
+    if isinstance(subject, Binding):
+        return _put_binding(subject, event.workload, event_id)
+    if isinstance(subject, Cluster):
+        return _put_cluster(subject)
+    return _delete(subject)
+
+
+def _identity(metadata: ObjectMeta) -> Json:
+    known = {"uid": metadata.uid, "generation": metadata.generation}
+    return {name: str(value) for name, value in known.items() if value not in (None, "")}
+
+
+def _put_binding(binding: Binding, workload: Workload | None, event_id: str) -> Json:
+    data, key = binding.to_dict(), binding.key
+    pieces = split(data)
+    pieces["object"] = orjson.dumps(data)
+    pieces["workload"] = orjson.dumps(workload.to_dict()) if workload else b""
+    action = {
+        "action": "binding",
+        "key": key,
+        "rank": age_of(binding, arrival_of(event_id)) + key,
+        "created": binding.metadata.creation_timestamp is not None,
+        "score": str(-binding.priority),
+        "groups": list(binding.groups.values()),
+        "asks": _asks(data, pieces),
+        "pieces": pieces,
+        **_identity(binding.metadata),
+    }
+    if "clusters" in pieces:
+        action["targets"] = sorted(binding.targets)
+    if "status" in pieces:
+        reports = binding.status.aggregated_status
+        action["healthy"] = [r.cluster_name for r in reports if r.health == "Healthy"]
+    return action
+
+
+def _asks(data: Json, pieces: dict[str, bytes]) -> str:
+    """A digest of what a decision reads. An event that leaves it alone does not void a wave."""
+    metadata = data["metadata"]
+    text = orjson.dumps(
+        [data["spec"], metadata.get("annotations"), "deletionTimestamp" in metadata]
+    )
+    parts = (text, pieces["workload"], pieces.get("clusters", b""), pieces.get("applied", b""))
+    return hashlib.blake2b(b"\n".join(parts), digest_size=8).hexdigest()
+
+
+def _put_cluster(cluster: Cluster) -> Json:
+    # Only what filters read is kept, so that a heartbeat does not count as a changed cluster.
+    kept = cluster.model_dump(
+        mode="json",
+        exclude_unset=True,
+        include={
+            "api_version": True,
+            "kind": True,
+            "metadata": {"name", "labels", "deletion_timestamp"},
+            "spec": {"provider", "region", "zone", "zones", "taints"},
+            "status": {"api_enablements"},
+        },
+    )
+    pieces = {"object": orjson.dumps(kept, option=orjson.OPT_SORT_KEYS)}
+    if summary := summary_fact(cluster):
+        pieces["summary"] = summary
+    leaving = cluster.metadata.deletion_timestamp is not None
+    return {"action": "cluster", "name": cluster.name, "leaving": leaving, "pieces": pieces}
+
+
+def _delete(subject: Reference) -> Json:
+    if subject.kind == "Cluster":
+        return {"action": "delete_cluster", "name": subject.key}
+    return {
+        "action": "delete",
+        "key": subject.key,
+        "pieces": {"object": orjson.dumps(subject.as_binding())},
+        **_identity(subject.metadata),
+    }

@@ -1,0 +1,192 @@
+-- What an event does to its binding. A record never changes under the wave that has it: the
+-- event either takes the binding from the wave, or is parked until the wave is done with it.
+-- uses: bindings/states, members/facts
+
+local PARKED = prefix .. 'parked'
+local TOMBSTONE_SECONDS = 600
+-- A binding that changes faster than a wave takes must still be decided.
+local MOST_VOIDED = 2
+
+local function release_holds(key, held_in, keep)
+  for _, name in ipairs(held_in) do
+    if not (keep and keep[name]) then release_hold(member_of(name), key) end
+  end
+end
+
+-- A measure of this script's time so far. An event costs more for each member that it touches.
+local effort = 0
+
+local function stored(key)
+  local binding = binding_of(key, 'event', 'uid', 'generation', 'targets', 'groups', 'held_in',
+    'reason', 'asks', 'voided', 'healthy')
+  effort = effort + 4 + select(2, (binding.held_in or ''):gsub('"', '')) * 2
+  return binding
+end
+
+local function precedes(first, second)
+  local a_ms, a_seq = first:match('(%d+)-(%d+)')
+  local b_ms, b_seq = second:match('(%d+)-(%d+)')
+  if a_ms ~= b_ms then return tonumber(a_ms) < tonumber(b_ms) end
+  return tonumber(a_seq) < tonumber(b_seq)
+end
+
+local function other_uid(event, known)
+  return event.uid and known.uid and event.uid ~= known.uid
+end
+
+local function is_older(event, known)
+  return event.generation and known.generation and not other_uid(event, known) and
+    tonumber(event.generation) < tonumber(known.generation)
+end
+
+local function in_a_wave(binding)
+  return binding.wave and call('ZSCORE', prefix .. 'waves', binding.wave)
+end
+
+local function regroup(event, binding)
+  if #event.groups == 0 and (binding.groups or '[]') == '[]' then return end
+  local targets = event.targets and encode_list(event.targets) or binding.targets or '[]'
+  local groups = to_set(event.groups)
+  await_groups(binding, false)
+  for _, group in ipairs(decode_list(binding.groups)) do
+    if not groups[group] then set_in_group(group, event.key, false, moment) end
+  end
+  for group in pairs(groups) do
+    set_in_group(group, event.key, targets ~= '[]' and targets, moment)
+  end
+end
+
+local function replace(event, binding, fields)
+  local rank = (event.created or not binding.rank) and event.rank or binding.rank
+  if binding.rank and (binding.rank ~= rank or binding.score ~= event.score) then
+    leave_queues(binding)
+  end
+  binding.rank, binding.score = rank, event.score
+  regroup(event, binding)
+  for _, name in ipairs({'score', 'uid', 'generation', 'asks'}) do
+    if event[name] then append(fields, name, event[name]) end
+  end
+  append(fields, 'rank', rank)
+  append(fields, 'groups', encode_list(event.groups))
+  for name, piece in pairs(event.pieces) do append(fields, name, piece) end
+  if event.targets then
+    local targets = encode_list(event.targets)
+    -- The decision that last looked at the fleet is undone, so the fleet must be looked at again.
+    if targets ~= binding.targets then call('HDEL', record_of(event.key), 'fleet') end
+    release_holds(event.key, decode_list(binding.held_in), to_set(event.targets))
+    index_targets(binding, event.targets)
+    append(fields, 'targets', targets)
+  end
+end
+
+-- An event without `pieces` was outdated: it changes nothing, and is only owed a result.
+local function write_event(event, binding, queue)
+  local fields = {'event', event.id}
+  if event.pieces then replace(event, binding, fields) end
+  if binding.wave then append(fields, 'voided', (binding.voided or 0) + 1) end
+  call('HSET', record_of(event.key), unpack(fields))
+  send_back(binding, queue)
+end
+
+local function take_parked(binding)
+  local text = binding.rank and call('HGET', PARKED, binding.key)
+  if not text then return end
+  call('HDEL', PARKED, binding.key)
+  local event = cjson.decode(text)
+  -- A worker of an earlier release may have stored a later one.
+  return precedes(binding.event, event.id) and event or nil
+end
+
+-- One event that does what both would.
+local function merged(earlier, event)
+  if not event.pieces then
+    earlier.id = event.id
+    return earlier
+  end
+  for name, piece in pairs(earlier.pieces or {}) do event.pieces[name] = event.pieces[name] or piece end
+  for _, name in ipairs({'uid', 'generation', 'targets'}) do event[name] = event[name] or earlier[name] end
+  if earlier.created and not event.created then event.created, event.rank = true, earlier.rank end
+  return event
+end
+
+local function remove(binding)
+  release_holds(binding.key, decode_list(binding.held_in))
+  forget(binding)
+end
+
+-- Whether it is the echo of a binding that has since been deleted.
+local function is_buried(event)
+  local tombstone = prefix .. 'deleted:' .. event.key
+  local deleted = read(tombstone, 'uid', 'generation')
+  if event.uid and event.uid == deleted.uid and is_older(event, deleted) then return true end
+  if deleted.uid then call('DEL', tombstone) end
+end
+
+local function take_status(event, binding)
+  if not event.healthy then return end
+  local was_healthy, healthy = to_set(decode_list(binding.healthy)), to_set(event.healthy)
+  for _, name in ipairs(decode_list(binding.held_in)) do
+    if healthy[name] and not was_healthy[name] then release_hold(member_of(name), event.key) end
+  end
+  event.pieces.healthy = encode_list(event.healthy)
+end
+
+local function put_binding(event)
+  local binding = stored(event.key)
+  local parked = take_parked(binding)
+  if other_uid(event, binding) or (parked and other_uid(event, parked)) then
+    remove(binding)
+    binding, parked = {key = event.key}, nil
+  end
+  if not binding.rank then
+    if is_buried(event) then return publish_result(event.key, 'DELETED', event.id, event.pieces.object) end
+    later('SADD', prefix .. 'bindings', event.key)
+  end
+  if is_older(event, binding) or (parked and is_older(event, parked)) then
+    event = {id = event.id, key = event.key}
+  else
+    take_status(event, binding)
+  end
+  if parked then event = merged(parked, event) end
+  local harmless = not event.pieces or event.asks == binding.asks
+  if in_a_wave(binding) and (harmless or (tonumber(binding.voided) or 0) >= MOST_VOIDED) then
+    return call('HSET', PARKED, event.key, cjson.encode(event))
+  end
+  write_event(event, binding, STAGED)
+end
+
+-- The binding as it stands after all its events, out of any wave if one was parked.
+local function caught_up(key)
+  local binding = stored(key)
+  local parked = take_parked(binding)
+  if not parked then return binding end
+  write_event(parked, binding, PENDING)
+  return stored(key)
+end
+
+local function delete_binding(event)
+  local binding = caught_up(event.key)
+  if is_older(event, binding) then return put_binding({id = event.id, key = event.key}) end
+  local last = call('HGET', record_of(event.key), 'object')
+  if binding.rank then remove(binding) end
+  local uid, generation = event.uid or binding.uid, event.generation or binding.generation
+  if uid and generation then
+    call('HSET', prefix .. 'deleted:' .. event.key, 'uid', uid, 'generation', generation)
+    call('EXPIRE', prefix .. 'deleted:' .. event.key, TOMBSTONE_SECONDS)
+  end
+  publish_result(event.key, 'DELETED', event.id, last or event.pieces.object)
+end
+
+-- Stores some of the parked events whose waves are done. Returns whether there were any.
+local function unpark()
+  local any = false
+  for _, key in ipairs(call('HRANDFIELD', PARKED, 100)) do
+    if effort < 1000 and not in_a_wave(binding_of(key)) then
+      any = true
+      if not caught_up(key).rank then call('HDEL', PARKED, key) end
+    end
+  end
+  save_bindings()
+  save_members()
+  return any
+end

@@ -1,0 +1,81 @@
+"""An outcome as `settle` in `states.lua` takes it: what to store, publish and wait for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from moorage.api.base import Json
+from moorage.api.binding import Binding, Reason
+from moorage.api.events import ResultType
+from moorage.place.standing import SKIPPED
+from moorage.place.wave.deciding import Outcome
+from moorage.place.wave.jobs import size_digest
+from moorage.store import backoff
+from moorage.store.bindings.records import Record, split
+from moorage.store.connection import Blobs
+
+# A binding with more candidates than this is woken by room anywhere, to keep its record small.
+_MOST_TOPICS = 32
+
+
+def settlement(
+    outcome: Outcome, record: Record, blobs: Blobs, stamps: dict[str, str], wave_id: str, now: float
+) -> Json:
+    """`stamps` are the workload groups' stamps, and become what the next binding will find."""
+    decision, before = outcome.decision, record.binding
+    item: Json = {"key": before.key, "reason": _standing(outcome)}
+    item |= {"skipped": True} if outcome.skipped else _awaited(outcome, record, blobs)
+    if decision:
+        if groups := before.groups.values():
+            item["groups"] = {group: stamps[group] for group in groups}
+        if decision.targets is not None and decision.targets.keys() != before.targets.keys():
+            item["targets"] = sorted(decision.targets)
+            stamps.update(dict.fromkeys(groups, f"{wave_id}/{item['key']}"))
+    pieces: dict[str, Any] = {}
+    if record.answered != record.event_id or _summary(outcome.binding) != _summary(before):
+        data = outcome.binding.to_dict()
+        item |= {"type": _result_type(outcome), "result": blobs.add(orjson.dumps(data))}
+        pieces = split(data)
+    if outcome.job.demand and (decision is None or decision.targets is not None):
+        pieces["size"] = size_digest(outcome.job.demand)
+    item["fields"] = {name: blobs.add(piece) for name, piece in pieces.items()}
+    return item
+
+
+def _awaited(outcome: Outcome, record: Record, blobs: Blobs) -> Json:
+    wake, decision = outcome.wake, outcome.decision
+    topics = _room_topics(wake.room_in)
+    # A change to the fleet signals every topic.
+    item: Json = {"waits": blobs.add(orjson.dumps(topics))} if topics else {"follows": wake.fleet}
+    if decision and decision.reason is not Reason.SUCCESS:
+        item |= {"failed": True, "crashed": record.crashed, "keeps": wake.shortfall > 0}
+    if wake.timer:
+        curve = backoff.SLOW if wake.timer == "slow" or record.crashed else backoff.QUICK
+        item["retry_in"] = backoff.delay(curve, record.attempts + 1)
+    return item
+
+
+def _room_topics(clusters: Sequence[str]) -> list[str]:
+    """As `room_grew` in `queues.lua` signals them."""
+    return ["room"] if len(clusters) > _MOST_TOPICS else [f"room/{name}" for name in clusters]
+
+
+def _summary(binding: Binding) -> tuple[object, ...]:
+    """What must differ for a retry to be worth a result."""
+    condition = binding.scheduled
+    outcome = (condition.reason, condition.message) if condition else None
+    return binding.targets, outcome, binding.status.scheduler_observing_affinity_name
+
+
+def _standing(outcome: Outcome) -> str:
+    """The heading under which `status` counts the binding."""
+    if outcome.skipped:
+        return SKIPPED
+    return outcome.decision.reason if outcome.decision else Reason.SUCCESS
+
+
+def _result_type(outcome: Outcome) -> ResultType:
+    if outcome.skipped:
+        return ResultType.SKIPPED
+    return ResultType.DECIDED if outcome.decision else ResultType.UNCHANGED

@@ -115,7 +115,7 @@ def edited(original, **spec):
 def decided(subject, rooms, clusters=None, rules=RULES, **situation):
     """The decision among `clusters`, or else among plain clusters named by `rooms`."""
     options = options_of(subject, None, rules)
-    return decide(subject, clusters or fleet(rooms), Situation(rooms, **situation), options, rules)
+    return decide(subject, clusters or fleet(rooms), Situation(rooms, **situation), options)
 
 
 def placed(subject, rooms, clusters=None, **situation):

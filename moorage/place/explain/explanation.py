@@ -97,9 +97,7 @@ def explanation_of(entry: Entry, snapshot: Snapshot) -> Explanation:
     notes += _absent_clusters(binding, snapshot.fleet)
     changes = []
     if has_failed(binding):
-        trial = Trial(
-            binding, snapshot.fleet, _situation(job, snapshot), job.options, snapshot.rules
-        )
+        trial = Trial(binding, snapshot.fleet, _situation(job, snapshot), job.options)
         changes = remedies(trial, partial(_limit, job.demand, snapshot))
     elif binding.scheduled and binding.spec.placement:
         notes += _beyond_room(job, estimates, snapshot)

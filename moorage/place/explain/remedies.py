@@ -9,7 +9,7 @@ from typing import Any
 from moorage.api.binding import Binding, Reason
 from moorage.api.placement import Placement, SpreadConstraint
 from moorage.api.selectors import Toleration, untolerated
-from moorage.place.decision import Decision, Rules, Situation
+from moorage.place.decision import Decision, Situation
 from moorage.place.inputs.demand import is_divided, is_set
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import BOUNDS, STRICT, Options
@@ -27,14 +27,13 @@ class Trial:
     fleet: Fleet
     situation: Situation
     options: Options
-    rules: Rules
 
     @property
     def placement(self) -> Placement:
         return self.binding.spec.placement or Placement()
 
     def decision(self) -> Decision:
-        return decide(self.binding, self.fleet, self.situation, self.options, self.rules)
+        return decide(self.binding, self.fleet, self.situation, self.options)
 
     def succeeds(self) -> bool:
         return self.decision().reason is Reason.SUCCESS

@@ -10,7 +10,7 @@ import orjson
 from pydantic import ConfigDict
 
 from moorage.api.base import MAX_COUNT, Count, View
-from moorage.api.binding import Binding
+from moorage.api.binding import BRIDGE_KEEPS_EMPTY_TARGETS, Binding
 from moorage.api.errors import InvalidInput
 from moorage.api.workload import ANNOTATION_PREFIX, Workload
 from moorage.place.decision import Rules
@@ -42,6 +42,8 @@ class Options:
     partial: bool = False
     bounds: Mapping[str, Bound] = field(default_factory=dict)
     """By cluster name, with `*` for every cluster that is not named."""
+    keeps_empty_targets: bool = False
+    """Selected clusters that get no replica are listed all the same."""
 
     def bound(self, cluster: str) -> Bound:
         return self.bounds.get(cluster) or self.bounds.get("*") or _UNBOUNDED
@@ -60,6 +62,8 @@ def options_of(binding: Binding, workload: Workload | None, rules: Rules) -> Opt
             strict=_switch(annotations, STRICT, rules.strict),
             partial=_switch(annotations, PARTIAL, rules.partial),
             bounds=_bounds(annotations[BOUNDS]) if BOUNDS in annotations else {},
+            keeps_empty_targets=rules.keep_empty_targets
+            or annotations.get(BRIDGE_KEEPS_EMPTY_TARGETS) == "true",
         )
     except InvalidInput as error:
         raise InvalidInput(f"annotation {error}") from None

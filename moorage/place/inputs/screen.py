@@ -1,6 +1,6 @@
 """How the clusters fare under one placement, which the bindings of a policy share."""
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 
 from moorage.api.base import MAX_COUNT
@@ -35,8 +35,9 @@ class Query:
 class Screen:
     """How a fleet fares under one affinity term. Bindings of one policy share it."""
 
+    query: Query
+    clusters: Mapping[str, Cluster]
     admitted: tuple[str, ...]
-    rejected: Mapping[str, Rejection]
     only_if_current: Set[str]
     """Rejected clusters that a binding may stay on."""
     tainted: Set[str]
@@ -46,6 +47,10 @@ class Screen:
     """Each cluster's region, or whatever else a spread constraint groups by, if it has one."""
     weights: Mapping[str, int]
     """Each cluster's largest matching static weight."""
+
+    def rejection(self, name: str) -> Rejection | None:
+        found = _objection(self.query, self.clusters[name])
+        return found and Rejection(found[0].name, f"cluster(s) {found[1]}")
 
 
 def matches(affinity: ClusterAffinity, cluster: Cluster) -> bool:
@@ -123,26 +128,37 @@ FILTERS = (
 )
 
 
+def _objection(query: Query, cluster: Cluster) -> tuple[Filter, str] | None:
+    for rule in FILTERS:
+        if rule.plugin not in query.disabled and (objection := rule.objection(query, cluster)):
+            return rule, objection
+    return None
+
+
+def _worth_screening(clusters: Mapping[str, Cluster], query: Query) -> Iterable[str]:
+    """A placement that names a few clusters does not pay for the size of the fleet."""
+    term = query.term
+    tiers = (term, *term.overflow_affinities) if term else (query.placement.cluster_affinity,)
+    named = [tier.cluster_names if tier else [] for tier in tiers]
+    if not all(named) or "ClusterAffinity" in query.disabled:
+        return clusters
+    return sorted({name for names in named for name in names if name in clusters})
+
+
 def screen_clusters(clusters: Mapping[str, Cluster], query: Query) -> Screen:
-    rejected: dict[str, Rejection] = {}
-    usable: dict[str, Cluster] = {}
-    enabled = [rule for rule in FILTERS if rule.plugin not in query.disabled]
-    for cluster in clusters.values():
-        for rule in enabled:
-            if objection := rule.objection(query, cluster):
-                rejected[cluster.name] = Rejection(rule.name, f"cluster(s) {objection}")
-                break
-        if objection is None or rule.spares_current_targets:
-            usable[cluster.name] = cluster
+    found = {name: _objection(query, clusters[name]) for name in _worth_screening(clusters, query)}
+    spared = {name for name, why in found.items() if why and why[0].spares_current_targets}
+    usable = {name: clusters[name] for name, why in found.items() if not why or name in spared}
     overflows = query.term is not None and query.term.overflow_affinities
     spread = group_constraint(query.placement)
     groups = {name: group_of(c, spread) for name, c in usable.items()} if spread else {}
     minds_taints = "TaintToleration" not in query.disabled
     return Screen(
-        admitted=tuple(name for name in usable if name not in rejected),
-        rejected=rejected,
-        only_if_current=usable.keys() & rejected.keys(),
-        tainted={name for name, c in usable.items() if minds_taints and _taints(query, c)},
+        query,
+        clusters,
+        admitted=tuple(name for name in usable if name not in spared),
+        only_if_current=spared,
+        tainted={name for name in spared if minds_taints and _taints(query, clusters[name])},
         tiers={name: _tier(query, c) for name, c in usable.items()} if overflows else {},
         groups={name: group for name, group in groups.items() if group is not None},
         weights=_static_weights(query.placement, usable),

@@ -32,6 +32,8 @@ class Ask:
     fresh: bool
     steady: bool
     """It is not fresh, and its placement is the one that its targets came from."""
+    uid: str
+    """What breaks ties, so that small workloads do not all go to the first cluster."""
 
     @property
     def copies(self) -> bool:
@@ -42,11 +44,6 @@ class Ask:
     def minds_room(self) -> bool:
         """Whether no cluster may get more than it has room for."""
         return self.options.strict or (self.strategy in BY_ROOM and not self.whole)
-
-    @property
-    def uid(self) -> str:
-        """What breaks ties, so that small workloads do not all go to the first cluster."""
-        return self.binding.spec.resource.uid or self.binding.key
 
     @property
     def growing(self) -> bool:
@@ -72,4 +69,5 @@ def ask_of(binding: Binding, options: Options) -> Ask:
         need=0 if strategy is Strategy.DUPLICATED else need,
         fresh=fresh,
         steady=not fresh and not placement_changed(binding),
+        uid=binding.spec.resource.uid or binding.key,
     )

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from moorage.api.binding import BRIDGE_KEEPS_EMPTY_TARGETS, Binding, Reason
-from moorage.place.decision import Decision, Refusal, Rules, Situation
+from moorage.api.binding import Binding, Reason
+from moorage.place.decision import Decision, Refusal, Situation
 from moorage.place.inputs.demand import is_set
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import BOUNDS, Options
@@ -17,6 +17,7 @@ from moorage.place.steps.divide import NOT_ENOUGH, divide
 from moorage.place.steps.due import follows_fleet, is_fresh, is_outdated
 from moorage.place.steps.rank import Ranking, rank
 from moorage.place.steps.select import select
+from moorage.place.steps.shortlist import shortlist
 
 SCHEDULED_MESSAGE = "Binding has been scheduled successfully."
 _MOST_LISTED = 10
@@ -51,7 +52,7 @@ def rejections(
 
 
 def decide(
-    binding: Binding, fleet: Fleet, situation: Situation, options: Options, rules: Rules
+    binding: Binding, fleet: Fleet, situation: Situation, options: Options, _: object = None
 ) -> Decision:
     try:
         ask = ask_of(binding, options)
@@ -63,15 +64,16 @@ def decide(
     rankings: dict[str | None, Ranking] = {}
     failures: list[Decision] = []
     for term, screen in terms(binding, fleet).items():
-        ranking = rank(ask, filters.eligible(binding, screen, situation), screen, situation)
+        names = filters.eligible(binding, screen, situation)
+        ranking = rank(ask, shortlist(ask, names, screen, situation), screen, situation)
         try:
-            return _place(ask, ranking, term, rules, in_part=False)
+            return _place(ask, ranking, term, in_part=False)
         except Refusal as refusal:
             failures.append(_failure(ask, ranking, refusal))
         rankings[term] = ranking
         if set(_silent(failures[-1], situation)) & ranking.have.keys():
             break  # a later term would take replicas from a cluster only because it is silent
-    in_part = _in_part(ask, rankings, rules) if options.partial and not ask.copies else None
+    in_part = _in_part(ask, rankings) if options.partial and not ask.copies else None
     return _reported(in_part, failures, situation)
 
 
@@ -86,7 +88,7 @@ def _is_settled(ask: Ask, fleet: Fleet, situation: Situation) -> bool:
     )
 
 
-def _place(ask: Ask, ranking: Ranking, term: str | None, rules: Rules, in_part: bool) -> Decision:
+def _place(ask: Ask, ranking: Ranking, term: str | None, in_part: bool) -> Decision:
     situation = ranking.situation
     if not ranking.names:
         raise Refusal(Reason.NO_CLUSTER_FIT, _no_cluster_fits(ask.binding, ranking))
@@ -95,8 +97,7 @@ def _place(ask: Ask, ranking: Ranking, term: str | None, rules: Rules, in_part: 
         raise Refusal(Reason.UNSCHEDULABLE, message, shortfall=ask.count)
     selected = select(ask, ranking, in_part=in_part)
     targets = divide(ask, ranking, selected, in_part=in_part)
-    bridge_keeps = ask.binding.metadata.annotations.get(BRIDGE_KEEPS_EMPTY_TARGETS) == "true"
-    if rules.keep_empty_targets or bridge_keeps:
+    if ask.options.keeps_empty_targets:
         targets = dict.fromkeys(selected, 0) | targets
     sought_room = ask.need > 0 and ask.spread is not None and is_set(ask.binding)
     return Decision(
@@ -145,12 +146,12 @@ def _capped(ask: Ask, ranking: Ranking) -> list[str]:
     )
 
 
-def _in_part(ask: Ask, rankings: Mapping[str | None, Ranking], rules: Rules) -> Decision | None:
+def _in_part(ask: Ask, rankings: Mapping[str | None, Ranking]) -> Decision | None:
     """What fits under the first term that has room for anything."""
     nothing = None
     for term, ranking in rankings.items():
         try:
-            decision = _place(ask, ranking, term, rules, in_part=True)
+            decision = _place(ask, ranking, term, in_part=True)
         except Refusal:
             continue
         placed = sum((decision.targets or {}).values())

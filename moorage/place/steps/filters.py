@@ -31,9 +31,7 @@ def eligible(binding: Binding, screen: Screen, situation: Situation) -> list[str
 def rejected(binding: Binding, screen: Screen, situation: Situation) -> dict[str, Rejection]:
     """Why each other cluster is out, by name."""
     names = admitted(binding, screen)
-    evicted = evicted_from(binding)
-    reasons = {name: screen.rejected[name] for name in screen.rejected.keys() - names}
-    reasons |= {name: _EVICTED for name in screen.admitted if name in evicted}
+    reasons = {name: screen.rejection(name) or _EVICTED for name in screen.clusters.keys() - names}
     reasons |= _barred_by_groups(binding, names, situation)
     return dict(sorted(reasons.items()))
 

@@ -1,5 +1,6 @@
 """Writing a decision into its binding."""
 
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import orjson
@@ -20,6 +21,8 @@ from moorage.place.inputs.placement import placement_text
 from moorage.place.steps.due import is_fresh
 
 _M = TypeVar("_M", bound=BaseModel)
+# Most of what a wave records is the same for many of its bindings, and the models are frozen.
+_timestamp = lru_cache(maxsize=1)(to_timestamp)
 
 
 def record(binding: Binding, decision: Decision, now: float) -> Binding:
@@ -50,7 +53,7 @@ def _clusters(binding: Binding, targets: dict[str, int]) -> list[TargetCluster] 
     """The new `spec.clusters`, or `None` if it would differ from the old in order at most."""
     spec = binding.spec
     if is_divided(binding):
-        clusters = [TargetCluster(name=name, replicas=count) for name, count in targets.items()]
+        clusters = [_target(name, count) for name, count in targets.items()]
     else:
         listed = {}
         if len(spec.components) > 1 and is_set(binding):
@@ -62,6 +65,18 @@ def _clusters(binding: Binding, targets: dict[str, int]) -> list[TargetCluster] 
         spec.clusters
     )
     return None if unchanged and "clusters" in spec.model_fields_set else clusters
+
+
+@lru_cache(maxsize=16384)
+def _target(name: str, replicas: int) -> TargetCluster:
+    return TargetCluster(name=name, replicas=replicas)
+
+
+@lru_cache(maxsize=256)
+def _condition(status: str, reason: str, message: str, since: str) -> Condition:
+    return Condition(
+        type=SCHEDULED, status=status, reason=reason, message=message, last_transition_time=since
+    )
 
 
 def _by_name(clusters: list[TargetCluster]) -> dict[str, object]:
@@ -89,16 +104,10 @@ def _same_json(one: str, other: str) -> bool:
 def _status(binding: Binding, decision: Decision, now: float, changed: bool) -> Json:
     status, previous = binding.status, binding.scheduled
     succeeded = decision.reason is Reason.SUCCESS
-    timestamp = to_timestamp(now)
+    timestamp = _timestamp(now)
     verdict = "True" if succeeded else "False"
     since = previous.last_transition_time if previous and previous.status == verdict else None
-    condition = Condition(
-        type=SCHEDULED,
-        status=verdict,
-        reason=decision.reason.value,
-        message=decision.message,
-        last_transition_time=since or timestamp,
-    )
+    condition = _condition(verdict, decision.reason.value, decision.message, since or timestamp)
     conditions = [condition if c is previous else c for c in status.conditions]
     fields: Json = {"conditions": conditions if previous else [*conditions, condition]}
 
@@ -110,6 +119,7 @@ def _status(binding: Binding, decision: Decision, now: float, changed: bool) -> 
             fields["scheduler_observing_affinity_name"] = decision.affinity_name
         if changed or since is None or status.last_scheduled_time is None or is_fresh(binding):
             # The trigger may be ahead of this clock, and must not stay due until it catches up.
-            times = (timestamp, binding.spec.reschedule_triggered_at or timestamp)
-            fields["last_scheduled_time"] = max(times, key=to_seconds)
+            asked = binding.spec.reschedule_triggered_at
+            ahead = asked is not None and to_seconds(asked) > to_seconds(timestamp)
+            fields["last_scheduled_time"] = asked if ahead else timestamp
     return fields

@@ -17,7 +17,7 @@ def apportion(
     Each goes to the greatest weight / (2 x assigned + 1) among the clusters below their `cap`.
     Ties go to fewer assigned, then by name, in a direction that `uid` picks.
     """
-    order = sorted(names, reverse=_hash_is_odd(uid))
+    order = sorted(names, reverse=hash_is_odd(uid))
     assigned = {name: start[name] for name in order if start.get(name)} if start else {}
     left = count - sum(assigned.values())
     order = [name for name in order if weight[name] and cap[name]]
@@ -73,7 +73,7 @@ def _head_start(
     return {name: has for name, has in zip(names, above_bar(low), strict=True) if has}
 
 
-def _hash_is_odd(uid: str) -> bool:
+def hash_is_odd(uid: str) -> bool:
     """Whether a non-empty uid's 32-bit FNV-1a hash is odd.
 
     The hash starts odd and is only multiplied by an odd prime, so each odd byte flips its parity.

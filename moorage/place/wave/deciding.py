@@ -111,9 +111,7 @@ class Wave:
         for _ in range(len(self._snapshot.fleet.clusters) + 1):
             rooms = self._room.rooms(request) if request else {}
             situation = Situation(rooms, self.groups, resized, job.entry.stuck)
-            decision = decide(
-                binding, self._snapshot.fleet, situation, job.options, self._snapshot.rules
-            )
+            decision = decide(binding, self._snapshot.fleet, situation, job.options)
             if (holds := self._take(job, request, decision)) is not None:
                 self._note_groups(job, decision)
                 return Outcome(job, record(binding, decision, self._snapshot.now), decision, holds)

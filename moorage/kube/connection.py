@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from copy import copy
 from typing import Any, Self
 from urllib.parse import urlencode
 
@@ -83,10 +84,17 @@ class Connection:
 
     def __init__(self, source: str) -> None:
         self.source = source
+        self.prefix = ""
         self._credentials = credentials_of(source)
         self._login: _Login | None = None
         self._login_lock = threading.Lock()
         self._streams: set[BaseHTTPResponse] = set()
+
+    def beneath(self, prefix: str) -> "Connection":
+        """The API server that this one proxies at `prefix`. It is closed on its own."""
+        proxied = copy(self)
+        proxied.prefix, proxied._streams, proxied._login = prefix, set(), None
+        return proxied
 
     def request(
         self,
@@ -135,6 +143,7 @@ class Connection:
         headers: dict[str, str],
         body: bytes | None,
     ) -> Iterator[BaseHTTPResponse]:
+        path = self.prefix + path
         request = f"{method} {path}"
         target = f"{path}?{urlencode(query)}" if query else path
         for last_try in (False, True):

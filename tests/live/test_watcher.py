@@ -7,8 +7,9 @@ import time
 
 import pytest
 
-from moorage.workers.watcher import run as watcher_module
+from moorage.workers.watcher import member as watcher_module
 from moorage.workers.watcher.mirror import Mirror
+from moorage.workers.watcher.run import run_watchers
 from tests.support.control_plane import ControlPlane, pod
 from tests.support.live import (
     catches_up,
@@ -210,7 +211,7 @@ def test_an_unforeseen_error_starts_the_member_over(stack, plane, kubeconfig, mo
     monkeypatch.setattr(watcher_module, "_RESTART_SECONDS", 0)
     stop = threading.Event()
     arguments = stack.settings, {"east": str(kubeconfig)}, stop
-    thread = threading.Thread(target=watcher_module.run_watchers, args=arguments)
+    thread = threading.Thread(target=run_watchers, args=arguments)
     thread.start()
     try:
         catches_up(stack, "east", plane)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from moorage.api.base import Json
 from moorage.api.errors import InvalidInput
 from moorage.api.workload import Workload
+from moorage.kube.optional import Kind
 from moorage.kube.watching import Event, Signal
 from moorage.workers.bridge.objects import version_of
-from moorage.workers.bridge.optional import Kind
 
 log = logging.getLogger(__name__)
 

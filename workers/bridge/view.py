@@ -9,11 +9,11 @@ from moorage.api.base import Json
 from moorage.api.cluster import Cluster
 from moorage.api.errors import Unavailable
 from moorage.kube.connection import Connection
+from moorage.kube.optional import Kind, follow_if_able
 from moorage.kube.watching import Event, Signal, follow
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.companions import POLICY_API_VERSION, Companions
 from moorage.workers.bridge.inbox import Inbox
-from moorage.workers.bridge.optional import Kind, follow_if_able
 
 _QUOTA = Kind(POLICY_API_VERSION, "FederatedResourceQuota")
 _ESSENTIAL = (objects.CLUSTERS, objects.RESOURCE_BINDINGS, objects.CLUSTER_RESOURCE_BINDINGS)

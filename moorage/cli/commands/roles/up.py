@@ -33,6 +33,10 @@ def up(
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Have the bridge compare, and write nothing.")
     ] = False,
+    watch_members: Annotated[
+        bool,
+        typer.Option("--watch-members", help="Watch Karmada's members, through its cluster proxy."),
+    ] = False,
     redis: RedisUrl = None,
 ) -> None:
     """Run every role on this machine, and restart any that ends.
@@ -42,7 +46,8 @@ def up(
     \b
     Examples:
       moorage up --flower
-      moorage up --workers 2 --member east=east.kubeconfig --karmada karmada.kubeconfig
+      moorage up --workers 2 --member east=east.kubeconfig
+      moorage up --karmada karmada.kubeconfig --watch-members
     """
     from moorage.config.logs import configure
     from moorage.config.settings import load_settings
@@ -52,7 +57,10 @@ def up(
 
     settings = load_settings(redis)
     configure(settings)
-    commands = _workers(workers) | _watcher(members) | _bridge(karmada, scheduler_name, shadow)
+    if watch_members and not karmada:
+        raise InvalidInput("--watch-members watches the members of a Karmada: add --karmada")
+    commands = _workers(workers) | _watcher(members, karmada if watch_members else None)
+    commands |= _bridge(karmada, scheduler_name, shadow)
     if flower:
         logins(settings)
         commands["flower"] = ["flower"]
@@ -71,8 +79,9 @@ def _workers(count: int) -> dict[str, list[str]]:
     return {f"worker {n + 1}": ["worker", f"--concurrency={processes}"] for n in range(count)}
 
 
-def _watcher(members: list[str] | None) -> dict[str, list[str]]:
+def _watcher(members: list[str] | None, karmada: str | None) -> dict[str, list[str]]:
     options = [f"--member={name}={source}" for name, source in parse_members(members or ()).items()]
+    options += [f"--karmada={karmada}"] if karmada else []
     return {"watcher": ["watch", *options]} if options else {}
 
 

@@ -21,13 +21,25 @@ LiveMembers = Annotated[
 ]
 
 
-def watch(members: LiveMembers = None, redis: RedisUrl = None) -> None:
+def watch(
+    members: LiveMembers = None,
+    karmada: Annotated[
+        str,
+        typer.Option(
+            metavar="KUBECONFIG[#CONTEXT]",
+            help="Watch every member that this Karmada lists, through its cluster proxy.",
+            show_default=False,
+        ),
+    ] = "",
+    redis: RedisUrl = None,
+) -> None:
     """Keep live member clusters in Redis.
 
     It runs until it is stopped, and only reads from the members. Run it twice to have a standby.
 
     \b
-    Example:
+    Examples:
+      moorage watch --karmada karmada.kubeconfig
       moorage watch --member east=east.kubeconfig --member west=~/.kube/config#west
     """
     from moorage.config.logs import configure
@@ -35,13 +47,13 @@ def watch(members: LiveMembers = None, redis: RedisUrl = None) -> None:
     from moorage.workers.monitor import Monitor
     from moorage.workers.watcher.run import run_watchers
 
-    if not members:
-        raise InvalidInput(f"name at least one member with --member {_FORM}")
-    sources = parse_members(members)
+    if not (members or karmada):
+        raise InvalidInput(f"name at least one member with --member {_FORM}, or --karmada")
+    sources = parse_members(members or ())
     settings = load_settings(redis)
     configure(settings)
     with Monitor(settings):
-        run_watchers(settings, sources, stop_on_signals())
+        run_watchers(settings, sources, stop_on_signals(), karmada)
 
 
 def parse_members(options: Iterable[str]) -> dict[str, str]:

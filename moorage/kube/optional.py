@@ -1,4 +1,4 @@
-"""Following a kind that the bridge can do without, and that it may not be allowed to read."""
+"""Following a kind that its reader can do without, and may not be allowed to read."""
 
 import logging
 import re

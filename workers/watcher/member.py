@@ -1,0 +1,204 @@
+"""Keeps one live member in Redis.
+
+One thread per kind fills a `Mirror`, one probes the API server, one holds the lead, and one
+reports. A watcher leads, and reports, only while it hears from the member. So a standby takes over
+from one that is cut off, and a member that nobody hears goes stale.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+
+from moorage.api.errors import Unavailable
+from moorage.kube.connection import Connection, KubeError
+from moorage.kube.watching import follow
+from moorage.store.connection import Fenced, Store
+from moorage.store.leadership import LEAD_SECONDS, Leadership
+from moorage.store.members.reports import OutOfStep, Reporter
+from moorage.workers.watcher.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+PATHS = {
+    "Node": "/api/v1/nodes",
+    "Pod": "/api/v1/pods",
+    "ResourceQuota": "/api/v1/resourcequotas",
+    "LimitRange": "/api/v1/limitranges",
+    "Namespace": "/api/v1/namespaces",
+    "PriorityClass": "/apis/scheduling.k8s.io/v1/priorityclasses",
+    "RuntimeClass": "/apis/node.k8s.io/v1/runtimeclasses",
+}
+
+_TICK_SECONDS = 0.5
+_BATCH_SECONDS = 0.05
+_RESTART_SECONDS = 5
+# Comparing everything now and then undoes any other writer, such as a snapshot of this member.
+_COMPARE_SECONDS = 30
+_MAX_PERIOD_SECONDS = 4
+_SLACK_SECONDS = 2
+# Karmada's proxy keeps no connection alive, so each request costs the member a TLS handshake.
+_PROXIED_PERIOD_SECONDS = 30
+_PROBE_SECONDS = 10
+
+
+def start_thread(job: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=job, daemon=True)
+    thread.start()
+    return thread
+
+
+class MemberWatcher:
+    """Starts at once, and starts over after any unforeseen error."""
+
+    def __init__(self, store: Store, name: str, connection: Connection) -> None:
+        self._stop = threading.Event()
+        self._is_gone = False
+        self._thread = start_thread(partial(self._run, store, name, connection))
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def forget(self) -> None:
+        """Stop, and take the member's nodes and pods out of Redis."""
+        self._is_gone = True
+        self.stop()
+        self.join()
+
+    def _run(self, store: Store, name: str, connection: Connection) -> None:
+        while not self._stop.is_set():
+            watch = _Watch(store, name, connection)
+            watch.run(self._stop)
+            with suppress(Unavailable, Fenced):
+                watch.leave(self._is_gone)
+            self._stop.wait(_RESTART_SECONDS)
+
+
+class _Watch:
+    """One member, from its first list until it is stopped or meets an unforeseen error."""
+
+    def __init__(self, store: Store, name: str, connection: Connection) -> None:
+        self._name = name
+        self._connection = connection
+        stale = store.settings.stale_seconds
+        period = min(stale / 4, _MAX_PERIOD_SECONDS)
+        if connection.prefix:
+            period = min(stale / 2, _PROXIED_PERIOD_SECONDS)
+        self._period = max(int(period), 1)
+        self._mirror = Mirror(name)
+        self._leadership = Leadership(store, f"watcher:{name}")
+        self._reporter = Reporter(store, name, self._leadership)
+        self._over = threading.Event()
+        self._reached = threading.Event()
+        self._trouble: KubeError | None = None
+        self._leading_since: float | None = None
+        self._compare_at = 0.0
+        self._state = "", False
+
+    def run(self, stop: threading.Event) -> None:
+        start_thread(partial(self._guard, self._probe))
+        for kind in PATHS:
+            start_thread(partial(self._guard, partial(self._follow, kind)))
+        writers = [start_thread(partial(self._guard, job)) for job in (self._lead, self._report)]
+        while not (stop.wait(0.1) or self._over.is_set()):
+            pass
+        self._over.set()
+        self._reached.set()
+        self._mirror.changed.set()
+        # The followers are not waited for: one may be stuck in a plugin or a slow list.
+        self._connection.close()
+        for writer in writers:
+            writer.join()
+
+    def leave(self, is_gone: bool) -> None:
+        if is_gone and self._leadership.acquire():
+            self._reporter.replace({})
+        self._leadership.release()
+
+    def _guard(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        except Exception:
+            log.exception("starting over", extra={"action": "crash", "member": self._name})
+            self._over.set()
+
+    def _probe(self) -> None:
+        """A list takes etcd's word. Watches go on from the API server's cache without it."""
+        while not self._over.is_set():
+            try:
+                path = PATHS["Namespace"]
+                self._connection.request("GET", path, query={"limit": 1}, timeout=_PROBE_SECONDS)
+                self._trouble = None
+                self._reached.set()
+            except KubeError as error:
+                self._trouble = error
+            self._over.wait(min(self._period, _PROBE_SECONDS))
+
+    def _follow(self, kind: str) -> None:
+        self._reached.wait()
+        events = follow(self._connection, PATHS[kind], self._over, period=self._period)
+        for event in events:
+            self._mirror.take(kind, event)
+
+    def _is_in_touch(self) -> bool:
+        return not self._trouble and self._mirror.silence() < self._period + _SLACK_SECONDS
+
+    def _may_report(self) -> bool:
+        """One that takes over must have heard from the member since the last leader wrote."""
+        since = self._leading_since
+        if since is None or not self._is_in_touch():
+            return False
+        return time.monotonic() - self._mirror.silence() > since - LEAD_SECONDS
+
+    def _lead(self) -> None:
+        """A thread of its own, since the first report of a large member can outlast the lead."""
+        while not self._over.wait(_TICK_SECONDS):
+            try:
+                if not self._is_in_touch():
+                    self._leading_since = None
+                    self._leadership.release()
+                    self._note("waiting for the API server", self._trouble)
+                elif self._leadership.acquire():
+                    self._leading_since = self._leading_since or time.monotonic()
+                    self._note("leading")
+                else:
+                    self._leading_since = None
+                    self._note("standing by")
+            except Unavailable as error:
+                self._leading_since = None
+                self._note("waiting for Redis", error)
+
+    def _report(self) -> None:
+        while not self._over.wait(_BATCH_SECONDS):
+            changes = self._mirror.changes()
+            if not (self._may_report() and self._send(changes)):
+                self._compare_at = 0
+                self._over.wait(_TICK_SECONDS / 2)
+            else:
+                self._mirror.changed.wait(_TICK_SECONDS)
+
+    def _send(self, changes: Mapping[str, bytes | None]) -> bool:
+        try:
+            if time.monotonic() < self._compare_at:
+                self._reporter.change(changes)
+            else:
+                self._reporter.replace(self._mirror.facts())
+                self._compare_at = time.monotonic() + _COMPARE_SECONDS
+        except (Fenced, OutOfStep):
+            return False
+        except Unavailable as error:
+            log.warning("%s", error, extra={"action": "report", "member": self._name})
+            self._over.wait(1)
+            return False
+        return True
+
+    def _note(self, state: str, error: Exception | None = None) -> None:
+        if (state, bool(error)) != self._state:
+            self._state = state, bool(error)
+            level, text = (logging.WARNING, f"{state}: {error}") if error else (logging.INFO, state)
+            log.log(level, "%s", text, extra={"action": "watch", "member": self._name})

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from moorage.kube.connection import Connection, KubeError
-from moorage.workers.bridge.throttle import Throttle
+from moorage.workers.bridge.writing.throttle import Throttle
 from tests.support.cli import moorage, moorage_process
 
 

@@ -26,12 +26,12 @@ from moorage.workers.bridge.companions import Context
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.options import BridgeOptions
 from moorage.workers.bridge.outbox import Outbox
-from moorage.workers.bridge.recorder import Recorder
 from moorage.workers.bridge.stuck import move_stuck_replicas
-from moorage.workers.bridge.throttle import Throttle
 from moorage.workers.bridge.tracked import Tracked
 from moorage.workers.bridge.view import Changes, View
-from moorage.workers.bridge.writer import Write
+from moorage.workers.bridge.writing.recorder import Recorder
+from moorage.workers.bridge.writing.throttle import Throttle
+from moorage.workers.bridge.writing.writer import Write
 
 log = logging.getLogger(__name__)
 

@@ -4,13 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 from moorage.api.base import Json
 from moorage.api.binding import Binding
+from moorage.api.errors import InvalidInput
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.holds.settling import stuck_replicas
-from moorage.estimate.pods.shape import owner_key
-from moorage.place.inputs.demand import is_divided
+from moorage.place.inputs.demand import is_divided, owner_of
 from moorage.place.inputs.placement import BY_ROOM, strategy_of
 from moorage.store.bindings.records import read_records, report_stuck
 from moorage.store.connection import Store
@@ -40,19 +41,20 @@ def move_stuck_replicas(
                 report_stuck(store, record.binding.key, replicas)
 
 
-def _owner(resource: Json) -> str:
-    return owner_key(*(resource.get(field, "") for field in ("namespace", "kind", "name")))
-
-
 def _has_stuck(live: Json, members: Mapping[str, Member], since: float) -> bool:
-    owner = _owner(live["spec"].get("resource") or {})
-    return any(stuck_replicas(members[n], owner, since) for n in targets_of(live) if n in members)
+    """A quick look, which spares reading every binding from Redis."""
+    with suppress(InvalidInput):
+        owner = owner_of(Binding.parse(live))
+        return any(
+            stuck_replicas(members[n], owner, since) for n in targets_of(live).keys() & members
+        )
+    return False
 
 
 def _to_move(binding: Binding, members: Mapping[str, Member], since: float) -> dict[str, int]:
     if not is_divided(binding) or strategy_of(binding.spec.placement) not in BY_ROOM:
         return {}
-    owner, moves = _owner(binding.spec.resource.to_dict()), {}
+    owner, moves = owner_of(binding), {}
     for name, target in binding.targets.items():
         if member := members.get(name):
             pods = sum(bound + pending for _, bound, pending in member.inventory.owner(owner).sizes)

@@ -6,7 +6,7 @@ from moorage.api.base import Json
 from moorage.api.events import stream_order
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.companions import Context
-from moorage.workers.bridge.patches import DECIDED_STATUS, spec_patch
+from moorage.workers.bridge.writing.patches import DECIDED_STATUS, spec_patch
 
 
 @dataclass(slots=True)

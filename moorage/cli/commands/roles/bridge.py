@@ -11,7 +11,7 @@ from moorage.cli.render.terminal import show
 from moorage.cli.stopping import stop_on_signals
 
 if TYPE_CHECKING:
-    from moorage.workers.bridge.shadow import Difference
+    from moorage.workers.bridge.shadow.run import Difference
 
 _DEFAULT_NAME = "default-scheduler"
 _NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
@@ -87,7 +87,7 @@ def bridge(
     from moorage.config.settings import load_settings
     from moorage.workers.bridge.options import BridgeOptions
     from moorage.workers.bridge.run import run_bridge
-    from moorage.workers.bridge.shadow import run_shadow
+    from moorage.workers.bridge.shadow.run import run_shadow
     from moorage.workers.monitor import Monitor
 
     if not scheduler_name:

@@ -8,8 +8,8 @@ from moorage.api.base import Json
 from moorage.api.binding import Reason
 from moorage.kube.connection import KubeError
 from moorage.workers.bridge.objects import path_of, trimmed
-from moorage.workers.bridge.patches import failure_patch, spec_patch, status_patch
-from moorage.workers.bridge.throttle import Throttle
+from moorage.workers.bridge.writing.patches import failure_patch, spec_patch, status_patch
+from moorage.workers.bridge.writing.throttle import Throttle
 
 QUOTA_EXCEEDED = "QuotaExceeded"
 

@@ -17,9 +17,9 @@ from moorage.store.connection import Store
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.options import BridgeOptions
-from moorage.workers.bridge.second_opinion import Case, SecondOpinion, Verdict
+from moorage.workers.bridge.shadow.second_opinion import Case, SecondOpinion, Verdict
 from moorage.workers.bridge.view import View
-from moorage.workers.bridge.writer import QUOTA_EXCEEDED
+from moorage.workers.bridge.writing.writer import QUOTA_EXCEEDED
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from moorage.api.base import Json
@@ -12,13 +12,13 @@ from moorage.api.errors import Unavailable
 from moorage.api.workload import ANNOTATION_PREFIX, Workload
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
-from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.place.decision import Rules
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.placement import group_word, is_by_cluster
 from moorage.place.wave.deciding import Outcome
-from moorage.place.wave.jobs import Entry, prepare
-from moorage.place.wave.plan import groups_of, start_wave
+from moorage.place.wave.jobs import Entry
+from moorage.place.wave.plan import decide_here
+from moorage.place.wave.snapshot import Snapshot, members_of
 from moorage.store.connection import Store
 from moorage.store.members.cache import MemberCache, reported_members
 from moorage.store.rules import rules_of
@@ -63,7 +63,6 @@ class SecondOpinion:
         self._fleet: Fleet | None = None
         self._summaries: dict[str, Member] = {}
         self._watched: dict[str, Member] = {}
-        self._stale: Set[str] = set()
         self._has_redis = True
 
     def put_cluster(self, name: str, cluster: Cluster | None) -> None:
@@ -73,8 +72,7 @@ class SecondOpinion:
             self._summaries.pop(name, None)
         else:
             self._clusters[name] = cluster
-            self._summaries[name] = Member(name)
-            self._summaries[name].apply({SUMMARY: summary_fact(cluster)})
+            self._summaries |= members_of([cluster], {})
 
     def read_members(self) -> None:
         """Redis is only read, and only for the nodes of watched members."""
@@ -86,8 +84,7 @@ class SecondOpinion:
             if self._has_redis:
                 log.warning("going on from summaries: %s", error, extra={"action": "lack"})
             copies, self._has_redis = {}, False
-        self._watched = {name: copy.member for name, copy in copies.items()}
-        self._stale = {name for name, copy in copies.items() if copy.stale}
+        self._watched = {name: copy.member for name, copy in copies.items() if not copy.stale}
 
     def verdict(self, case: Case) -> Verdict:
         return _verdict(self._decide(case, self._watched, self._rules))
@@ -111,11 +108,9 @@ class SecondOpinion:
 
     def _decide(self, case: Case, watched: Mapping[str, Member], rules: Rules) -> Outcome:
         fleet = self._fleet = self._fleet or Fleet(self._clusters.values())
-        jobs = [prepare(Entry(case.binding, case.workload), fleet, rules)]
         members = {**self._summaries, **watched}
-        wave = start_wave(jobs, fleet, members, rules, self._estimator, time.time())
-        wave.groups, wave.stale = groups_of(case.peers), self._stale & watched.keys()
-        return next(wave.run(jobs))
+        snapshot = Snapshot.of(fleet, members, rules, self._estimator, time.time(), case.peers)
+        return decide_here([Entry(case.binding, case.workload)], snapshot)[0]
 
     def _rooms(self, outcome: Outcome) -> str:
         demand, names = outcome.job.demand, outcome.job.clusters
@@ -123,7 +118,7 @@ class SecondOpinion:
             return "none is needed"
         members = self._summaries | self._watched
         counts = {n: self._estimator.count(members[n], demand) for n in names[:_MOST_LISTED]}
-        rooms = [f"{n}:{'stale' if n in self._stale else count}" for n, count in counts.items()]
+        rooms = [f"{name}:{count}" for name, count in counts.items()]
         return ", ".join(rooms) + (" and more" if len(names) > _MOST_LISTED else "")
 
 

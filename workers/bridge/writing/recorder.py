@@ -11,7 +11,7 @@ from moorage.api.meta import DEFAULT_NAMESPACE
 from moorage.kube.connection import KubeError
 from moorage.store import backoff
 from moorage.workers.bridge.objects import only, scheduled, targets_of
-from moorage.workers.bridge.throttle import Throttle
+from moorage.workers.bridge.writing.throttle import Throttle
 
 log = logging.getLogger(__name__)
 

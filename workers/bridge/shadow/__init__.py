@@ -1,0 +1,1 @@
+"""Deciding beside karmada-scheduler, and writing nothing."""

@@ -1,0 +1,1 @@
+"""Writing results and Events to the API server."""

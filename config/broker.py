@@ -10,15 +10,22 @@ from celery import bootsteps
 from celery.worker import consumer, state
 from kombu.transport import redis as kombu_redis
 
-from moorage.config.failover import follow_master
+from moorage.config.pools import follow_primary
 
 # Redis answers a request for a message within a second.
 _FETCH_SECONDS = 1.1
 _DRAIN_SECONDS = 10
 
 
-class _Reconnecting:
+class Reconnecting:
+    """These are private to kombu, so pyproject.toml bounds its version."""
+
     connection: Any
+
+    def _get_pool(self, asynchronous: bool = False) -> Any:
+        pool = super()._get_pool(asynchronous)  # type: ignore[misc]
+        follow_primary(pool)
+        return pool
 
     def _connparams(self, asynchronous: bool = False) -> Any:
         # A consumer that lost Redis clears its client, and kombu then fails on it with an
@@ -40,15 +47,12 @@ class _Reconnecting:
             super()._restore(*arguments, **options)  # type: ignore[misc]
 
 
-class _Channel(_Reconnecting, kombu_redis.Channel):
+class _Channel(Reconnecting, kombu_redis.Channel):
     pass
 
 
-class _SentinelChannel(_Reconnecting, kombu_redis.SentinelChannel):
-    def _get_pool(self, asynchronous: bool = False) -> Any:
-        pool = super()._get_pool(asynchronous)  # type: ignore[misc]
-        follow_master(pool)
-        return pool
+class _SentinelChannel(Reconnecting, kombu_redis.SentinelChannel):
+    pass
 
 
 class Transport(kombu_redis.Transport):

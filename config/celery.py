@@ -4,6 +4,7 @@ The broker may lose or repeat a message, and Moorage's own leases and deadlines 
 So messages are not acknowledged, redelivered or given a result backend.
 """
 
+import os
 from typing import Any
 from urllib.parse import quote
 
@@ -19,6 +20,10 @@ FIRST, LATER = 0, 1
 # Not `broker_transport`: a socket's URL overrules that setting, and Flower cannot read it.
 TRANSPORT_ALIASES["redis"] = "moorage.config.broker:Transport"
 TRANSPORT_ALIASES["sentinel"] = "moorage.config.broker:SentinelTransport"
+
+# Celery lets these overrule an app's own settings, and where they are set they are another app's.
+for _name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND", "LOADER"):
+    os.environ.pop(f"CELERY_{_name}", None)
 
 
 def celery_config(settings: Settings) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """A role's HTTP endpoints: `/metrics`, `/healthz` (liveness) and `/readyz` (readiness)."""
 
+import faulthandler
+import logging
+import os
 import socket
 import threading
 from collections.abc import Callable
@@ -17,6 +20,10 @@ from moorage.store.checks import check_redis
 from moorage.store.connection import Store
 from moorage.workers.metrics import Metrics
 
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 15
+
 Check = Callable[[], str]
 """Says what is wrong, or nothing."""
 
@@ -24,22 +31,26 @@ Check = Callable[[], str]
 class Monitor:
     """Serves while it is entered, if the settings give a port.
 
-    A role is alive unless `stalled` says otherwise, and ready when it can also use Redis.
-    A restart would not bring Redis back, so an outage never fails the liveness probe.
+    A role is alive unless `stalled` says otherwise. It is ready when it can also write to Redis,
+    and `hindered` names nothing else that it lacks. A restart would not bring a server back, so
+    an outage never fails the liveness probe. A role that stays stalled is ended, probe or not.
     """
 
-    def __init__(self, settings: Settings, stalled: Check = str) -> None:
-        self._stalled = stalled
+    def __init__(self, settings: Settings, stalled: Check = str, hindered: Check = str) -> None:
+        self._stalled, self._hindered = stalled, hindered
+        self._over = threading.Event()
         self._store = Store(settings)
         port = settings.monitor_port
         self._server = None if port is None else self._listen(settings.monitor_host, port)
 
     def __enter__(self) -> Self:
+        threading.Thread(target=self._end_if_stalled, name="watchdog", daemon=True).start()
         if self._server:
             threading.Thread(target=self._server.serve_forever, name="monitor", daemon=True).start()
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._over.set()
         if self._server:
             self._server.shutdown()
             self._server.server_close()
@@ -62,7 +73,17 @@ class Monitor:
             check_redis(self._store)
         except MoorageError as error:
             return str(error)
-        return self._stalled()
+        return self._stalled() or self._hindered()
+
+    def _end_if_stalled(self) -> None:
+        # Two looks, since a process that was only suspended looks stalled as it wakes.
+        before = ""
+        while not self._over.wait(_LOOK_SECONDS):
+            if (trouble := self._stalled()) and before:
+                log.critical("Ending, since %s", trouble, extra={"action": "stall"})
+                faulthandler.dump_traceback()
+                os._exit(1)
+            before = trouble
 
 
 class _Server(ThreadingHTTPServer):

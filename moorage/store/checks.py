@@ -17,9 +17,7 @@ def check_redis(store: Store) -> list[str]:
             f"{store.address} runs Redis {info['redis_version']}; "
             f"Moorage needs {_OLDEST_VERSION} or later."
         )
-    store.run(
-        "bindings/oldest_event"
-    )  # Like every script, it refuses Redis Cluster and newer data.
+    store.run("probe")  # Like every script, it refuses Redis Cluster and newer data.
     warnings = []
     if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
         warnings.append(

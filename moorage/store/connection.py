@@ -14,7 +14,7 @@ from redis.retry import Retry
 
 from moorage.api.errors import BacklogFull, InvalidInput, MoorageError, Unavailable
 from moorage.config.address import RedisAddress
-from moorage.config.failover import follow_master
+from moorage.config.pools import follow_primary
 from moorage.config.settings import Settings
 
 FORMAT = 1
@@ -55,6 +55,7 @@ class Store:
         self.address = settings.redis
         # redis-py's annotations cover its sync and async clients at once, so they fit neither.
         self.redis: Any = _connect(self.address)
+        follow_primary(self.redis.connection_pool)
         self._scripts: dict[str, Any] = {}
 
     def key(self, *parts: str) -> str:
@@ -125,7 +126,6 @@ def _connect(address: RedisAddress) -> redis.Redis:
         sentinels: Any = redis.Sentinel
         sentinel = sentinels(address.hosts, sentinel_kwargs=link | sentinel_login)
         master: redis.Redis = sentinel.master_for(address.master, **link | login)
-        follow_master(master.connection_pool)
         return master
     if address.socket:
         return redis.Redis(unix_socket_path=address.socket, **link | login)

@@ -1,6 +1,8 @@
 """Workers and pool processes that are killed, stopped or told to end."""
 
 import signal
+import sys
+import time
 
 import pytest
 
@@ -141,3 +143,27 @@ def test_sigterm_finishes_the_messages_in_hand(new_stack):
     assert [redis.hlen(answers) for answers in redis.keys(key("answers:*"))] in ([4], [])
     faulty_workers(stack, concurrency=1)
     come_to_rest(stack, success=4, unschedulable=2)
+
+
+HANGS_ON_SIGNAL = """
+import signal, time
+from moorage.cli import main
+from moorage.workers import monitor
+from moorage.workers.worker import conductor
+
+conductor._STALLED_SECONDS, monitor._LOOK_SECONDS = 3, 0.5
+signal.signal(signal.SIGUSR2, lambda *_: time.sleep(600))
+main()
+"""
+
+
+def test_a_worker_that_hangs_ends_itself_and_says_where(new_stack):
+    stack = new_stack()
+    (worker,) = stack.start_workers(concurrency=1, command=(sys.executable, "-c", HANGS_ON_SIGNAL))
+    add_member(stack)
+    stack.decide(binding())
+    time.sleep(0.5)  # Its event loop is watched only once it has turned.
+    worker.send_signal(signal.SIGUSR2)
+    assert worker.wait(90) == 1
+    assert "event loop has not moved" in stack.logs()
+    assert "in <lambda>" in stack.logs()

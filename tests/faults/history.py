@@ -163,8 +163,9 @@ _LASTING = {
     "members",
     "clusters",
     "metrics",
+    "leaving",
 }
-_OF_MEMBERS = ("member:", "facts:", "log:", "gone:")
+_OF_MEMBERS = ("member:", "facts:", "log:", "gone:", "marks:")
 
 
 def left_behind(stack):

@@ -3,13 +3,19 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
-from moorage.api.base import View
 from moorage.api.binding import Binding
-from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput, ResultsMissed
-from moorage.api.events import Event, Receipt, Reference, Result, ResultType, stream_order
+from moorage.api.events import (
+    Event,
+    FleetObject,
+    Receipt,
+    Reference,
+    Result,
+    ResultType,
+    stream_order,
+)
 from moorage.api.meta import join_key
 from moorage.api.workload import Workload
 from moorage.config.settings import load_settings
@@ -18,8 +24,7 @@ from moorage.store.bindings import records
 from moorage.store.connection import Store
 
 Object = Mapping[str, Any]
-Publishable = Binding | Cluster | Object
-_Parsed = TypeVar("_Parsed", bound=View)
+Publishable = Binding | FleetObject | Object
 
 
 class Client:
@@ -34,7 +39,7 @@ class Client:
         self._store = Store(load_settings(redis_url, prefix=prefix))
 
     def publish(self, obj: Publishable, workload: Workload | Object | None = None) -> Receipt:
-        """Publish a binding or a `Cluster`. The workload gives a binding its full pod template."""
+        """Publish a binding, `Cluster` or policy. A workload gives a binding its pod template."""
         return self.publish_all([(obj, workload)])[0]
 
     def publish_all(
@@ -42,12 +47,12 @@ class Client:
     ) -> list[Receipt]:
         """Validate all, then publish in order. Each 5,000 become pending together."""
         pairs = (item if isinstance(item, tuple) else (item, None) for item in objects)
-        return streams.publish(self._store, (_event(obj, workload) for obj, workload in pairs))
+        return streams.publish(self._store, (Event.of(obj, workload) for obj, workload in pairs))
 
-    def delete(self, key: str) -> Receipt:
-        """Forget a binding and free what it still holds."""
+    def delete(self, key: str, *, kind: str | None = None) -> Receipt:
+        """Forget a binding and free what it still holds, or forget an object of another `kind`."""
         namespace, name = _split_key(key)
-        kind = "ResourceBinding" if namespace else "ClusterResourceBinding"
+        kind = kind or ("ResourceBinding" if namespace else "ClusterResourceBinding")
         return self._delete(kind, {"name": name} | ({"namespace": namespace} if namespace else {}))
 
     def delete_cluster(self, name: str) -> Receipt:
@@ -70,7 +75,9 @@ class Client:
     def wait_all(self, receipts: Sequence[Receipt], timeout: float | None = 30) -> list[Result]:
         """As `wait`, for many events at once. The results are in the order of the receipts."""
         if not all(receipt.answered for receipt in receipts):
-            raise InvalidInput("a Cluster event gets no result, so there is nothing to wait for")
+            raise InvalidInput(
+                "a Cluster or a policy gets no result, so there is nothing to wait for"
+            )
         wanted = _Wanted(receipts)
         cursor = min((r.results_after for r in receipts), key=stream_order, default="")
         clock = _Countdown(timeout)
@@ -162,13 +169,3 @@ class _Countdown:
 def _split_key(key: str) -> tuple[str, str]:
     parts = [part.replace("%2F", "/").replace("%25", "%") for part in key.split("/", 1)]
     return (parts[0], parts[1]) if len(parts) == 2 else ("", parts[0])
-
-
-def _parsed(model: type[_Parsed], value: _Parsed | Object) -> _Parsed:
-    return value if isinstance(value, model) else model.parse(value)
-
-
-def _event(obj: Publishable, workload: Workload | Object | None) -> Event:
-    if isinstance(obj, Cluster) or (isinstance(obj, Mapping) and obj.get("kind") == "Cluster"):
-        return Event(_parsed(Cluster, obj))
-    return Event(_parsed(Binding, obj), None if workload is None else _parsed(Workload, workload))

@@ -1,5 +1,6 @@
 """Events and results, as they travel on the streams."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal
@@ -7,10 +8,11 @@ from typing import Any, Literal
 import orjson
 
 from moorage.api.base import Json, Model, describe
-from moorage.api.binding import BINDING_API_VERSION, Binding, namespace_of
+from moorage.api.binding import BINDING_API_VERSION, Binding
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
-from moorage.api.meta import LAST_APPLIED, ObjectMeta, join_key
+from moorage.api.meta import DEFAULT_NAMESPACE, LAST_APPLIED, ObjectMeta, join_key
+from moorage.api.override import OverridePolicy
 from moorage.api.workload import Workload
 
 MAX_EVENT_BYTES = 2 * 1024 * 1024
@@ -19,18 +21,35 @@ MAX_EVENT_DEPTH = 100
 _TYPES = ("ADDED", "MODIFIED", "DELETED")
 _SECRET_FIELDS = {"env", "envFrom", "proxyHeader", "proxyURL", "data", "stringData", LAST_APPLIED}
 
+BINDING_KINDS = ("ResourceBinding", "ClusterResourceBinding")
+FleetObject = Cluster | OverridePolicy
+"""What is stored with the fleet, and gets no result."""
+FLEET_KINDS: dict[str, type[FleetObject]] = {
+    "Cluster": Cluster,
+    "OverridePolicy": OverridePolicy,
+    "ClusterOverridePolicy": OverridePolicy,
+}
+
 
 class Reference(Model):
     """What a delete needs of an object."""
 
-    kind: Literal["ResourceBinding", "ClusterResourceBinding", "Cluster"]
+    kind: Literal[
+        "ResourceBinding",
+        "ClusterResourceBinding",
+        "Cluster",
+        "OverridePolicy",
+        "ClusterOverridePolicy",
+    ]
     metadata: ObjectMeta
 
     @property
     def key(self) -> str:
         if self.kind == "Cluster":
             return self.metadata.name
-        return join_key(namespace_of(self.kind, self.metadata), self.metadata.name)
+        if self.kind.startswith("Cluster"):
+            return join_key(self.metadata.name)
+        return join_key(self.metadata.namespace or DEFAULT_NAMESPACE, self.metadata.name)
 
     def as_binding(self) -> Json:
         """A binding of this name with an empty spec, to answer the delete of an unknown one."""
@@ -45,10 +64,26 @@ class Reference(Model):
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A binding or cluster as it now is, or a `Reference` to one that is deleted."""
+    """An object as it now is, or a `Reference` to one that is deleted."""
 
-    object: Binding | Cluster | Reference
+    object: Binding | FleetObject | Reference
     workload: Workload | None = None
+
+    @property
+    def key(self) -> str:
+        return self.object.name if isinstance(self.object, Cluster) else self.object.key
+
+    @staticmethod
+    def of(subject: Any, workload: Any = None) -> "Event":
+        """From an object and its workload, each a model or its JSON."""
+        if isinstance(subject, FleetObject):
+            return Event(subject)
+        kind = subject.get("kind") if isinstance(subject, Mapping) else None
+        if isinstance(kind, str) and kind in FLEET_KINDS:
+            return Event(FLEET_KINDS[kind].parse(subject))
+        binding = subject if isinstance(subject, Binding) else Binding.parse(subject)
+        known = workload is None or isinstance(workload, Workload)
+        return Event(binding, workload if known else Workload.parse(workload))
 
     @staticmethod
     def parse(data: Any) -> "Event":
@@ -61,10 +96,7 @@ class Event:
         if data["type"] == "DELETED":
             named = {field: subject.get(field) for field in ("kind", "metadata")}
             return Event(Reference.parse(named))
-        if subject.get("kind") == "Cluster":
-            return Event(Cluster.parse(subject))
-        workload = data.get("workload")
-        return Event(Binding.parse(subject), None if workload is None else Workload.parse(workload))
+        return Event.of(subject, data.get("workload"))
 
     @staticmethod
     def from_json(raw: bytes) -> "Event":
@@ -116,6 +148,9 @@ def _without_secrets(data: Any, depth: int, parent: str = "") -> Any:
         return [_without_secrets(item, depth - 1) for item in data]
     if not isinstance(data, dict):
         return data
+    if "overriders" in data:
+        # A patch may hold anything. With only that left out, a replay would store another policy.
+        data = data | {"overriders": "withheld"}
     # A label may well be called `env`.
     labels = parent.endswith(("labels", "Labels", "Selector"))
     return {
@@ -148,12 +183,12 @@ class Receipt:
     """Proof that Redis accepted an event, and what `Client.wait` needs to find its result."""
 
     key: str
-    """The binding's `namespace/name`, or the cluster's name."""
+    """The object's `namespace/name`, or its name if it has no namespace."""
     event_id: str
     results_after: str
     """The newest result when the event was published."""
     answered: bool = True
-    """Whether a result will follow. Cluster events get none."""
+    """Whether a result will follow. Only bindings get one."""
 
 
 def stream_order(stream_id: str) -> tuple[int, int]:

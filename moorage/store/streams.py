@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import orjson
 
 from moorage.api.binding import Binding
-from moorage.api.cluster import Cluster
 from moorage.api.errors import ResultsMissed
-from moorage.api.events import Event, Receipt, Result, ResultType
+from moorage.api.events import BINDING_KINDS, Event, Receipt, Result, ResultType
 from moorage.store.connection import Blobs, Store
 from moorage.store.leadership import Leadership
 
@@ -24,9 +23,7 @@ def publish(
     texts, subjects = [], []
     for event in events:
         texts.append(event.to_json())
-        subject = event.object
-        key = subject.name if isinstance(subject, Cluster) else subject.key
-        subjects.append((key, subject.kind != "Cluster"))
+        subjects.append((event.key, event.object.kind in BINDING_KINDS))
     receipts = []
     for first in range(0, len(texts), BATCH):
         newest, *ids = _append(store, texts[first : first + BATCH], leadership)

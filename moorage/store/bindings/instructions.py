@@ -9,6 +9,7 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.events import Event, Reference
 from moorage.api.meta import ObjectMeta
+from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.api.workload import Workload
 from moorage.estimate.member.summary import summary_fact
 from moorage.place.queue.order import age_of, arrival_of
@@ -21,6 +22,8 @@ def instruction(event: Event, event_id: str) -> Json:
         return _put_binding(subject, event.workload, event_id)
     if isinstance(subject, Cluster):
         return _put_cluster(subject)
+    if isinstance(subject, OverridePolicy):
+        return _put_override(subject)
     return _delete(subject)
 
 
@@ -83,9 +86,17 @@ def _put_cluster(cluster: Cluster) -> Json:
     return {"action": "cluster", "name": cluster.name, "leaving": leaving, "pieces": pieces}
 
 
+def _put_override(policy: OverridePolicy) -> Json:
+    text = orjson.dumps(policy.to_dict(), option=orjson.OPT_SORT_KEYS)
+    pieces = {"object": text} if policy.changes_pods else {}
+    return {"action": "override", "name": policy.key, "pieces": pieces}
+
+
 def _delete(subject: Reference) -> Json:
     if subject.kind == "Cluster":
         return {"action": "delete_cluster", "name": subject.key}
+    if subject.kind in OVERRIDE_KINDS:
+        return {"action": "override", "name": subject.key}
     return {
         "action": "delete",
         "key": subject.key,

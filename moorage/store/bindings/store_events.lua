@@ -4,7 +4,7 @@
 
 local events = prefix .. 'events'
 local MOST_EFFORT = 2000
-local joined_or_changed = false
+local fleet_moved = false
 local handlers = {binding = put_binding, delete = delete_binding}
 
 local function set_summary(name, summary)
@@ -24,7 +24,7 @@ function handlers.cluster(event)
   set_summary(event.name, event.pieces.summary or false)
   if call('HGET', prefix .. 'clusters', event.name) ~= event.pieces.object then
     call('HSET', prefix .. 'clusters', event.name, event.pieces.object)
-    joined_or_changed = true
+    fleet_moved = true
     if event.leaving then wake_targets(event.name) end
   end
 end
@@ -33,13 +33,21 @@ function handlers.delete_cluster(event)
   call('SADD', prefix .. 'removed', event.name)
   call('HDEL', prefix .. 'clusters', event.name)
   set_summary(event.name, false)
-  joined_or_changed = true
+  fleet_moved = true
   wake_targets(event.name)
+end
+
+-- With no object, the policy is deleted or changes no pod.
+function handlers.override(event)
+  local overrides, text = prefix .. 'overrides', event.pieces.object or false
+  if call('HGET', overrides, event.name) == text then return end
+  if text then call('HSET', overrides, event.name, text) else call('HDEL', overrides, event.name) end
+  fleet_moved = true
 end
 
 -- A member's first report takes its place in the stream, behind any Cluster that describes it.
 function handlers.member(event)
-  if call('SADD', prefix .. 'members', event.name) == 1 then joined_or_changed = true end
+  if call('SADD', prefix .. 'members', event.name) == 1 then fleet_moved = true end
 end
 
 function handlers.dead(event) add_dead_letter(event.id, event.pieces.text, event.error) end
@@ -85,5 +93,5 @@ if #done > 0 then
 end
 save_bindings()
 save_members()
-if joined_or_changed then fleet_changed() end
+if fleet_moved then fleet_changed() end
 return through

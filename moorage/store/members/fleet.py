@@ -1,13 +1,16 @@
-"""The clusters that bindings may go to."""
+"""The stored fleet: the clusters that bindings may go to, and the override policies."""
+
+import orjson
 
 from moorage.api.cluster import Cluster
+from moorage.api.override import OverridePolicy
 from moorage.place.inputs.fleet import Fleet
 from moorage.store.connection import Store
 from moorage.store.leadership import Leadership
 
 
 class FleetCache:
-    """Keeps one `Fleet` for as long as no cluster joins, changes or leaves."""
+    """Keeps one `Fleet` for as long as no cluster or policy comes, changes or goes."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -27,17 +30,25 @@ class FleetCache:
             pipeline.hmget(key("state"), "fleet", "listed_only")
             pipeline.hvals(key("clusters"))
             pipeline.sdiff(key("members"), key("removed"))
-            (version, listed_only), listed, reported = pipeline.execute()
+            pipeline.hvals(key("overrides"))
+            (version, listed_only), listed, reported, overrides = pipeline.execute()
         names = [] if listed_only == b"1" else [name.decode() for name in reported]
         clusters = {name: Cluster.named(name) for name in names}
         clusters.update((c.name, c) for c in map(Cluster.model_validate_json, listed))
-        return (version or b"").decode(), Fleet(clusters.values())
+        policies = [OverridePolicy.parse(orjson.loads(text)) for text in overrides]
+        return (version or b"").decode(), Fleet(clusters.values(), policies)
 
 
 def listed_clusters(store: Store) -> set[str]:
     """The names of the stored `Cluster` objects."""
     with store.reaching():
         return {name.decode() for name in store.redis.hkeys(store.key("clusters"))}
+
+
+def stored_overrides(store: Store) -> set[str]:
+    """The keys of the stored override policies. A `ClusterOverridePolicy`'s has no slash."""
+    with store.reaching():
+        return {key.decode() for key in store.redis.hkeys(store.key("overrides"))}
 
 
 def admit_listed_only(store: Store, leadership: Leadership) -> None:

@@ -7,13 +7,14 @@ _WORKER_SECONDS = 6
 
 
 def run_timers(store: Store, worker: str, processes: int) -> None:
-    """Say that the worker is alive, and act on the retries, claims and holds that are due."""
+    """Say that the worker is alive, and act on the retries, kept room and holds that are due."""
     store.run(
         "bindings/run_timers",
         worker=worker,
         processes=processes,
         worker_seconds=_WORKER_SECONDS,
         hold_seconds=store.settings.hold_seconds,
+        stale_seconds=store.settings.stale_seconds,
         delays=[backoff.delay(backoff.SLOW, attempt + 1) for attempt in range(backoff.STEPS)],
     )
 

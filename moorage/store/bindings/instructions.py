@@ -11,9 +11,10 @@ from moorage.api.events import Event, Reference
 from moorage.api.meta import ObjectMeta
 from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.api.workload import Workload
-from moorage.estimate.member.summary import summary_fact
 from moorage.place.queue.order import age_of, arrival_of
 from moorage.store.bindings.records import split
+from moorage.store.connection import Blobs
+from moorage.store.members.arrivals import status_of, summary_of
 
 
 def instruction(event: Event, event_id: str) -> Json:
@@ -50,9 +51,8 @@ def _put_binding(binding: Binding, workload: Workload | None, event_id: str) -> 
     }
     if "clusters" in pieces:
         action["targets"] = sorted(binding.targets)
-    if "status" in pieces:
-        reports = binding.status.aggregated_status
-        action["healthy"] = [r.cluster_name for r in reports if r.health == "Healthy"]
+    if (shown := status_of(binding, workload)) is not None:
+        action["shown"] = shown
     return action
 
 
@@ -79,11 +79,19 @@ def _put_cluster(cluster: Cluster) -> Json:
             "status": {"api_enablements"},
         },
     )
-    pieces = {"object": orjson.dumps(kept, option=orjson.OPT_SORT_KEYS)}
-    if summary := summary_fact(cluster):
-        pieces["summary"] = summary
+    pieces: Json = {"object": orjson.dumps(kept, option=orjson.OPT_SORT_KEYS)}
+    facts = Blobs()
+    summary = summary_of(cluster, facts)
+    if facts:
+        pieces["summary"] = facts[0]
     leaving = cluster.metadata.deletion_timestamp is not None
-    return {"action": "cluster", "name": cluster.name, "leaving": leaving, "pieces": pieces}
+    return {
+        "action": "cluster",
+        "name": cluster.name,
+        "leaving": leaving,
+        "summary": summary,
+        "pieces": pieces,
+    }
 
 
 def _put_override(policy: OverridePolicy) -> Json:

@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from moorage.api.base import Json
 from moorage.api.errors import InvalidInput
 from moorage.api.events import MAX_EVENT_BYTES, Event, scrub, stream_order
-from moorage.estimate.member.summary import SUMMARY
 from moorage.store.bindings.instructions import instruction
 from moorage.store.connection import Blobs, Store
 
@@ -62,7 +61,7 @@ def _store_in_turn(store: Store, events: list[Json]) -> int:
             "bindings/store_events",
             blobs,
             events=batch,
-            summary_fact=SUMMARY,
+            stale_seconds=store.settings.stale_seconds,
             max_results=store.settings.max_results,
             max_dead_letters=store.settings.max_dead_letters,
         )

@@ -1,24 +1,18 @@
 -- What an event does to its binding. A record never changes under the wave that has it: the
 -- event either takes the binding from the wave, or is parked until the wave is done with it.
--- uses: bindings/states, members/facts
+-- uses: bindings/states, members/holds
 
 local PARKED = prefix .. 'parked'
 local TOMBSTONE_SECONDS = 600
 -- A binding that changes faster than a wave takes must still be decided.
 local MOST_VOIDED = 2
 
-local function release_holds(key, held_in, keep)
-  for _, name in ipairs(held_in) do
-    if not (keep and keep[name]) then release_hold(member_of(name), key) end
-  end
-end
-
 -- A measure of this script's time so far. An event costs more for each member that it touches.
 local effort = 0
 
 local function stored(key)
   local binding = binding_of(key, 'event', 'uid', 'generation', 'targets', 'groups', 'held_in',
-    'reason', 'asks', 'voided', 'healthy')
+    'reason', 'asks', 'voided')
   effort = effort + 4 + select(2, (binding.held_in or ''):gsub('"', '')) * 2
   return binding
 end
@@ -122,15 +116,6 @@ local function is_buried(event)
   if deleted.uid then call('DEL', tombstone) end
 end
 
-local function take_status(event, binding)
-  if not event.healthy then return end
-  local was_healthy, healthy = to_set(decode_list(binding.healthy)), to_set(event.healthy)
-  for _, name in ipairs(decode_list(binding.held_in)) do
-    if healthy[name] and not was_healthy[name] then release_hold(member_of(name), event.key) end
-  end
-  event.pieces.healthy = encode_list(event.healthy)
-end
-
 local function put_binding(event)
   local binding = stored(event.key)
   local parked = take_parked(binding)
@@ -144,8 +129,8 @@ local function put_binding(event)
   end
   if is_older(event, binding) or (parked and is_older(event, parked)) then
     event = {id = event.id, key = event.key}
-  else
-    take_status(event, binding)
+  elseif event.shown then
+    take_status(event.key, event.shown)
   end
   if parked then event = merged(parked, event) end
   local harmless = not event.pieces or event.asks == binding.asks

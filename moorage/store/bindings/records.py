@@ -47,6 +47,7 @@ class Record:
     claiming: bool
     """It keeps freed room from lower priorities."""
     stuck: dict[str, int]
+    history: str
 
 
 def split(data: Json) -> dict[str, bytes]:
@@ -95,6 +96,7 @@ def _record(fields: Mapping[str, Any]) -> Record:
         crashed="crashed" in fields,
         claiming="claiming" in fields,
         stuck=orjson.loads(fields.get("stuck", "{}")),
+        history=fields.get("history", ""),
     )
 
 

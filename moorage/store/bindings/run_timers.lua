@@ -1,5 +1,5 @@
 -- A worker's heartbeat, and whatever has come due: retries, kept room and holds.
--- uses: bindings/states, members/facts
+-- uses: bindings/states, members/holds
 
 local BATCH, RECHECK_SECONDS = 1000, 10
 local WORKERS, POOLS = prefix .. 'workers', prefix .. 'pools'
@@ -30,33 +30,10 @@ local function retry()
   end
 end
 
--- A hold expires once it is old, the member has reported since, and none of its pods is Pending.
-local function expire_holds(name)
-  local member, times = member_of(name), prefix .. 'hold-times:' .. name
-  local meta = read(member.meta, 'reported', 'source')
-  local old_enough = now - args.hold_seconds
-  for _, key in ipairs(due(times, math.min(old_enough, tonumber(meta.reported) or 0))) do
-    local hold = get_hold(member, key)
-    local owner = hold and get_fact(member, 'owner/' .. hold.owner)
-    if owner and cjson.decode(owner).pending > 0 then
-      call('ZADD', times, old_enough + math.min(RECHECK_SECONDS, args.hold_seconds), key)
-    else
-      release_hold(member, key)
-      if meta.source == 'watch' and not owner then call('HINCRBY', member.meta, 'unseen', 1) end
-      if owner then call('HDEL', member.meta, 'unseen') end
-    end
-  end
-end
-
 stamp_format()
 beat()
 retry()
 for _, key in ipairs(due(KEEPING_ENDS, now)) do stop_keeping(binding_of(key)) end
 save_bindings()
-if now - counter('expired_at') >= 1 then
-  call('HSET', STATE, 'expired_at', now)
-  local names = to_set(call('SMEMBERS', prefix .. 'members'))
-  for _, name in ipairs(call('HKEYS', prefix .. 'clusters')) do names[name] = true end
-  for name in pairs(names) do expire_holds(name) end
-  save_members()
-end
+tend_holds()
+save_members()

@@ -39,6 +39,9 @@ def settlement(
         pieces = split(data)
     if outcome.job.demand and (decision is None or decision.targets is not None):
         pieces["size"] = size_digest(outcome.job.demand)
+    if any(name in before.targets for name in outcome.holds):
+        # A late `Healthy` is of the replicas that it had, so it must not pass for news.
+        pieces["healthy"] = orjson.dumps(list(before.targets))
     item["fields"] = {name: blobs.add(piece) for name, piece in pieces.items()}
     return item
 

@@ -7,21 +7,9 @@ local MOST_EFFORT = 2000
 local fleet_moved = false
 local handlers = {binding = put_binding, delete = delete_binding}
 
-local function set_summary(name, summary)
-  local member = member_of(name)
-  if get_fact(member, args.summary_fact) ~= summary then
-    set_fact(member, args.summary_fact, summary)
-    member.freed = true
-  end
-  -- Where nodes are known they decide, so only a report of nodes may let a hold expire.
-  if summary and call('HEXISTS', member.meta, 'source') == 0 then
-    call('HSET', member.meta, 'reported', now)
-  end
-end
-
 function handlers.cluster(event)
   call('SREM', prefix .. 'removed', event.name)
-  set_summary(event.name, event.pieces.summary or false)
+  take_summary(event.name, event.summary)
   if call('HGET', prefix .. 'clusters', event.name) ~= event.pieces.object then
     call('HSET', prefix .. 'clusters', event.name, event.pieces.object)
     fleet_moved = true
@@ -32,7 +20,7 @@ end
 function handlers.delete_cluster(event)
   call('SADD', prefix .. 'removed', event.name)
   call('HDEL', prefix .. 'clusters', event.name)
-  set_summary(event.name, false)
+  drop_member(event.name)
   fleet_moved = true
   wake_targets(event.name)
 end
@@ -74,6 +62,7 @@ end
 for index, event in ipairs(args.events) do
   local due = unstored[#done + 1]
   if due and due[1] == event.id then
+    if event.summary then event.summary.fact = event.pieces.summary end
     for name, blob_index in pairs(event.pieces) do event.pieces[name] = blob(blob_index) end
     handlers[event.action](event)
     append(done, event.id)

@@ -164,6 +164,8 @@ _LASTING = {
     "clusters",
     "metrics",
     "leaving",
+    "signals",
+    "overrides",
 }
 _OF_MEMBERS = ("member:", "facts:", "log:", "gone:", "marks:")
 

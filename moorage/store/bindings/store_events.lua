@@ -42,7 +42,8 @@ function handlers.dead(event) add_dead_letter(event.id, event.pieces.text, event
 
 local function release_staged()
   save_bindings()
-  if call('EXISTS', STAGED) == 0 or call('RENAMENX', STAGED, PENDING) == 1 then return end
+  if call('EXISTS', STAGED) == 0 then return end
+  if call('EXISTS', PENDING) == 0 then return call('RENAME', STAGED, PENDING) end
   local staged, entries = call('ZRANGE', STAGED, 0, -1, 'WITHSCORES'), {}
   for index = 1, #staged, 2 do append(entries, staged[index + 1], staged[index]) end
   call_each('ZADD', PENDING, entries)

@@ -82,6 +82,14 @@ class View(BaseModel):
         except ValidationError as error:
             raise InvalidInput(f"{describe(data)}: {_problems(error)}") from None
 
+    @classmethod
+    def parse_field(cls, data: Any, field: str) -> Self:
+        """As `parse`, for what an object has at `field`."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise InvalidInput(_problems(error, field)) from None
+
     def to_dict(self) -> Json:
         """The object under its API field names, with only the fields that were given."""
         return self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
@@ -103,10 +111,10 @@ def describe(data: Any) -> str:
     return f"{str(data.get('kind') or 'object')[:63]} {name}".rstrip()
 
 
-def _problems(error: ValidationError) -> str:
+def _problems(error: ValidationError, field: str = "") -> str:
     problems = []
     for detail in error.errors(include_url=False)[:5]:
-        path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in detail["loc"])
+        path = field + "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in detail["loc"])
         message = detail["msg"].removeprefix("Value error, ")
         if detail["type"] == "model_type":
             message = "Input should be an object"

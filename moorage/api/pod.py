@@ -75,6 +75,7 @@ class TopologySpread(View):
 
 
 class Volume(View):
+    name: str = ""
     persistent_volume_claim: Present | None = None
     ephemeral: Present | None = None
 
@@ -97,6 +98,29 @@ class PodSpec(View):
     volumes: list[Volume] = Field(default_factory=list)
     resource_claims: list[Present] = Field(default_factory=list)
     scheduling_gates: list[Present] = Field(default_factory=list)
+
+
+class TemplateMeta(View):
+    labels: Labels = Field(default_factory=dict)
+
+
+class PodTemplate(View):
+    metadata: TemplateMeta = Field(default_factory=TemplateMeta)
+    spec: PodSpec
+
+
+class ClaimName(View):
+    name: str = ""
+
+
+class ClaimTemplate(View):
+    """One of a StatefulSet's `volumeClaimTemplates`."""
+
+    metadata: ClaimName = Field(default_factory=ClaimName)
+
+    def as_volume(self) -> Volume:
+        """Each new pod gets a claim of its own, as with an ephemeral volume."""
+        return Volume(name=self.metadata.name, ephemeral=Present())
 
 
 class OwnerReference(View):

@@ -1,41 +1,25 @@
 """The object that a binding places, cut down to what scheduling needs."""
 
-from functools import lru_cache
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from moorage.api.base import Count, Json, Labels, Name, View
-from moorage.api.kinds.fields import Fields, fields_of
-from moorage.api.pod import PodSpec
+from moorage.api.base import Json, Labels, Model, Name, View
+from moorage.api.kinds.components import Component, Reading
+from moorage.api.kinds.expression import dig
+from moorage.api.kinds.fields import Fields, fields_of, pruned
+from moorage.api.kinds.flink import FlinkSpec
+from moorage.api.kinds.kind import Kind
+from moorage.api.kinds.spark import SparkSpec
+from moorage.api.kinds.table import all_kinds, has_finished, kind_of
+from moorage.api.pod import PodTemplate as PodTemplate
 
 ANNOTATION_PREFIX = "moorage/"
 
-_KINDS_WITH_REPLICAS = {
-    ("apps", "Deployment"),
-    ("apps", "StatefulSet"),
-    ("apps", "ReplicaSet"),
-    ("batch", "Job"),
-    ("", "Pod"),
-}
-
-
-def _has_replicas(api_version: object, kind: object) -> bool:
-    return (str(api_version).rpartition("/")[0], str(kind)) in _KINDS_WITH_REPLICAS
-
-
-def _dig(data: Any, *path: str) -> Any:
-    for key in path:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
-
-
-def _with_a_claim(spec: Json) -> Json:
-    """A StatefulSet's controller adds its claims to each pod. Only their presence matters."""
-    if not isinstance(pod := _dig(spec, "template", "spec"), dict):
-        return spec
-    claimed = {**pod, "volumes": [{"persistentVolumeClaim": {}}]}
-    return {**spec, "template": {**spec["template"], "spec": claimed}}
+_READERS: dict[str, type[SparkSpec | FlinkSpec]] = {"spark": SparkSpec, "flink": FlinkSpec}
+_USUAL_PATH = ("spec", "template")
+_TEMPLATE = fields_of(PodTemplate)
 
 
 class WorkloadMeta(View):
@@ -56,20 +40,8 @@ class WorkloadMeta(View):
         return {k: v for k, v in annotations.items() if str(k).lower().startswith("moorage")}
 
 
-class TemplateMeta(View):
-    labels: Labels = Field(default_factory=dict)
-
-
-class PodTemplate(View):
-    metadata: TemplateMeta = Field(default_factory=TemplateMeta)
-    spec: PodSpec
-
-
-class WorkloadSpec(View):
-    replicas: Count = 1
-    parallelism: Count = 1
-    completions: Count | None = None
-    template: PodTemplate | None = None
+class WorkloadSpec(Model):
+    """The fields that the table of kinds reads, each where the kind has it."""
 
 
 class Workload(View):
@@ -79,48 +51,119 @@ class Workload(View):
     kind: Name
     metadata: WorkloadMeta
     spec: WorkloadSpec = Field(default_factory=WorkloadSpec)
+    finished: bool = False
+    """All that is kept of its status: whether that says that it will run no more pods."""
 
     @model_validator(mode="before")
     @classmethod
-    def _find_template(cls, data: Any) -> Any:
+    def _cut_down(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        if not _has_replicas(data.get("apiVersion"), data.get("kind")):
-            # Another kind's spec has its own schema: trust only what is plainly a pod template.
-            plain = isinstance(_dig(data, "spec", "template", "spec", "containers"), list)
-            return {**data, "spec": {"template": data["spec"]["template"]} if plain else {}}
-        if data["kind"] == "Pod" and _dig(data, "spec", "containers") is not None:
-            template = {"metadata": data.get("metadata"), "spec": data["spec"]}
-            return {**data, "spec": {"template": template}}
-        if data["kind"] == "StatefulSet" and _dig(data, "spec", "volumeClaimTemplates"):
-            return {**data, "spec": _with_a_claim(data["spec"])}
+        api_version, kind = str(data.get("apiVersion")), str(data.get("kind"))
+        spec = data.get("spec")
+        if (api_version, kind) == ("v1", "Pod") and dig(spec, ("containers",)) is not None:
+            spec = {"template": {"metadata": data.get("metadata"), "spec": spec}}
+        data = {**data, "spec": _kept(spec, kind_of(api_version, kind))}
+        if "status" in data and has_finished(api_version, kind, data["status"]):
+            data["finished"] = True
         return data
 
-    @property
+    @model_validator(mode="after")
+    def _can_be_read(self) -> Self:
+        _ = self.replicas, self.components
+        return self
+
+    @cached_property
     def replicas(self) -> int | None:
-        """How many pods it runs at once, or `None` for a kind that Karmada does not divide."""
-        if not _has_replicas(self.api_version, self.kind):
-            return None
-        if self.kind != "Job":
-            return self.spec.replicas
-        if self.spec.completions is None:
-            return self.spec.parallelism
-        return min(self.spec.parallelism, self.spec.completions)
+        """How many pods it runs at once, or `None` for a kind whose pods cannot be divided."""
+        kind = self._kind
+        return self._reading(kind).replicas(kind.pods) if kind and kind.pods else None
+
+    @cached_property
+    def template(self) -> PodTemplate | None:
+        """Its one pod template, as its controller completes it. A kind with components has none."""
+        if (kind := self._kind) is None:
+            return self._spec.get("template")
+        return self._reading(kind).template(kind.pods) if kind.pods else None
+
+    @cached_property
+    def components(self) -> tuple[Component, ...]:
+        """All the pods that it runs at once. Empty for a kind that is not in the table."""
+        if not self._spec:  # It is only named.
+            return ()
+        found = []
+        if (kind := self._kind) and kind.reader:
+            found = list(_READERS[kind.reader].parse(self._spec).components(self.metadata.name))
+        elif kind and kind.components:
+            found = list(self._reading(kind).components(kind.components))
+        elif self.template and self.replicas:
+            found = [Component(self.metadata.name, self.replicas, self.template)]
+        return tuple(component for component in found if component.replicas)
+
+    def with_template(self, template: PodTemplate) -> "Workload":
+        """A workload that has one pod template, with this one in its place."""
+        *parents, last = kind.template_path if (kind := self._kind) else _USUAL_PATH
+        place = data = self.to_dict()
+        for key in parents:
+            place = place.setdefault(key, {})
+        place[last] = template.to_dict()
+        return Workload.parse(data)
 
     def to_manifest(self) -> Json:
         """As `to_dict`, with every field where the kind has it."""
         data = self.to_dict()
-        if self.kind == "Pod" and self.spec.template:
+        if self.kind == "Pod" and self.template:
             data["spec"] = data["spec"]["template"]["spec"]
         return data
 
+    @property
+    def _kind(self) -> Kind | None:
+        return kind_of(self.api_version, self.kind)
 
-@lru_cache(maxsize=256)
+    @property
+    def _spec(self) -> Json:
+        return self.spec.model_extra or {}
+
+    def _reading(self, kind: Kind) -> Reading:
+        return Reading.of(kind, self.metadata.name, self._spec)
+
+
+def _kept(spec: Any, kind: Kind | None) -> Any:
+    if kind is None:
+        # Its spec has a schema of its own: trust only what is plainly a pod template.
+        plain = isinstance(dig(spec, ("template", "spec", "containers")), list)
+        return {"template": _template(spec["template"])} if plain else {}
+    if not isinstance(spec, dict):
+        return spec
+    if kind.reader:
+        return _READERS[kind.reader].parse_field(spec, "spec").to_dict()
+    fields = kind.fields
+    # Most workloads have their template here, and parsing it is quicker than pruning it.
+    usual = "template" if kind.template_path == _USUAL_PATH else None
+    return {
+        key: _template(value) if key == usual else pruned(value, [fields[key]])
+        for key, value in spec.items()
+        if key in fields and value is not None
+    }
+
+
+def _template(data: Any) -> PodTemplate:
+    return PodTemplate.parse_field(data, "spec.template")
+
+
 def fields_read(api_version: str, kind: str) -> Fields:
     """The fields of such an object that can change its pods."""
-    spec = fields_of(PodSpec if (api_version, kind) == ("v1", "Pod") else WorkloadSpec)
-    return {"metadata": {"namespace": {}, "labels": fields_of(dict[str, str])}, "spec": spec}
+    return _fields_read(kind_of(api_version, kind))
 
 
 def every_kinds_fields() -> list[Fields]:
-    return [fields_read("v1", "Pod"), fields_read("apps/v1", "Deployment")]
+    return [_fields_read(kind) for kind in all_kinds()]
+
+
+def _fields_read(kind: Kind | None) -> Fields:
+    spec: Fields = {"template": _TEMPLATE}
+    if kind and kind.reader:
+        spec = fields_of(_READERS[kind.reader])
+    elif kind:
+        spec = _TEMPLATE["spec"] if kind.resource == "pods" else kind.fields
+    return {"metadata": {"namespace": {}, "labels": fields_of(dict[str, str])}, "spec": spec}

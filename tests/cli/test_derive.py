@@ -101,7 +101,8 @@ def test_a_binding_carries_the_pods_real_size_and_node_claim():
         ("apps/v1", "ReplicaSet", {"replicas": 0}, 0),
         ("batch/v1", "Job", {"parallelism": 5, "completions": 3}, 3),
         ("apps/v1", "DaemonSet", {}, None),
-        ("argoproj.io/v1alpha1", "Rollout", {"replicas": 4}, None),
+        ("argoproj.io/v1alpha1", "Rollout", {"replicas": 4}, 4),
+        ("example.com/v1", "Rollout", {"replicas": 4}, None),
     ],
 )
 def test_only_some_kinds_have_replicas(api_version, kind, spec, replicas):

@@ -40,3 +40,11 @@ def pruned(value: Any, trees: Sequence[Fields]) -> Any:
         return [pruned(child, inner) for child in value] if inner else []
     # Text where an object belongs stays invalid, without saying what it was.
     return value if value is None or not all(trees) else ""
+
+
+def graft(tree: Fields, path: Sequence[str], kept: Fields) -> None:
+    """Make the tree keep the field at `path`, and `kept` below it."""
+    for key in path:
+        tree = tree.setdefault(key, {})
+    for key, inner in kept.items():
+        graft(tree, [key], inner)

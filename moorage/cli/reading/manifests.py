@@ -10,6 +10,7 @@ from moorage.api.base import describe
 from moorage.api.binding import BINDING_API_VERSION, Binding
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
+from moorage.api.kinds.table import kind_of
 from moorage.api.member import PriorityClass
 from moorage.api.meta import join_key
 from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
@@ -117,7 +118,7 @@ class Manifests:
         namespace = workload_namespace(workload)
         key = resource_key(workload.api_version, workload.kind, namespace, workload.metadata.name)
         self.workloads.add(key, workload, found)
-        if runs_pods:
+        if runs_pods or kind_of(workload.api_version, workload.kind):
             self.pod_runners.add(key)
         if found.kind == "PriorityClass":
             self.priorities[workload.metadata.name] = PriorityClass.parse(document).value

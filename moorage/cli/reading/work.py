@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from moorage.api.binding import Binding
 from moorage.api.errors import InvalidInput
+from moorage.api.kinds.table import kind_of
 from moorage.api.policy import Policy
 from moorage.api.workload import Workload
 from moorage.cli.reading.files import located
@@ -12,7 +13,7 @@ from moorage.cli.reading.manifests import Entry, Manifests, resource_key
 from moorage.cli.render.terminal import warn
 from moorage.estimate.pods.shape import Demand
 from moorage.place.decision import Rules
-from moorage.place.inputs.demand import estimated_demand, is_divided, named_by
+from moorage.place.inputs.demand import demand_of, estimated_demand, is_divided, named_by
 from moorage.place.inputs.derive import (
     Policies,
     derive_binding,
@@ -27,6 +28,11 @@ from moorage.place.inputs.overrides import Overrides
 
 Work = tuple[Binding, Workload | None]
 
+_UNCHECKED = (
+    'it goes to its clusters whether or not its pods fit; add moorage/strict: "true", '
+    "or a spread constraint of exactly one cluster"
+)
+
 
 def work_in(manifests: Manifests, rules: Rules) -> list[Work]:
     """Every binding, validated in full. Workloads that get none are reported on stderr."""
@@ -37,7 +43,11 @@ def work_in(manifests: Manifests, rules: Rules) -> list[Work]:
         with located(entry.where):
             if earlier := work.get(binding.key):
                 raise InvalidInput(f"its binding {binding.key} also comes from {earlier.where}")
-            options_of(binding, workload, rules)
+            strict = options_of(binding, workload, rules).strict
+        if workload and workload.components and not is_divided(binding):
+            demand = demand_of(binding, workload, strict)
+            if not (demand and demand.is_set):
+                warn(f"{entry.where}: {_UNCHECKED}")
         work[binding.key] = entry
     return [entry.value for entry in work.values()]
 
@@ -57,10 +67,10 @@ def counted_in(manifests: Manifests, fleet: Fleet) -> list[Counted]:
     """Every binding, and every other workload that runs pods. It needs no policy."""
     work = [(b.metadata.name, b, _workload_of(b, manifests)) for b in manifests.bindings.values()]
     for key, entry in _unbound_workloads(manifests).items():
-        if entry.value.spec.template:
+        if entry.value.template or entry.value.components:
             work.append((entry.value.metadata.name, derive_binding(entry.value), entry.value))
         elif key in manifests.pod_runners:
-            warn(f"{entry.where}: it has no spec.template, so it is not counted")
+            warn(f"{entry.where}: {_why_uncounted(entry.value)}")
     if not work:
         warn("the input holds no binding, and no workload with a pod template")
     overrides = Overrides(manifests.overrides.values(), fleet.clusters)
@@ -115,13 +125,21 @@ def _derived(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
         elif is_skipped(entry.value):
             warn(f"{entry.where}: Karmada propagates nothing from its namespace, so it is left out")
         else:
-            if entry.value.replicas is None and key in manifests.pod_runners:
-                warn(f"{entry.where}: this kind has no replicas, so its pods are not counted")
+            counted = entry.value.components or (entry.value.replicas == 0)
+            if not counted and key in manifests.pod_runners:
+                warn(f"{entry.where}: {_why_uncounted(entry.value)}")
             yield _derive(entry, policy, manifests)
     if unselected:
         warn(f"no policy selects these, so they are not placed: {', '.join(unselected)}")
     if any(workload.kind == "Node" for workload in manifests.workloads.values()):
         warn("-f does not read a member's nodes; put its file in a folder and give --members DIR")
+
+
+def _why_uncounted(workload: Workload) -> str:
+    if kind_of(workload.api_version, workload.kind):
+        return "it has no pod template of its own, so its pods are not counted"
+    hint = "; MOORAGE_KINDS can add it" if "." in workload.api_version else ""
+    return f"this kind has no replicas, so its pods are not counted{hint}"
 
 
 def _why_unselected(workload: Workload, policies: list[Policy]) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from moorage.api.binding import Binding
-from moorage.api.quantity import amounts
+from moorage.api.pod import PodTemplate
+from moorage.api.quantity import Amounts, amounts
 from moorage.api.workload import Workload
 from moorage.estimate.pods.shape import Demand, Shape, owner_key
-from moorage.estimate.pods.size import raised_to
+from moorage.estimate.pods.size import pod_requests, raised_to
 from moorage.place.inputs.placement import Span, is_by_cluster
 
 
@@ -25,14 +26,8 @@ def is_non_workload(binding: Binding) -> bool:
 
 
 def is_set(binding: Binding, strict: bool = False) -> bool:
-    """Whether room is counted in whole sets of its components.
-
-    Karmada does so only for a binding that asks for just one cluster.
-    """
-    spreads = binding.spec.placement.spread_constraints if binding.spec.placement else ()
-    return is_multi_component(binding) and (
-        strict or any(is_by_cluster(c) and Span.of(c) == Span(1, 1) for c in spreads)
-    )
+    """Whether room is counted in whole sets of its components."""
+    return is_multi_component(binding) and _fits_whole(binding, strict)
 
 
 def demand_of(binding: Binding, workload: Workload | None, strict: bool = False) -> Demand | None:
@@ -43,29 +38,43 @@ def demand_of(binding: Binding, workload: Workload | None, strict: bool = False)
 def sized(binding: Binding, workload: Workload | None) -> Workload | None:
     """The workload, with each request of its template raised to the binding's if that is larger."""
     requirements = binding.spec.replica_requirements
-    if workload is None or workload.spec.template is None or requirements is None:
+    if workload is None or (template := workload.template) is None or requirements is None:
         return workload
-    template = workload.spec.template
-    pod = raised_to(template.spec, amounts(requirements.resource_request))
-    if pod is template.spec:
-        return workload
-    spec = workload.spec.model_copy(update={"template": template.model_copy(update={"spec": pod})})
-    return workload.model_copy(update={"spec": spec})
+    raised = _raised(template, amounts(requirements.resource_request))
+    return workload if raised is template else workload.with_template(raised)
 
 
 def demand_as_sized(binding: Binding, workload: Workload | None, strict: bool) -> Demand | None:
     """As `demand_of`, for a workload whose requests are final."""
     if is_divided(binding):
         return _replica(binding, workload) if binding.spec.replicas else None
-    if is_set(binding, strict):
-        return _set(binding)
+    if _fits_whole(binding, strict):
+        return whole_set(binding, workload)
     # Karmada ranks the other multi-component workloads without their components' requests.
     return _replica(binding, None) if binding.spec.components else None
 
 
 def estimated_demand(binding: Binding, workload: Workload | None) -> Demand:
     """What `moorage estimate` counts, whatever the placement."""
-    return _set(binding) if binding.spec.components else _replica(binding, sized(binding, workload))
+    workload = sized(binding, workload)
+    counts_sets = binding.spec.components or not (workload and workload.template)
+    whole = whole_set(binding, workload) if counts_sets and not is_divided(binding) else None
+    return whole or _replica(binding, workload)
+
+
+def whole_set(binding: Binding, workload: Workload | None) -> Demand | None:
+    """The pods that each target of an undivided binding gets. Its workload knows them best."""
+    namespace = _namespace(binding, workload)
+    if workload and workload.components:
+        parts = [
+            (Shape.from_template(namespace, c.template), c.replicas) for c in workload.components
+        ]
+    else:
+        parts = [
+            (Shape.from_requirements(namespace, c.replica_requirements), c.replicas)
+            for c in binding.spec.components
+        ]
+    return Demand(tuple(parts), is_set=True) if parts else None
 
 
 def units(binding: Binding, targets: Mapping[str, int]) -> dict[str, int]:
@@ -83,25 +92,37 @@ def named_by(binding: Binding) -> Workload:
     return Workload.parse(named)
 
 
+def _fits_whole(binding: Binding, strict: bool) -> bool:
+    """Karmada sees to it only for a binding that asks for just one cluster."""
+    spreads = binding.spec.placement.spread_constraints if binding.spec.placement else ()
+    return strict or any(is_by_cluster(c) and Span.of(c) == Span(1, 1) for c in spreads)
+
+
 def _replica(binding: Binding, workload: Workload | None) -> Demand:
-    namespace = _quota_namespace(binding)
-    if workload is not None and workload.spec.template is not None:
-        namespace = workload.metadata.namespace or namespace
-        return Demand.replica(Shape.from_template(namespace, workload.spec.template))
+    namespace = _namespace(binding, workload)
+    if workload and (template := workload.template or _largest(workload)):
+        return Demand.replica(Shape.from_template(namespace, template))
     return Demand.replica(Shape.from_requirements(namespace, binding.spec.replica_requirements))
 
 
-def _set(binding: Binding) -> Demand:
-    namespace = _quota_namespace(binding)
-    parts = tuple(
-        (Shape.from_requirements(namespace, component.replica_requirements), component.replicas)
-        for component in binding.spec.components
-    )
-    return Demand(parts, is_set=True)
+def _largest(workload: Workload) -> PodTemplate | None:
+    """A binding may divide pods that differ. Room for this one is room for any of them."""
+    sizes = [(pod_requests(c.template.spec), c.template) for c in workload.components]
+    if not sizes:
+        return None
+    most = {resource: max(s.get(resource, 0) for s, _ in sizes) for s, _ in sizes for resource in s}
+    _, template = max(sizes, key=lambda pair: len(pair[0].items() & most.items()))
+    return _raised(template, most)
 
 
-def _quota_namespace(binding: Binding) -> str:
-    return binding.spec.resource.namespace or binding.namespace
+def _raised(template: PodTemplate, least: Amounts) -> PodTemplate:
+    spec = raised_to(template.spec, least)
+    return template if spec is template.spec else template.model_copy(update={"spec": spec})
+
+
+def _namespace(binding: Binding, workload: Workload | None) -> str:
+    own = workload and workload.metadata.namespace
+    return own or binding.spec.resource.namespace or binding.namespace
 
 
 def owner_of(binding: Binding) -> str:

@@ -114,8 +114,13 @@ def derive_binding(
         "replicas": workload.replicas,
         "schedulePriority": None if priority is None else {"priority": priority},
     }
-    if workload.replicas is not None and workload.spec.template:
-        spec["replicaRequirements"] = _requirements(workload.spec.template.spec, namespace)
+    if workload.replicas is not None and workload.template:
+        spec["replicaRequirements"] = _requirements(workload.template.spec, namespace)
+    elif workload.components:
+        spec["components"] = [
+            {"name": name, "replicas": pods, "replicaRequirements": _requirements(template.spec)}
+            for name, pods, template in workload.components
+        ]
     if namespace:
         spec |= _present(workloadAffinityGroups=_groups(placement, meta.labels))
     # Names of roles may hold colons, which a binding's may not.
@@ -153,7 +158,7 @@ def _with_defaults(placement: Placement) -> Json:
     return fields
 
 
-def _requirements(pod: PodSpec, namespace: str) -> Json:
+def _requirements(pod: PodSpec, namespace: str = "") -> Json:
     affinity = pod.affinity.node_affinity if pod.affinity else None
     return _present(
         resourceRequest={r: format_amount(r, value) for r, value in pod_requests(pod).items()},

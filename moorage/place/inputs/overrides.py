@@ -122,7 +122,9 @@ def _patched(variant: _Variant, rules: Sequence[_Rule], clusters: Sequence[str])
     workload, notes = variant.workload, list(variant.notes)
     for rule in rules:
         overriders = rule.overriders
-        if not workload.spec.template and any(p.steps[0] == "spec" for p in overriders.plaintext):
+        if not (workload.template or workload.components) and any(
+            p.steps[0] == "spec" for p in overriders.plaintext
+        ):
             notes.append(f"{rule.policy} is not applied, since the pod template is unknown")
             continue
         try:

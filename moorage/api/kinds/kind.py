@@ -1,0 +1,201 @@
+"""An entry of the table of kinds: where a kind keeps its pods, which are its own, and its end."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from moorage.api.base import Labels, Name, View
+from moorage.api.kinds.expression import Path, compiled, dig
+from moorage.api.kinds.fields import EVERY, Fields, fields_of, graft
+from moorage.api.pod import ClaimTemplate, PodTemplate, Resources
+
+
+def _formula(text: str) -> str:
+    compiled(text)
+    return text
+
+
+def _field(text: str) -> str:
+    if not compiled(text).is_path:
+        raise ValueError(f"{text[:60]!r} is not a field; write it like spec.template")
+    return text
+
+
+Formula = Annotated[
+    str, BeforeValidator(lambda v: str(v) if type(v) is int else v), AfterValidator(_formula)
+]
+FieldPath = Annotated[str, AfterValidator(_field)]
+FieldPaths = Annotated[list[FieldPath], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+def path_of(field: str) -> Path:
+    return compiled(field).paths[0]
+
+
+class _Entry(View):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Sidecar(_Entry):
+    """A container that the controller adds."""
+
+    name: Name
+    when: Formula
+    resources: FieldPath | None = None
+    default_resources: Resources = Field(default_factory=Resources)
+
+
+class Pods(_Entry):
+    """Pods that are all alike."""
+
+    replicas: Formula = "1"
+    template: FieldPaths = Field(default_factory=list)
+    """The first of these that is there."""
+    default_template: PodTemplate | None = None
+    labels: dict[str, Formula] = Field(default_factory=dict)
+    """Those that the controller adds."""
+    sidecars: list[Sidecar] = Field(default_factory=list)
+    claim_templates: FieldPath | None = None
+    priority_class_name: Formula | None = None
+    """For a template that names none."""
+
+    def reads(self) -> Iterator[tuple[str | None, Fields]]:
+        """Each formula, with what is kept below the fields that it names."""
+        yield from ((field, fields_of(PodTemplate)) for field in self.template)
+        yield self.claim_templates, fields_of(list[ClaimTemplate])
+        yield from ((sidecar.resources, fields_of(Resources)) for sidecar in self.sidecars)
+        plain = self.replicas, self.priority_class_name, *self.labels.values()
+        yield from ((text, {}) for text in (*plain, *(sidecar.when for sidecar in self.sidecars)))
+
+
+class ComponentPods(Pods):
+    name: str = ""
+    each: FieldPath | None = None
+    """A list or a map, with a component for each `item` of it."""
+    name_from: Formula | None = None
+    when: Formula = "True"
+
+    def reads(self) -> Iterator[tuple[str | None, Fields]]:
+        yield from (*super().reads(), (self.name_from, {}), (self.when, {}))
+
+
+class OwnedPods(_Entry):
+    """How a pod names the workload, when that is not its controller."""
+
+    through: str = ""
+    """The kind of the pod's controller."""
+    having: Labels = Field(default_factory=dict)
+    label: str = ""
+    """The label that holds the workload's name. Else it is the controller's name, less its end."""
+    suffix: re.Pattern[str] | None = None
+    suffix_label: str = ""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if sum(map(bool, (self.label, self.suffix, self.suffix_label))) != 1:
+            raise ValueError("give one of label, suffix and suffixLabel")
+        if not self.label and not self.through:
+            raise ValueError("through: a suffix needs the kind of the pod's controller")
+        return self
+
+    def owner(self, controller: str, labels: Mapping[str, str]) -> str | None:
+        if not self.having.items() <= labels.items():
+            return None
+        if self.label:
+            return labels.get(self.label)
+        if self.suffix:
+            found = self.suffix.search(controller)
+            return controller[: found.start()] if found else None
+        name, _, suffix = controller.rpartition("-")
+        return name if suffix == labels.get(self.suffix_label) else None
+
+
+class Ending(_Entry):
+    """The status of a workload that will run no more pods."""
+
+    conditions: list[str] = Field(default_factory=list)
+    field: FieldPath | None = None
+    values: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _is_in_the_status(self) -> Self:
+        if self.field and path_of(self.field)[0] != "status":
+            raise ValueError("field: should start with status")
+        return self
+
+    def is_shown_by(self, status: Any) -> bool:
+        if self.field and dig({"status": status}, path_of(self.field)) in self.values:
+            return True
+        conditions = dig(status, ("conditions",))
+        return isinstance(conditions, list) and any(
+            dig(each, ("type",)) in self.conditions and each.get("status") == "True"
+            for each in conditions
+        )
+
+
+class Kind(_Entry):
+    group: str
+    kind: Name
+    plural: str = ""
+    let: dict[str, FieldPath] = Field(default_factory=dict)
+    """Short names for fields."""
+    pods: Pods | None = None
+    """For a kind whose replicas can be divided among clusters."""
+    components: list[ComponentPods] = Field(default_factory=list)
+    reader: Literal["spark", "flink"] | None = None
+    """Code that finds the components, for a kind with units and overheads of its own."""
+    owns: list[OwnedPods] = Field(default_factory=list)
+    finished: Ending | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if sum(map(bool, (self.pods, self.components, self.reader))) != 1:
+            raise ValueError("give either pods or components")
+        for where, pods in self._parts():
+            if not pods.template and (self.pods or not pods.default_template):
+                raise ValueError(f"{where}.template: say where the pod template is")
+        _ = self.fields  # refuses a field that starts with an unknown name
+        return self
+
+    @property
+    def resource(self) -> str:
+        """As a quota names it after `count/`."""
+        return f"{self.plural or self.kind.lower() + 's'}.{self.group}".rstrip(".")
+
+    @cached_property
+    def template_path(self) -> Path:
+        """Where a kind whose replicas can be divided looks first for its template."""
+        fields = self.pods.template if self.pods else []
+        return _resolved(path_of(fields[0]), self._short_names(), "pods") if fields else ()
+
+    @cached_property
+    def fields(self) -> Fields:
+        """What its formulas read of a workload's spec."""
+        tree: Fields = {}
+        for where, pods in self._parts():
+            names = self._short_names()
+            if isinstance(pods, ComponentPods) and pods.each:
+                names["item"] = (*_resolved(path_of(pods.each), names, where), EVERY)
+                graft(tree, names["item"], {})
+            for text, kept in pods.reads():
+                for path in compiled(text).paths if text else ():
+                    graft(tree, _resolved(path, names, where), kept)
+        return tree.get("spec", {})
+
+    def _short_names(self) -> dict[str, Path]:
+        return {name: path_of(field) for name, field in self.let.items()}
+
+    def _parts(self) -> list[tuple[str, Pods]]:
+        listed = [(f"components[{index}]", pods) for index, pods in enumerate(self.components)]
+        return [("pods", self.pods)] if self.pods else [*listed]
+
+
+def _resolved(path: Path, names: Mapping[str, Path], where: str) -> Path:
+    whole = (*names.get(path[0], path[:1]), *path[1:])
+    if whole != ("metadata", "name") and (whole[0] != "spec" or len(whole) < 2):
+        starts = ", ".join(["spec", *names])
+        raise ValueError(f"{where}: {'.'.join(path)} is not metadata.name, or a field of {starts}")
+    return whole

@@ -1,6 +1,8 @@
 """What all models share: field naming, common field types and readable errors."""
 
+from collections.abc import Set
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -13,11 +15,13 @@ from pydantic import (
     model_validator,
 )
 from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
 
 from moorage.api.errors import InvalidInput
 from moorage.api.quantity import parse_quantity
 
 Json = dict[str, Any]
+_Place = tuple[int | str, ...]
 
 MAX_COUNT = 2**31 - 1
 
@@ -99,6 +103,43 @@ class Model(View):
     """An object whose other fields survive a round trip."""
 
     model_config = ConfigDict(extra="allow")
+
+
+class Reported(View):
+    """An object from a member, whose Kubernetes may be newer than Moorage.
+
+    A taint, toleration or other entry with a value that Moorage has never heard of is left out.
+    One that is nearly a known value is a slip in a written file, and is refused.
+    """
+
+    @classmethod
+    def parse(cls, data: Any) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            newer = {_entry_at(each["loc"]) for each in error.errors() if _is_newer(each)}
+        return super().parse(_without(data, newer, ()))
+
+
+def _is_newer(error: ErrorDetails) -> bool:
+    if error["type"] != "literal_error" or not isinstance(error["input"], str):
+        return False
+    known = error["ctx"]["expected"].lower().split("'")
+    return not get_close_matches(error["input"][:63].lower(), known, cutoff=0.9)
+
+
+def _entry_at(place: _Place) -> _Place:
+    """The innermost entry of a list that holds the field, or else the field."""
+    indexes = [depth for depth, step in enumerate(place, start=1) if isinstance(step, int)]
+    return place[: max(indexes, default=len(place))]
+
+
+def _without(data: Any, places: Set[_Place], here: _Place) -> Any:
+    if not isinstance(data, dict | list) or all(place[: len(here)] != here for place in places):
+        return data
+    children = data.items() if isinstance(data, dict) else enumerate(data)
+    kept = {k: _without(v, places, (*here, k)) for k, v in children if (*here, k) not in places}
+    return kept if isinstance(data, dict) else list(kept.values())
 
 
 def describe(data: Any) -> str:

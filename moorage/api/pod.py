@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from moorage.api.base import Count, Labels, Name, Quantities, Timestamp, View
+from moorage.api.base import Count, Labels, Name, Quantities, Reported, Timestamp, View
+from moorage.api.claims import ClaimStatus, PodResourceClaim, Volume
 from moorage.api.selectors import LabelSelector, NodeSelector, Toleration
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -74,12 +75,6 @@ class TopologySpread(View):
     match_label_keys: list[str] = Field(default_factory=list)
 
 
-class Volume(View):
-    name: str = ""
-    persistent_volume_claim: Present | None = None
-    ephemeral: Present | None = None
-
-
 class PodSpec(View):
     containers: list[Container] = Field(default_factory=list)
     init_containers: list[Container] = Field(default_factory=list)
@@ -96,7 +91,7 @@ class PodSpec(View):
     scheduler_name: str = ""
     active_deadline_seconds: int | None = None
     volumes: list[Volume] = Field(default_factory=list)
-    resource_claims: list[Present] = Field(default_factory=list)
+    resource_claims: list[PodResourceClaim] = Field(default_factory=list)
     scheduling_gates: list[Present] = Field(default_factory=list)
 
 
@@ -107,20 +102,6 @@ class TemplateMeta(View):
 class PodTemplate(View):
     metadata: TemplateMeta = Field(default_factory=TemplateMeta)
     spec: PodSpec
-
-
-class ClaimName(View):
-    name: str = ""
-
-
-class ClaimTemplate(View):
-    """One of a StatefulSet's `volumeClaimTemplates`."""
-
-    metadata: ClaimName = Field(default_factory=ClaimName)
-
-    def as_volume(self) -> Volume:
-        """Each new pod gets a claim of its own, as with an ephemeral volume."""
-        return Volume(name=self.metadata.name, ephemeral=Present())
 
 
 class OwnerReference(View):
@@ -137,6 +118,7 @@ class MemberMeta(View):
     labels: Labels = Field(default_factory=dict)
     owner_references: list[OwnerReference] = Field(default_factory=list)
     deletion_timestamp: Timestamp | None = None
+    deletion_grace_period_seconds: int | None = None
 
 
 class ContainerStatus(View):
@@ -154,12 +136,16 @@ class PodCondition(View):
 
 class PodStatus(View):
     phase: str = ""
+    nominated_node_name: str = ""
+    resources: Resources | None = None
+    allocated_resources: Quantities = Field(default_factory=dict)
+    resource_claim_statuses: list[ClaimStatus] = Field(default_factory=list)
     conditions: list[PodCondition] = Field(default_factory=list)
     container_statuses: list[ContainerStatus] = Field(default_factory=list)
     init_container_statuses: list[ContainerStatus] = Field(default_factory=list)
 
 
-class Pod(View):
+class Pod(Reported):
     metadata: MemberMeta
     spec: PodSpec = Field(default_factory=PodSpec)
     status: PodStatus = Field(default_factory=PodStatus)

@@ -32,10 +32,13 @@ class Requirement(Model):
             return (value in self.values) == (self.operator == "In")
         if self.operator in ("Exists", "DoesNotExist"):
             return (value is not None) == (self.operator == "Exists")
-        if value is None or not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(self.values[0])):
-            return False
-        bound = int(self.values[0])
-        return int(value) > bound if self.operator == "Gt" else int(value) < bound
+        return value is not None and _compares(value, self.operator, self.values[0])
+
+
+def _compares(value: str, operator: str, bound: str) -> bool:
+    if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(bound)):
+        return False
+    return int(value) > int(bound) if operator == "Gt" else int(value) < int(bound)
 
 
 class LabelRequirement(Requirement):
@@ -73,16 +76,16 @@ class Taint(Model):
 
 class Toleration(Model):
     key: str = ""
-    operator: Literal["", "Equal", "Exists"] = "Equal"
+    operator: Literal["", "Equal", "Exists", "Gt", "Lt"] = "Equal"
     value: str = ""
     effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
 
     def tolerates(self, taint: Taint) -> bool:
-        return (
-            self.effect in ("", taint.effect)
-            and self.key in ("", taint.key)
-            and (self.operator == "Exists" or self.value == taint.value)
-        )
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        if self.operator in ("Gt", "Lt"):
+            return _compares(taint.value, self.operator, self.value)
+        return self.operator == "Exists" or self.value == taint.value
 
 
 def untolerated(taints: Iterable[Taint], tolerations: list[Toleration]) -> Taint | None:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from moorage.api.base import MAX_COUNT, Json
+from moorage.api.claims import ClaimName, Ephemeral, Volume, VolumeClaimTemplate
 from moorage.api.errors import InvalidInput
 from moorage.api.kinds.expression import Path, compiled, dig
 from moorage.api.kinds.kind import ComponentPods, Kind, Pods, path_of
-from moorage.api.pod import ClaimTemplate, Container, PodTemplate, Resources, TemplateMeta
+from moorage.api.pod import Container, PodTemplate, Resources, TemplateMeta
 
 MAX_COMPONENTS = 256
 
@@ -71,7 +72,7 @@ class Reading:
                 )
                 for s in sidecars
             ]
-        if claimed := {c.metadata.name: c.as_volume() for c in self._claims(pods.claim_templates)}:
+        if claimed := {volume.name: volume for volume in self._claims(pods.claim_templates)}:
             others = [volume for volume in spec.volumes if volume.name not in claimed]
             changes["volumes"] = [*claimed.values(), *others]
         if not spec.priority_class_name and (name := self._text(pods.priority_class_name)):
@@ -101,13 +102,18 @@ class Reading:
             return None
         return Resources.parse_field(found, self._place(path_of(field)))
 
-    def _claims(self, field: str | None) -> list[ClaimTemplate]:
+    def _claims(self, field: str | None) -> Iterator[Volume]:
+        """Each new pod gets a claim of its own from a template, as with an ephemeral volume."""
         if field is None or not (found := self._value(field)):
-            return []
+            return
         place = self._place(path_of(field))
         if not isinstance(found, list):
             raise InvalidInput(f"{place}: should be a list")
-        return [ClaimTemplate.parse_field(each, f"{place}[{i}]") for i, each in enumerate(found)]
+        for index, each in enumerate(found):
+            claim = VolumeClaimTemplate.parse_field(each, f"{place}[{index}]")
+            stem = ClaimName(name=f"{claim.metadata.name}-{self._text('metadata.name')}")
+            named = VolumeClaimTemplate(metadata=stem, spec=claim.spec)
+            yield Volume(name=claim.metadata.name, ephemeral=Ephemeral(volume_claim_template=named))
 
     def _text(self, formula: str | None) -> str:
         return value if formula and isinstance(value := self._value(formula), str) else ""

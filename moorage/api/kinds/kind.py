@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from moorage.api.base import Labels, Name, View
+from moorage.api.claims import VolumeClaimTemplate
 from moorage.api.kinds.expression import Path, compiled, dig
 from moorage.api.kinds.fields import EVERY, Fields, fields_of, graft
-from moorage.api.pod import ClaimTemplate, PodTemplate, Resources
+from moorage.api.pod import PodTemplate, Resources
 
 
 def _formula(text: str) -> str:
@@ -65,7 +66,7 @@ class Pods(_Entry):
     def reads(self) -> Iterator[tuple[str | None, Fields]]:
         """Each formula, with what is kept below the fields that it names."""
         yield from ((field, fields_of(PodTemplate)) for field in self.template)
-        yield self.claim_templates, fields_of(list[ClaimTemplate])
+        yield self.claim_templates, fields_of(list[VolumeClaimTemplate])
         yield from ((sidecar.resources, fields_of(Resources)) for sidecar in self.sidecars)
         plain = self.replicas, self.priority_class_name, *self.labels.values()
         yield from ((text, {}) for text in (*plain, *(sidecar.when for sidecar in self.sidecars)))

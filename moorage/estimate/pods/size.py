@@ -11,6 +11,7 @@ from moorage.api.quantity import (
     amounts,
     format_amount,
     is_hugepages,
+    parse_quantity,
 )
 
 Measure = Callable[[Container], Amounts]
@@ -69,7 +70,7 @@ def resident_requests(pod: Pod) -> Amounts:
         for status in (*pod.status.container_statuses, *pod.status.init_container_statuses)
         if status.resources is not None
     }
-    return _requests(pod.spec, _resizing(pod, container_requests, granted))
+    return _requests(_as_granted(pod), _resizing(pod, container_requests, granted))
 
 
 def resident_limits(pod: Pod) -> Amounts:
@@ -78,7 +79,7 @@ def resident_limits(pod: Pod) -> Amounts:
         for status in (*pod.status.container_statuses, *pod.status.init_container_statuses)
         if status.resources is not None
     }
-    return _limits(pod.spec, _resizing(pod, container_limits, granted))
+    return _limits(_as_granted(pod), _resizing(pod, container_limits, granted))
 
 
 def container_requests(container: Container) -> Amounts:
@@ -147,15 +148,39 @@ def _limits(spec: PodSpec, measure: Measure) -> Amounts:
     return _counted(_plus(limits, overhead))
 
 
+def _as_granted(pod: Pod) -> PodSpec:
+    """The same rule for the resources of the pod as a whole."""
+    wanted, granted = pod.spec.resources, pod.status.resources
+    if wanted is None or granted is None:
+        return pod.spec
+
+    def effective(asked: dict[str, str], *given: dict[str, str]) -> dict[str, str]:
+        sizes = given if _is_infeasible(pod) else (asked, *given)
+        return {
+            r: max((size[r] for size in sizes if r in size), key=parse_quantity, default=text)
+            for r, text in asked.items()
+        }
+
+    resources = Resources(
+        requests=effective(wanted.requests, granted.requests, pod.status.allocated_resources),
+        limits=effective(wanted.limits, granted.limits),
+    )
+    return pod.spec.model_copy(update={"resources": resources})
+
+
+def _is_infeasible(pod: Pod) -> bool:
+    return any(
+        condition.type == "PodResizePending" and condition.reason == "Infeasible"
+        for condition in pod.status.conditions
+    )
+
+
 def _resizing(pod: Pod, wanted: Measure, granted: dict[str, Amounts]) -> Measure:
     """Measure containers by what the node has granted them as well as by what they want."""
     if not granted:
         return wanted
     fixed = {init.name for init in pod.spec.init_containers if not is_sidecar(init)}
-    infeasible = any(
-        condition.type == "PodResizePending" and condition.reason == "Infeasible"
-        for condition in pod.status.conditions
-    )
+    infeasible = _is_infeasible(pod)
 
     def measure(container: Container) -> Amounts:
         if container.name not in granted or container.name in fixed:

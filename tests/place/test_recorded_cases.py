@@ -9,7 +9,7 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.estimate.estimator import Estimator
 from moorage.place.inputs.fleet import Fleet
-from moorage.place.steps.due import is_due
+from moorage.place.steps.due import why_due
 from moorage.place.wave.jobs import Entry
 from moorage.place.wave.plan import plan
 from moorage.place.wave.snapshot import Snapshot, members_of
@@ -64,4 +64,4 @@ def test_every_binding_gets_karmadas_answer_and_then_rests(folder):
     assert answers == {name: e | {"message": shape(e["message"])} for name, e in expected.items()}
     for binding in bindings:
         failed = binding.scheduled.reason != "Success"
-        assert is_due(binding, fleet, fleet_changed=False) == failed, binding.key
+        assert bool(why_due(binding, fleet, fleet_changed=False)) == failed, binding.key

@@ -57,6 +57,7 @@ def binding(
     strict=False,
     partial=False,
     bounds=None,
+    prefer=None,
     ready=None,
     fresh=False,
     metadata=None,
@@ -68,6 +69,7 @@ def binding(
         "moorage/strict": "true" if strict else None,
         "moorage/partial": "true" if partial else None,
         "moorage/replica-bounds": json.dumps(bounds) if bounds else None,
+        "moorage/prefer": prefer,
     }
     placement = {
         "replicaScheduling": strategy,

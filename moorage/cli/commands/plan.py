@@ -13,7 +13,7 @@ from moorage.cli.render.terminal import Cell, note, progress, show, show_table
 if TYPE_CHECKING:
     from moorage.api.binding import Binding
     from moorage.place.explain.explanation import Explanation
-    from moorage.place.wave.deciding import Outcome
+    from moorage.place.wave.outcome import Outcome
     from moorage.place.wave.snapshot import Snapshot
 
 Each = Annotated[bool, typer.Option("--each", help="Decide each binding as if it were alone.")]

@@ -17,14 +17,14 @@ from moorage.place.decision import Rules, Situation
 from moorage.place.explain.remedies import Trial, remedies
 from moorage.place.inputs.demand import is_divided, owner_of
 from moorage.place.inputs.fleet import Fleet
-from moorage.place.inputs.options import BOUNDS, PARTIAL, STRICT, Options
+from moorage.place.inputs.options import BOUNDS, PARTIAL, PREFER, STRICT, Options
 from moorage.place.inputs.placement import group_word, is_by_cluster, strategy_of
 from moorage.place.inputs.screen import Rejection
 from moorage.place.standing import outcome_of
 from moorage.place.steps.ask import ask_of
 from moorage.place.steps.decide import rejections, terms
 from moorage.place.steps.due import has_failed
-from moorage.place.wave.jobs import Entry, Job, prepare, room_request
+from moorage.place.wave.jobs import Entry, Job, prepare, ranking_request, room_request
 from moorage.place.wave.plan import counted_room
 from moorage.place.wave.snapshot import Snapshot
 
@@ -160,11 +160,11 @@ def _situation(job: Job, snapshot: Snapshot) -> Situation:
     if job.demand is None:
         return Situation({}, snapshot.groups)
     binding = job.entry.binding
-    everywhere = replace(job, due=True, clusters=list(snapshot.fleet.clusters))
+    everywhere = replace(job, due="asked", clusters=list(snapshot.fleet.clusters))
     room = counted_room([everywhere], snapshot)
     request = room_request(job, binding)
     resized = job.resized is None and room.runs_another_shape(request)
-    rooms = room.rooms(replace(request, replacing=resized))
+    rooms = room.rooms(ranking_request(job, replace(request, replacing=resized)))
     return Situation(rooms, snapshot.groups, resized)
 
 
@@ -198,7 +198,12 @@ def _request(binding: Binding, demand: Demand | None, options: Options, fleet: F
         what = "no replicas" if is_divided(binding) else "a copy in each selected cluster"
     tried = [term for term in terms(binding, fleet) if term]
     spreads = binding.spec.placement.spread_constraints if binding.spec.placement else []
-    chosen = {STRICT: options.strict, PARTIAL: options.partial, BOUNDS: options.bounds}
+    chosen: dict[str, object] = {
+        STRICT: options.strict,
+        PARTIAL: options.partial,
+        BOUNDS: options.bounds,
+    }
+    chosen[f"{PREFER}: {options.prefer}"] = options.prefer
     clauses = {
         "spread by": ["cluster" if is_by_cluster(c) else group_word(c) for c in spreads],
         "under the affinity": tried if has_failed(binding) else tried[:1],

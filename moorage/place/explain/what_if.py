@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
 from moorage.place.explain.explanation import Explanation, explanation_of
-from moorage.place.wave.deciding import Outcome
 from moorage.place.wave.jobs import Entry
+from moorage.place.wave.outcome import Outcome
 from moorage.place.wave.plan import plan
 from moorage.place.wave.snapshot import Snapshot, groups_of
 

@@ -18,7 +18,10 @@ from moorage.place.decision import Rules
 STRICT = f"{ANNOTATION_PREFIX}strict"
 PARTIAL = f"{ANNOTATION_PREFIX}partial"
 BOUNDS = f"{ANNOTATION_PREFIX}replica-bounds"
-_KNOWN = (STRICT, PARTIAL, BOUNDS)
+PREFER = f"{ANNOTATION_PREFIX}prefer"
+_KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER)
+
+TIGHTEST, LOWEST = "tightest", "lowest:"
 
 _OUR_PREFIX = re.compile(r"moorage(\.\w+)?/")
 _NEAR_MISS = 0.88  # `morage/strict` is one; `storage/strict` is someone else's
@@ -42,6 +45,8 @@ class Options:
     partial: bool = False
     bounds: Mapping[str, Bound] = field(default_factory=dict)
     """By cluster name, with `*` for every cluster that is not named."""
+    prefer: str = ""
+    """`tightest` or `lowest:LABEL`, or empty for Karmada's ranking."""
     keeps_empty_targets: bool = False
     """Selected clusters that get no replica are listed all the same."""
 
@@ -62,6 +67,7 @@ def options_of(binding: Binding, workload: Workload | None, rules: Rules) -> Opt
             strict=_switch(annotations, STRICT, rules.strict),
             partial=_switch(annotations, PARTIAL, rules.partial),
             bounds=_bounds(annotations[BOUNDS]) if BOUNDS in annotations else {},
+            prefer=_preference(annotations[PREFER]) if PREFER in annotations else "",
             keeps_empty_targets=rules.keep_empty_targets
             or annotations.get(BRIDGE_KEEPS_EMPTY_TARGETS) == "true",
         )
@@ -86,6 +92,13 @@ def _switch(annotations: Mapping[str, str], name: str, default: bool) -> bool:
     if text not in ("true", "false"):
         raise InvalidInput(f'{name} must be "true" or "false", not {text[:60]!r}')
     return text == "true"
+
+
+def _preference(text: str) -> str:
+    if not re.fullmatch(rf"emptiest|{TIGHTEST}|{LOWEST}[\w./-]{{1,317}}", text):
+        ways = f'"emptiest", "{TIGHTEST}" or "{LOWEST}LABEL"'
+        raise InvalidInput(f"{PREFER} must be {ways}, not {text[:60]!r}")
+    return "" if text == "emptiest" else text
 
 
 def _bounds(text: str) -> dict[str, Bound]:

@@ -14,7 +14,7 @@ from moorage.place.inputs.screen import Rejection, Screen
 from moorage.place.steps import filters
 from moorage.place.steps.ask import Ask, ask_of
 from moorage.place.steps.divide import NOT_ENOUGH, divide
-from moorage.place.steps.due import follows_fleet, is_fresh, is_outdated
+from moorage.place.steps.due import follows_fleet, is_fresh, why_outdated
 from moorage.place.steps.rank import Ranking, rank
 from moorage.place.steps.select import select
 from moorage.place.steps.shortlist import shortlist
@@ -84,7 +84,7 @@ def _is_settled(ask: Ask, fleet: Fleet, situation: Situation) -> bool:
         and not follows_fleet(ask.binding)
         and not situation.resized
         and not (situation.stuck and ask.strategy in BY_ROOM)
-        and not is_outdated(ask.binding, fleet, ask.options)
+        and not why_outdated(ask.binding, fleet, ask.options)
     )
 
 

@@ -17,7 +17,7 @@ from moorage.place.steps.bounds import (
     with_min_groups,
     with_preferences,
 )
-from moorage.place.steps.rank import Ranking
+from moorage.place.steps.rank import Ranking, preferences
 from moorage.place.steps.webster import apportion
 
 Shares = dict[str, int]
@@ -177,20 +177,23 @@ def _by_room(ask: Ask, ranking: Ranking, names: list[str], limits: Limits, count
     """Dynamic weight and Aggregated: change only the difference, unless the decision is fresh."""
     if ask.fresh:
         total = ranking.room | {name: ranking.room[name] + n for name, n in limits.have.items()}
-        return _deal(ask, count, names, total, limits.low, limits.high, first={})
+        return _deal(ask, ranking, count, names, total, limits.low, limits.high, first={})
     kept = limits.kept()
     if sum(kept.values()) > count:
         previous = list(limits.have | kept)
-        return _deal(ask, count, previous, kept, limits.low, kept, first={})
+        return _deal(ask, ranking, count, previous, kept, limits.low, kept, first={})
     have = {name: min(has, limits.high[name]) for name, has in limits.have.items()}
     start = {name: least - have.get(name, 0) for name, least in kept.items()}
     free = limits.high | {name: limits.high[name] - has for name, has in have.items()}
-    added = _deal(ask, count - sum(have.values()), names, ranking.room, start, free, first=have)
+    added = _deal(
+        ask, ranking, count - sum(have.values()), names, ranking.room, start, free, first=have
+    )
     return added | {name: has + added.get(name, 0) for name, has in have.items()}
 
 
 def _deal(
     ask: Ask,
+    ranking: Ranking,
     count: int,
     names: list[str],
     weight: Column,
@@ -201,9 +204,13 @@ def _deal(
     """Apportion among `names`; under Aggregated, among as few of them as cover the count."""
     if ask.strategy is Strategy.AGGREGATED:
         order = sorted(names, key=weight.__getitem__, reverse=True)
+        short = count - sum(start.values())
+        if ask.options.prefer:
+            takes = {name: cap[name] - start.get(name, 0) for name in names}
+            liked = preferences(ask, ranking.screen, takes, short)
+            order.sort(key=lambda name: (name not in liked, liked.get(name, 0)))
         if first:
             order.sort(key=lambda name: name not in first)
-        short = count - sum(start.values())
         fewest = {}
         for name in order:
             if short <= 0:

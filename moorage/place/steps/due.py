@@ -12,6 +12,8 @@ from moorage.place.inputs.options import Options
 from moorage.place.inputs.placement import Strategy, placement_text, strategy_of, term_named
 from moorage.place.steps.filters import admitted, evicted_from
 
+FLEET_CHANGED = "the fleet changed"
+
 
 def is_left_alone(binding: Binding, rules: Rules) -> bool:
     """Whether it is being deleted, is suspended, is attached or is another scheduler's."""
@@ -31,15 +33,28 @@ def follows_fleet(binding: Binding) -> bool:
     return is_non_workload(binding) or strategy_of(binding.spec.placement) is Strategy.DUPLICATED
 
 
-def is_due(
-    binding: Binding, fleet: Fleet, *, fleet_changed: bool, options: Options | None = None
-) -> bool:
-    """Whether to decide it now. Given `options`, targets outside their bounds count too."""
-    return (
-        has_failed(binding)
-        or is_outdated(binding, fleet, options)
-        or (follows_fleet(binding) and (fleet_changed or _may_spread_further(binding, fleet)))
-    )
+def why_due(
+    binding: Binding,
+    fleet: Fleet,
+    *,
+    fleet_changed: bool,
+    new_event: bool = True,
+    options: Options | None = None,
+) -> str:
+    """Why to decide it now, or "". Given `options`, targets outside their bounds count too."""
+    if (last := binding.scheduled) and last.reason != Reason.SUCCESS:
+        if new_event:
+            return "an event"
+        retry = "room was freed" if last.reason == Reason.UNSCHEDULABLE else "tried again"
+        return FLEET_CHANGED if fleet_changed else retry
+    if outdated := why_outdated(binding, fleet, options):
+        return outdated
+    if follows_fleet(binding) and (fleet_changed or _may_spread_further(binding, fleet)):
+        return FLEET_CHANGED
+    return ""
+
+
+is_due = why_due
 
 
 def has_failed(binding: Binding) -> bool:
@@ -47,15 +62,19 @@ def has_failed(binding: Binding) -> bool:
     return condition is not None and condition.reason != Reason.SUCCESS
 
 
-def is_outdated(binding: Binding, fleet: Fleet, options: Options | None) -> bool:
-    """Whether its targets no longer answer what it asks for."""
-    return (
-        placement_changed(binding)
-        or is_fresh(binding)
-        or _size_changed(binding)
-        or _loses_a_target(binding, fleet)
-        or (options is not None and _breaks_bounds(binding, fleet, options))
-    )
+def why_outdated(binding: Binding, fleet: Fleet, options: Options | None) -> str:
+    """Why its targets no longer answer what it asks for, or ""."""
+    if placement_changed(binding):
+        return "its placement changed" if binding.scheduled else "it is new"
+    if is_fresh(binding):
+        return "a reschedule was asked for"
+    if lost := _lost_target(binding, fleet):
+        return f"it has to leave {lost}"
+    if _size_changed(binding):
+        return "its replicas changed"
+    if options is not None and _breaks_bounds(binding, fleet, options):
+        return "its bounds changed"
+    return ""
 
 
 def is_fresh(binding: Binding) -> bool:
@@ -125,14 +144,13 @@ def component_changes(binding: Binding) -> list[int]:
     return changes
 
 
-def _loses_a_target(binding: Binding, fleet: Fleet) -> bool:
+def _lost_target(binding: Binding, fleet: Fleet) -> str | None:
     evicted = evicted_from(binding)
-    return any(
-        name in evicted
-        or name not in fleet.clusters
-        or fleet.clusters[name].metadata.deletion_timestamp
-        for name in binding.targets
-    )
+    for name in binding.targets:
+        cluster = fleet.clusters.get(name)
+        if name in evicted or cluster is None or cluster.metadata.deletion_timestamp:
+            return name
+    return None
 
 
 def _breaks_bounds(binding: Binding, fleet: Fleet, options: Options) -> bool:

@@ -1,11 +1,13 @@
 """Step 2, rank: what each eligible cluster can take, and the order of preference."""
 
+import math
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 from moorage.api.base import MAX_COUNT
 from moorage.place.decision import Situation
 from moorage.place.inputs.demand import units
+from moorage.place.inputs.options import LOWEST, TIGHTEST
 from moorage.place.inputs.placement import BY_ROOM, Strategy
 from moorage.place.inputs.screen import Screen
 from moorage.place.steps.ask import Ask
@@ -38,11 +40,15 @@ class Ranking:
     """Targets that keep what they have for as long as the binding wants that many."""
     screen: Screen
     situation: Situation
+    preferred: Mapping[str, float]
+    """Under `moorage/prefer`, the clusters that fit, each with a figure of which less is better."""
 
     def order(self, names: list[str]) -> list[str]:
-        """By tier, then higher score, then larger total, then name."""
+        """By tier, then higher score, then preference, then larger total, then name."""
         ranked = sorted(names)
         ranked.sort(key=self.ranked_by.__getitem__, reverse=True)
+        if self.preferred:
+            ranked.sort(key=lambda name: (name not in self.preferred, self.preferred.get(name, 0)))
         if self.score:
             ranked.sort(key=lambda name: -self.score.get(name, 0))
         if self.screen.tiers:
@@ -77,11 +83,35 @@ def rank(ask: Ask, names: list[str], screen: Screen, situation: Situation) -> Ra
     minds_silence = ask.minds_room or ask.spread is not None or bool(screen.tiers)
     held = {name for name in have if name in barred or (minds_silence and name not in rooms)}
     closed = barred | stuck
+    share = (
+        ask.count if ask.copies or not ask.spread else -(-ask.count // ask.spread.clusters.least)
+    )
+    liked = preferences(ask, screen, total, share)
     ranking = Ranking(
-        [], have, room, total, unbounded, score, weight, closed, held, screen, situation
+        [], have, room, total, unbounded, score, weight, closed, held, screen, situation, liked
     )
     ranking.names = ranking.order(names)
     return ranking
+
+
+def preferences(ask: Ask, screen: Screen, takes: Mapping[str, int], need: int) -> dict[str, float]:
+    """Under `moorage/prefer`, each cluster that takes `need`, with its figure."""
+    if not (prefer := ask.options.prefer):
+        return {}
+    fitting = {name: most for name, most in takes.items() if most >= need}
+    if prefer == TIGHTEST:
+        return dict(fitting)
+    label = prefer.removeprefix(LOWEST)
+    return {name: _number(screen.clusters[name].metadata.labels.get(label, "")) for name in fitting}
+
+
+def _number(text: str) -> float:
+    """A cluster that gives no number comes after all that do."""
+    try:
+        number = float(text)
+    except ValueError:
+        return math.inf
+    return number if math.isfinite(number) else math.inf
 
 
 def _keepable(ask: Ask, current: dict[str, int], situation: Situation) -> dict[str, int]:

@@ -41,8 +41,9 @@ def select(ask: Ask, ranking: Ranking, *, in_part: bool) -> list[str]:
         return taken
     taken = _by_cluster(ranking, names, spread.clusters, ask.need, pinned)
     if ranking.total_of(taken) < ask.need and not in_part:
+        waits = ask.options.strict and spread.clusters.most == 1
         raise Refusal(
-            Reason.SCHEDULER_ERROR,
+            Reason.UNSCHEDULABLE if waits else Reason.SCHEDULER_ERROR,
             f"{_FAILED}: no enough resource when selecting {len(taken)} clusters",
             shortfall=max(ask.need - sum(ranking.have.values()), 1),
         )
@@ -118,6 +119,9 @@ def _by_group(
 ) -> list[str]:
     members = _grouped(names, ranking)
     scores = {name: _score(ask, ranking, group, clusters, span) for name, group in members.items()}
+    if ranking.preferred:  # Among groups that are as good, that of the better first cluster wins.
+        scale = len(members) ** 2
+        scores = {n: scores[n] * scale + place for place, n in enumerate(reversed(members))}
     # A group with a pinned cluster outscores all the others together.
     kept = {ranking.screen.groups[name] for name in names if name in pinned}
     bonus = sum(scores.values()) + 1

@@ -14,9 +14,9 @@ def shortlist(ask: Ask, names: list[str], screen: Screen, situation: Situation) 
     replicas go to its current targets and the `count` roomiest clusters, if those all have room.
     """
     options, rooms = ask.options, situation.rooms
-    by_room_alone = ask.strategy in BY_ROOM and not (
-        ask.whole or ask.spread or options.bounds or options.keeps_empty_targets or screen.tiers
-    )
+    by_room_alone = ask.strategy in BY_ROOM and not (ask.whole or ask.spread or screen.tiers)
+    if options.bounds or options.prefer or options.keeps_empty_targets:
+        return names
     if not by_room_alone or not 0 < ask.count < len(names) // 2:
         return names
     current = ask.binding.targets.keys()

@@ -1,58 +1,21 @@
 """Deciding a wave: in priority order, each binding seeing what the earlier ones took."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Set
+from typing import Any
 
-from moorage.api.base import to_seconds
-from moorage.api.binding import Binding, Reason
+from moorage.api.binding import Reason
 from moorage.api.errors import Unavailable
-from moorage.estimate.member.hold import Hold
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
-from moorage.place.decision import Decision, Situation, Wake
+from moorage.place.decision import Decision, Situation
 from moorage.place.inputs.demand import units
+from moorage.place.queue.order import serving_order
 from moorage.place.steps.decide import decide
-from moorage.place.steps.due import follows_fleet
 from moorage.place.steps.record import catch_up, record
-from moorage.place.wave.jobs import Job, describe_fault, room_request
+from moorage.place.wave.jobs import Job, describe_fault, ranking_request, room_request
+from moorage.place.wave.outcome import Holds, Outcome
 from moorage.place.wave.snapshot import Snapshot
 
-Groups = dict[str, dict[str, Set[str]]]
-Holds = Mapping[str, Hold | None]
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    job: Job
-    binding: Binding
-    """The binding as it then stands."""
-    decision: Decision | None = None
-    """`None` if no decision was due."""
-    holds: Holds = field(default_factory=dict)
-    """The holds that change, by member. `None` releases one."""
-
-    @property
-    def skipped(self) -> bool:
-        return self.job.skipped
-
-    @property
-    def wake(self) -> Wake:
-        decision, follows = self.decision, not self.skipped and follows_fleet(self.binding)
-        if decision is None or decision.reason is Reason.SUCCESS:
-            return Wake(fleet=follows)
-        if decision.reason is Reason.NO_CLUSTER_FIT:
-            return Wake(True, decision.wanted, decision.shortfall)
-        # A cluster that joins brings room too, and is in no list yet.
-        follows = follows or decision.shortfall > 0
-        timer: Literal["quick", "slow"] = "slow" if decision.lacks_room else "quick"
-        return Wake(follows, decision.wanted, decision.shortfall, timer)
-
-
-def serving_order(binding: Binding) -> tuple[int, float, str, str]:
-    created = binding.metadata.creation_timestamp
-    age = to_seconds(created) if created else math.inf
-    return -binding.priority, age, binding.namespace, binding.metadata.name
+__all__ = ["Outcome", "Wave", "serving_order"]
 
 
 class Wave:
@@ -72,7 +35,9 @@ class Wave:
     def run(self, jobs: Iterable[Job]) -> Iterator[Outcome]:
         """The outcome of each job that is not a passenger."""
         unmet: list[Outcome] = []
-        for job in sorted(jobs, key=lambda job: serving_order(job.entry.binding)):
+        for job in sorted(
+            jobs, key=lambda job: serving_order(job.entry.binding, job.entry.arrival)
+        ):
             # Room is kept only from lower priorities, so only once the priority drops.
             if unmet and job.entry.binding.priority < unmet[0].binding.priority:
                 self._keep_room_for(unmet)
@@ -109,12 +74,13 @@ class Wave:
         request = room_request(job, binding, resized) if job.demand else None
         # A count is a moment older than the nodes. Each failed take corrects at least one.
         for _ in range(len(self._snapshot.fleet.clusters) + 1):
-            rooms = self._room.rooms(request) if request else {}
+            rooms = self._room.rooms(ranking_request(job, request)) if request else {}
             situation = Situation(rooms, self.groups, resized, job.entry.stuck)
             decision = decide(binding, self._snapshot.fleet, situation, job.options)
             if (holds := self._take(job, request, decision)) is not None:
                 self._note_groups(job, decision)
-                return Outcome(job, record(binding, decision, self._snapshot.now), decision, holds)
+                after = record(binding, decision, self._snapshot.now)
+                return Outcome(job, after, decision, holds, job.due or "its pods changed")
         return self._failed(job, "the room that was counted has no packing onto the nodes")
 
     def _take(self, job: Job, request: RoomRequest | None, decision: Decision) -> Holds | None:
@@ -137,7 +103,8 @@ class Wave:
 
     def _failed(self, job: Job, message: str) -> Outcome:
         decision = Decision(Reason.SCHEDULER_ERROR, message)
-        return Outcome(job, record(job.entry.binding, decision, self._snapshot.now), decision)
+        after = record(job.entry.binding, decision, self._snapshot.now)
+        return Outcome(job, after, decision, cause=job.due or "a fault")
 
     def _keep_room_for(self, unmet: Iterable[Outcome]) -> None:
         for outcome in unmet:

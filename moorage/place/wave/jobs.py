@@ -15,11 +15,11 @@ from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
 from moorage.estimate.wave.wave_room import RoomRequest
 from moorage.place.decision import Rules
-from moorage.place.inputs.demand import demand_of, owner_of, units
+from moorage.place.inputs.demand import demand_of, is_set, owner_of, units
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import Options, options_of
 from moorage.place.steps.decide import candidates
-from moorage.place.steps.due import is_due, is_left_alone
+from moorage.place.steps.due import is_left_alone, why_due
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +29,10 @@ class Entry:
     binding: Binding
     workload: Workload | None = None
     fleet_changed: bool = True
+    new_event: bool = True
+    """No result covers its last event yet."""
+    arrival: str = ""
+    """Its place among the bindings that have no `creationTimestamp`."""
     held_in: Sequence[str] = ()
     placed_size: str = ""
     """The `size_digest` of what was last placed, if that is known."""
@@ -46,11 +50,14 @@ class Job:
     entry: Entry
     skipped: bool = False
     fault: str = ""
-    due: bool = False
+    due: str = ""
+    """Why it is to be decided, if it is."""
     resized: bool | None = False
     """Whether its pods changed size. `None` when only its running pods can tell."""
     options: Options | None = None
     demand: Demand | None = None
+    ranked_by: Demand | None = None
+    """What its room is counted in, where that is not what it holds."""
     clusters: Sequence[str] = ()
     """Those whose room must be estimated."""
 
@@ -73,15 +80,22 @@ def describe_fault(error: Exception) -> str:
 def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     binding = entry.binding
     options = options_of(binding, entry.workload, rules)
-    demand = demand_of(binding, entry.workload)
-    due = bool(entry.stuck) or is_due(
-        binding, fleet, fleet_changed=entry.fleet_changed, options=options
-    )
+    demand = demand_of(binding, entry.workload, strict=True)
+    # Components are always held as a set, though Karmada's ranking may ignore their requests.
+    unsized = demand and demand.is_set and not is_set(binding, options.strict)
+    ranked_by = demand_of(binding, entry.workload) if unsized else None
+    due = why_due(
+        binding,
+        fleet,
+        fleet_changed=entry.fleet_changed,
+        new_event=entry.new_event,
+        options=options,
+    ) or ("its pods cannot start" if entry.stuck else "")
     resized: bool | None = False
     if options.strict and demand and binding.spec.clusters:
         resized = entry.placed_size != size_digest(demand) if entry.placed_size else None
     clusters = candidates(binding, fleet) if demand and (due or resized is not False) else ()
-    return Job(entry, due=due, resized=resized, options=options, demand=demand, clusters=clusters)
+    return Job(entry, False, "", due, resized, options, demand, ranked_by, clusters)
 
 
 def room_request(job: Job, binding: Binding, replacing: bool = False) -> RoomRequest:
@@ -91,6 +105,11 @@ def room_request(job: Job, binding: Binding, replacing: bool = False) -> RoomReq
     return RoomRequest(
         binding.key, owner_of(binding), job.demand, current, job.entry.held_in, replacing
     )
+
+
+def ranking_request(job: Job, request: RoomRequest) -> RoomRequest:
+    """The request whose room the decision goes by."""
+    return RoomRequest(request.binding, "", job.ranked_by, {}) if job.ranked_by else request
 
 
 @lru_cache(maxsize=4096)
@@ -120,8 +139,9 @@ class Questions:
         by_candidates: dict[tuple[str, ...], set[int]] = defaultdict(set)
         for job in jobs:
             if job.demand and (job.due or job.resized is not False):
-                index = indexes.setdefault(job.demand, len(indexes))
-                by_candidates[tuple(job.clusters)].add(index)
+                wanted = by_candidates[tuple(job.clusters)]
+                for demand in filter(None, (job.demand, job.ranked_by)):
+                    wanted.add(indexes.setdefault(demand, len(indexes)))
         asked: dict[str, set[int]] = defaultdict(set)
         for clusters, wanted in by_candidates.items():
             for cluster in clusters:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from moorage.estimate.wave.wave_room import WaveRoom
-from moorage.place.wave.deciding import Outcome, Wave, serving_order
+from moorage.place.queue.order import serving_order
+from moorage.place.wave.deciding import Wave
 from moorage.place.wave.jobs import Entry, Job, Questions, prepare
+from moorage.place.wave.outcome import Outcome
 from moorage.place.wave.snapshot import Snapshot, groups_of
 
 __all__ = ["counted_room", "decide_here", "groups_of", "plan", "start_wave"]
@@ -20,7 +22,7 @@ def decide_here(entries: Iterable[Entry], snapshot: Snapshot) -> list[Outcome]:
 def plan(entries: Sequence[Entry], snapshot: Snapshot, each: bool = False) -> list[Outcome]:
     """Decide bindings that the snapshot does not know yet. With `each`, every one is alone."""
     if each:
-        alone = sorted(entries, key=lambda entry: serving_order(entry.binding))
+        alone = sorted(entries, key=lambda entry: serving_order(entry.binding, entry.arrival))
         return [outcome for entry in alone for outcome in plan([entry], snapshot)]
     groups = dict(snapshot.groups)
     for group, placed in groups_of(entry.binding for entry in entries).items():

@@ -59,6 +59,9 @@ def test_other_peoples_annotations_are_none_of_its_business():
     [
         ("moorage/strict", "yes"),
         ("moorage/partial", ""),
+        ("moorage/prefer", "cheapest"),
+        ("moorage/prefer", "lowest:"),
+        ("moorage/prefer", "lowest: price"),
         (BOUNDS, "a: 1"),
         (BOUNDS, "[]"),
         (BOUNDS, '{"a": 1}'),

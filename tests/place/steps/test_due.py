@@ -8,7 +8,7 @@ from moorage.api.base import to_timestamp
 from moorage.api.binding import APPLIED_PLACEMENT, Binding
 from moorage.place.decision import Rules
 from moorage.place.inputs.options import Bound, Options
-from moorage.place.steps.due import follows_fleet, is_due, is_left_alone
+from moorage.place.steps.due import follows_fleet, is_left_alone, why_due
 from moorage.place.steps.record import catch_up
 from tests.support.placing import (
     AGGREGATED,
@@ -32,7 +32,7 @@ LATER = NOW + 60
 
 
 def due(subject, clusters=None, fleet_changed=False, **more):
-    return is_due(subject, clusters or fleet("ab"), fleet_changed=fleet_changed, **more)
+    return bool(why_due(subject, clusters or fleet("ab"), fleet_changed=fleet_changed, **more))
 
 
 def replaced(subject, **placement):

@@ -10,7 +10,7 @@ from moorage.place.decision import Situation
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.placement import group_constraint
 from moorage.place.steps.decide import candidates, rejections
-from moorage.place.steps.due import follows_fleet, is_due
+from moorage.place.steps.due import follows_fleet, why_due
 from moorage.place.steps.record import record
 from tests.support.placing import (
     AGGREGATED,
@@ -231,7 +231,7 @@ def test_deciding_an_unchanged_binding_again_changes_nothing():
         settled = edited(record(world.binding, decision, NOW))
         world.move_on(settled)
         if not follows_fleet(settled):
-            assert not is_due(settled, world.fleet, fleet_changed=True)
+            assert not why_due(settled, world.fleet, fleet_changed=True)
         # As in Karmada, Duplicated may swap a region when its own replicas change the scores.
         if not (follows_fleet(settled) and group_constraint(settled.spec.placement)):
             assert after(settled, world.rooms, world.fleet, NOW + 60, **world.situation) == settled

@@ -1,0 +1,51 @@
+"""What a wave made of one binding."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from moorage.api.binding import Binding, Reason
+from moorage.estimate.member.hold import Hold
+from moorage.place.decision import Decision, Wake
+from moorage.place.standing import SKIPPED
+from moorage.place.steps.due import follows_fleet
+from moorage.place.wave.jobs import Job
+
+Holds = Mapping[str, Hold | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    job: Job
+    binding: Binding
+    """The binding as it then stands."""
+    decision: Decision | None = None
+    """`None` if no decision was due."""
+    holds: Holds = field(default_factory=dict)
+    """The holds that change, by member. `None` releases one."""
+    cause: str = ""
+    """Why it was decided, in a few words."""
+
+    @property
+    def skipped(self) -> bool:
+        return self.job.skipped
+
+    @property
+    def standing(self) -> str:
+        """The heading that it is counted under. Waiting for room is no fault, by any reason."""
+        if self.decision is None:
+            return SKIPPED if self.skipped else Reason.SUCCESS
+        waits = self.decision.reason is Reason.SCHEDULER_ERROR and self.decision.lacks_room
+        return Reason.UNSCHEDULABLE if waits else self.decision.reason
+
+    @property
+    def wake(self) -> Wake:
+        decision, follows = self.decision, not self.skipped and follows_fleet(self.binding)
+        if decision is None or decision.reason is Reason.SUCCESS:
+            return Wake(fleet=follows)
+        if decision.reason is Reason.NO_CLUSTER_FIT:
+            return Wake(True, decision.wanted, decision.shortfall)
+        # A cluster that joins brings room too, and is in no list yet.
+        follows = follows or decision.shortfall > 0
+        timer: Literal["quick", "slow"] = "slow" if decision.lacks_room else "quick"
+        return Wake(follows, decision.wanted, decision.shortfall, timer)

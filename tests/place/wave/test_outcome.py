@@ -1,0 +1,50 @@
+"""What an outcome says of why it came about, and of what would change it."""
+
+import pytest
+
+from moorage.place.decision import Wake
+from tests.support.manifests import DYNAMIC, binding
+from tests.support.placing import edited
+from tests.support.waves import ONE_CLUSTER, entry, nodes, outcomes, snapshot, stored
+
+
+def outcome(subject):
+    return outcomes(snapshot(a=nodes(1), b=nodes(1)), subject)["web"]
+
+
+def only(name):
+    return DYNAMIC | {"clusterAffinity": {"clusterNames": [name]}}
+
+
+@pytest.mark.parametrize(
+    ("subject", "wake"),
+    [
+        (binding(), Wake()),
+        (binding(placement={}), Wake(fleet=True)),
+        (binding(placement=only("z")), Wake(fleet=True)),
+        (binding(replicas=9, placement=only("b")), Wake(True, ("b",), 9, "slow")),
+        (binding(placement=None), Wake(fleet=True, timer="quick")),
+        (binding(placement=None, requiredBy=[{"name": "app"}]), Wake()),
+    ],
+)
+def test_an_outcome_waits_only_for_what_could_change_it(subject, wake):
+    assert outcome(subject).wake == wake
+
+
+@pytest.mark.parametrize(
+    ("strict", "reason"), [("false", "SchedulerError"), ("true", "Unschedulable")]
+)
+def test_a_one_cluster_binding_that_lacks_room_waits_like_any_other(strict, reason):
+    annotations = {"moorage/strict": strict}
+    found = outcome(binding(replicas=9, placement=ONE_CLUSTER, annotations=annotations))
+    assert (found.decision.reason, found.standing) == (reason, "Unschedulable")
+    assert found.wake == Wake(True, ("a", "b"), 9, "slow")
+
+
+def test_an_outcome_names_its_cause():
+    first = outcome(binding(replicas=2))
+    scaled = entry(edited(first.binding, replicas=3).to_dict())
+    assert (first.cause, outcome(scaled).cause) == ("it is new", "its replicas changed")
+    assert outcomes(snapshot(a=nodes(1)), stored(first))["web"].cause == "it has to leave b"
+    waiting = stored(outcome(binding(replicas=20)))
+    assert outcomes(snapshot(a=nodes(3)), waiting)["web"].cause == "room was freed"

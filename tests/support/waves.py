@@ -1,0 +1,57 @@
+"""Whole waves in this process, over members that are made of nodes and pods."""
+
+from dataclasses import replace
+
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.estimate.estimator import Estimator
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.wave.jobs import Entry
+from moorage.place.wave.plan import plan
+from moorage.place.wave.snapshot import Snapshot, members_of
+from tests.support.fleets import facts_of
+from tests.support.manifests import DYNAMIC, node
+from tests.support.placing import NOW, RULES
+
+ONE_CLUSTER = DYNAMIC | {"spreadConstraints": [{"spreadByField": "cluster", "maxGroups": 1}]}
+
+
+def nodes(count, cpu=8):
+    return [node(f"n{number}", cpu) for number in range(count)]
+
+
+def snapshot(**objects):
+    """Each member is given as its nodes and pods."""
+    fleet = Fleet(map(Cluster.named, objects))
+    facts = {name: facts_of(own) for name, own in objects.items()}
+    return Snapshot.of(fleet, members_of(fleet.clusters.values(), facts), RULES, Estimator(), NOW)
+
+
+def entry(manifest, **remembered):
+    return Entry(Binding.parse(manifest), **remembered)
+
+
+def outcomes(world, *bindings):
+    """By the binding's name. Each is given as a manifest or an entry."""
+    entries = [one if isinstance(one, Entry) else entry(one) for one in bindings]
+    return {outcome.binding.metadata.name: outcome for outcome in plan(entries, world)}
+
+
+def committed(world, *bindings):
+    """The outcomes, whose holds then stay on the members."""
+    decided = outcomes(world, *bindings)
+    for outcome in decided.values():
+        for name, hold in outcome.holds.items():
+            world.member(name).set_hold(outcome.binding.key, hold)
+    return decided
+
+
+def stored(outcome, **remembered):
+    """The entry with which a later wave finds the binding."""
+    held_in = [name for name, hold in outcome.holds.items() if hold]
+    remembered = {"held_in": held_in, "new_event": False, "fleet_changed": False} | remembered
+    return replace(outcome.job.entry, binding=outcome.binding, **remembered)
+
+
+def verdicts(decided):
+    return {name: (o.binding.scheduled.reason, o.binding.targets) for name, o in decided.items()}

@@ -16,7 +16,9 @@ LEAKY_META = {"name": "web", "annotations": {LAST_APPLIED: SECRET}}
 LEAKY_SPEC = {
     "containers": [{"name": "main", "env": [{"name": "KEY", "value": SECRET}], "args": [SECRET]}],
     "initContainers": [{"name": "setup", "envFrom": [{"secretRef": {"name": SECRET}}]}],
-    "volumes": [{"ephemeral": {"volumeClaimTemplate": {"metadata": {"name": SECRET}}}}],
+    "volumes": [
+        {"ephemeral": {"volumeClaimTemplate": {"metadata": {"annotations": {"a": SECRET}}}}}
+    ],
 }
 
 

@@ -8,10 +8,10 @@ import orjson
 from moorage.api.base import Json
 from moorage.api.binding import Binding, Reason
 from moorage.api.events import ResultType
-from moorage.place.standing import SKIPPED
-from moorage.place.wave.deciding import Outcome
 from moorage.place.wave.jobs import size_digest
+from moorage.place.wave.outcome import Outcome
 from moorage.store import backoff
+from moorage.store.bindings import history
 from moorage.store.bindings.records import Record, split
 from moorage.store.connection import Blobs
 
@@ -24,7 +24,7 @@ def settlement(
 ) -> Json:
     """`stamps` are the workload groups' stamps, and become what the next binding will find."""
     decision, before = outcome.decision, record.binding
-    item: Json = {"key": before.key, "reason": _standing(outcome)}
+    item: Json = {"key": before.key, "reason": outcome.standing}
     item |= {"skipped": True} if outcome.skipped else _awaited(outcome, record, blobs)
     if decision:
         if groups := before.groups.values():
@@ -42,6 +42,9 @@ def settlement(
     if any(name in before.targets for name in outcome.holds):
         # A late `Healthy` is of the replicas that it had, so it must not pass for news.
         pieces["healthy"] = orjson.dumps(list(before.targets))
+    if decision:
+        change = history.Change(now, decision.reason, outcome.binding.targets, outcome.cause)
+        pieces["history"] = history.extended(record.history, change)
     item["fields"] = {name: blobs.add(piece) for name, piece in pieces.items()}
     return item
 
@@ -69,13 +72,6 @@ def _summary(binding: Binding) -> tuple[object, ...]:
     condition = binding.scheduled
     outcome = (condition.reason, condition.message) if condition else None
     return binding.targets, outcome, binding.status.scheduler_observing_affinity_name
-
-
-def _standing(outcome: Outcome) -> str:
-    """The heading under which `status` counts the binding."""
-    if outcome.skipped:
-        return SKIPPED
-    return outcome.decision.reason if outcome.decision else Reason.SUCCESS
 
 
 def _result_type(outcome: Outcome) -> ResultType:

@@ -1,0 +1,117 @@
+import pytest
+
+from tests.support.fleets import urgent
+from tests.support.manifests import binding, cluster
+from tests.support.queues import Queue
+
+
+@pytest.fixture
+def queue(new_stack):
+    return Queue(new_stack())
+
+
+def versioned(generation, uid="u", **spec):
+    manifest = binding(**spec)
+    manifest["metadata"] |= {"uid": uid, "generation": generation}
+    return manifest
+
+
+def lease(queue, manifest):
+    queue.publish(manifest)
+    return next(iter(queue.advance()))
+
+
+def commits(queue, wave):
+    return queue.commit(wave, {"shop/web": None}) == ["shop/web"]
+
+
+def test_a_new_status_waits_for_the_wave_and_is_then_stored(queue):
+    wave = lease(queue, binding())
+    queue.publish(binding() | {"status": {"aggregatedStatus": [{"clusterName": "a"}]}})
+    assert not queue.stack.client.get("shop/web").status.aggregated_status
+    assert commits(queue, wave)
+    assert queue.drain() == ["shop/web"]
+    assert queue.stack.client.get("shop/web").status.aggregated_status
+
+
+def test_a_changed_binding_voids_two_waves_in_a_row_and_no_more(queue):
+    wave, committed = lease(queue, binding()), []
+    for replicas in range(2, 8):
+        queue.publish(binding(replicas=replicas))
+        committed.append(commits(queue, wave))
+        (wave,) = queue.advance()
+    assert committed == [False, False, True] * 2
+
+
+def test_parked_events_add_up_as_stored_ones_do(queue):
+    wave = lease(queue, versioned(1))
+    queue.publish(versioned(3) | {"status": {"schedulerObservingAffinityName": "eu"}})
+    queue.publish(binding(labels={"team": "x"}))
+    (last,) = queue.publish(versioned(2, replicas=9))
+    assert commits(queue, wave)
+    queue.drain()
+    record = queue.stack.record("shop/web")
+    stored = record.binding
+    assert (stored.metadata.generation, stored.spec.replicas) == (3, 1)
+    assert stored.metadata.labels == {"team": "x"}
+    assert stored.status.scheduler_observing_affinity_name == "eu"
+    assert record.answered == last.event_id
+
+
+def test_a_delete_or_another_uid_takes_effect_at_once_and_drops_what_is_parked(queue):
+    wave = lease(queue, versioned(5))
+    queue.publish(versioned(6), versioned(1, uid="other", replicas=2))
+    assert not commits(queue, wave)
+    (wave,) = queue.advance()
+    queue.publish(versioned(1, uid="other", replicas=2))
+    queue.stack.client.delete("shop/web")
+    queue.take_in()
+    assert not commits(queue, wave)
+    assert queue.drain() == []
+    assert not queue.stack.keys() & {"parked", "binding:shop/web"}
+
+
+def test_a_recalled_wave_goes_back_to_the_queue_which_a_pause_holds(queue):
+    wave = lease(queue, binding())
+    queue.redis.hset(queue.key("state"), "paused", 1)
+    queue.lua("recall(args.wave)", wave=wave)
+    assert queue.drain() == []
+    queue.redis.hdel(queue.key("state"), "paused")
+    assert queue.drain() == ["shop/web"]
+
+
+def test_the_head_of_a_long_queue_gets_freed_room_while_its_tail_is_retried(new_stack):
+    queue = Queue(new_stack(wave_size=16))
+    queue.publish(*(binding(f"b{i}") for i in range(80)))
+    queue.drain("a")
+    served = []
+    for _ in range(14):
+        queue.room_grew("a")
+        ((wave, keys),) = queue.advance().items()
+        assert keys[0] == "shop/b0"
+        served += queue.commit(wave, dict.fromkeys(keys, "a"))
+    assert len(set(served)) == 80
+
+
+@pytest.mark.parametrize("cause", ["followers", "waiting", "targets"])
+def test_a_large_wake_up_goes_in_bounded_steps_and_misses_no_one(queue, cause):
+    size = 3500
+    queue.publish(cluster("a"), *(urgent(f"b{i}", i % 3) for i in range(size)))
+    standing = {"followers": {"follows": True}, "targets": {"targets": ["a"]}}
+    queue.drain("a" if cause == "waiting" else None, **standing.get(cause, {}))
+
+    def queued():
+        return sum(queue.redis.zcard(queue.key(name)) for name in ("pending", "woken"))
+
+    queue.redis.hset(queue.key("state"), "paused", 1)
+    queue.stack.client.delete_cluster("a")
+    queue.take_in()
+    assert queued() == 0
+    queue.advance()
+    assert 0 < queued() < 1200
+    queue.redis.hdel(queue.key("state"), "paused")
+    served = queue.drain()
+    assert len(served) == len(set(served)) == size
+    if cause == "targets":
+        priorities = [int(key.removeprefix("shop/b")) % 3 for key in served]
+        assert priorities == sorted(priorities, reverse=True)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.wave.wave_room import WaveRoom
-from moorage.place.wave.deciding import Outcome, Wave
+from moorage.place.wave.deciding import Wave
 from moorage.place.wave.jobs import Job, Questions
+from moorage.place.wave.outcome import Outcome
 from moorage.store.bindings.records import Record
 from moorage.store.waves.commit import Commit
 from moorage.store.waves.lease import StoredWave
@@ -56,10 +57,7 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
     broke = list(results.values()).count("missed") > 1 or any(
         answer.crashed for answer in answers.values()
     )
-    offsets = {name: copy.offset for name, copy in seen.members.items()}
-    commit = Commit(
-        process.store, stored.id, cargo.records, offsets, seen.stamps, fleet_moved, broke
-    )
+    commit = Commit(process.store, stored.id, cargo.records, seen, fleet_moved, broke, now)
     committed = list(commit.run(wave, outcomes))
     tally = _tally(stored.id, cargo.records, committed)
     published = (cargo.records[o.binding.key] for o, word in committed if word == "published")

@@ -47,6 +47,8 @@ def _entry(record: Record, fleet_version: str, passenger: bool) -> Entry:
         claiming=record.claiming,
         passenger=passenger,
         fault=_fault(record),
+        arrival=record.arrival,
+        new_event=record.answered != record.event_id,
     )
 
 

@@ -9,6 +9,7 @@ from moorage.store.members.reports import Reporter
 from tests.pipeline.test_holds import pod
 from tests.support.fleets import add_member, becomes, facts_of, reason, summarised
 from tests.support.manifests import binding, node
+from tests.support.servers import eventually
 
 
 def watch(stack, name="a"):
@@ -83,3 +84,15 @@ def test_a_forgotten_member_goes_by_its_summary(stack):
     assert reason(*stack.decide(summarised(cpu=4), binding(replicas=4))) == "Unschedulable"
     reporter.forget()
     becomes(stack, "shop/web", "Success")
+
+
+def test_a_deleted_members_facts_go_once_its_watcher_has(new_stack):
+    stack = new_stack(stale_seconds=1)
+    stack.start_workers(concurrency=1)
+    watch(stack).replace(facts_of([node("n0", 4)]))
+    add_member(stack, "snapshot")
+    stack.decide(summarised())
+    stack.client.delete_cluster("a")
+    stack.client.delete_cluster("snapshot")
+    eventually(lambda: stack.keys().isdisjoint({"facts:a", "member:a", "log:a", "marks:a"}))
+    assert stack.member("snapshot").node_count == 1

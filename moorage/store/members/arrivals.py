@@ -11,7 +11,6 @@ from moorage.api.pods_shown import pods_shown
 from moorage.api.quantity import amounts
 from moorage.api.workload import Workload
 from moorage.estimate.member.summary import summary_fact
-from moorage.store.connection import Blobs
 
 
 def status_of(binding: Binding, workload: Workload | None) -> Json | None:
@@ -33,11 +32,11 @@ def status_of(binding: Binding, workload: Workload | None) -> Json | None:
     return status
 
 
-def summary_of(cluster: Cluster, blobs: Blobs) -> Json:
+def summary_of(cluster: Cluster, blobs: object = None) -> Json:
     fact = summary_fact(cluster)
     if not (fact and cluster.status and (figures := cluster.status.resource_summary)):
         return {}
-    summary: Json = {"fact": blobs.add(fact)}
+    summary: Json = {"text": fact.decode()}
     if cluster.ready is not None:
         summary["ready"] = cluster.ready
     if figures.allocatable_modelings:

@@ -1,6 +1,7 @@
 -- A member's facts and holds. Changes are gathered, and `save_members` writes each key once.
+-- uses: bindings/queues
 
-local HOLD = 'hold/'
+local HOLD, SUMMARY, NOTHING = 'hold/', 'summary', {}
 local KEPT_TOMBSTONES, KEPT_MARKS = 2000, 4096
 
 local touched = {}
@@ -12,6 +13,7 @@ local function member_of(name)
       facts = prefix .. 'facts:' .. name,
       meta = prefix .. 'member:' .. name,
       log = prefix .. 'log:' .. name,
+      sums = prefix .. 'held:' .. name,
       hold_times = prefix .. 'hold-times:' .. name,
       shown = prefix .. 'shown:' .. name,
       shown_times = prefix .. 'shown-times:' .. name,
@@ -19,6 +21,12 @@ local function member_of(name)
     }
   end
   return touched[name]
+end
+
+-- As the script found it.
+local function meta_of(member)
+  member.found = member.found or read(member.meta, 'offset', 'watch_offset', 'source')
+  return member.found
 end
 
 -- Offsets are reused after a restart or failover that loses writes. So a ring has the time of
@@ -46,7 +54,10 @@ end
 local function free_in(member, account)
   if not member.free[account] then
     local fact = get_fact(member, account)
-    member.free[account] = fact and cjson.decode(fact).free or {}
+    -- A node's fact begins with what it has free, and goes on to list all its pods.
+    local cut = fact and fact:sub(1, 8) == '{"free":' and fact:find('},"pods":{', 1, true)
+    local whole = fact and not cut and cjson.decode(fact).free
+    member.free[account] = cut and cjson.decode(fact:sub(9, cut)) or whole or NOTHING
   end
   return member.free[account]
 end
@@ -54,7 +65,7 @@ end
 -- The sum of all holds on a node, quota or summary. MessagePack keeps large numbers exact.
 local function held_in(member, account)
   if not member.held[account] then
-    local packed = call('HGET', prefix .. 'held:' .. member.name, account)
+    local packed = call('HGET', member.sums, account)
     member.held[account] = packed and cmsgpack.unpack(packed) or {holds = 0, amounts = {}}
   end
   return member.held[account]
@@ -117,8 +128,8 @@ local function save_held(member)
       append(removed, account)
     end
   end
-  call_each('HSET', prefix .. 'held:' .. member.name, set)
-  call_each('HDEL', prefix .. 'held:' .. member.name, removed)
+  call_each('HSET', member.sums, set)
+  call_each('HDEL', member.sums, removed)
 end
 
 -- The log names each changed field once, at its latest offset. Only removed fields could grow
@@ -136,14 +147,15 @@ local function drop_tombstones(member)
 end
 
 local function save_member(member)
-  local offset = call('HINCRBY', member.meta, 'offset', 1)
-  if offset == 1 then call('HSET', member.meta, 'born', moment, 'floor', 1) end
+  local offset = (tonumber(meta_of(member).offset) or 0) + 1
+  local score = string.format('%d', offset)
+  local meta = offset == 1 and {'offset', score, 'born', moment, 'floor', score} or {'offset', score}
+  if member.holds_changed then append(meta, 'holds_offset', score) end
+  if member.watched_by_hold then append(meta, 'watch_offset', score) end
+  call('HSET', member.meta, unpack(meta))
   call('SETRANGE', prefix .. 'marks:' .. member.name, offset % KEPT_MARKS * 8, moment:sub(-8))
-  if member.holds_changed then call('HSET', member.meta, 'holds_offset', offset) end
-  if member.watched_by_hold then call('HSET', member.meta, 'watch_offset', offset) end
 
   local set, removed, logged, gone, ended = {}, {}, {}, {}, {}
-  local score = tostring(offset)
   for field, value in pairs(member.writes) do
     append(logged, score, field)
     if value then
@@ -168,11 +180,13 @@ local function save_member(member)
 end
 
 local function save_members()
-  local freed, changed = false, false
-  for _, member in pairs(touched) do
+  local changed = false
+  for name, member in pairs(touched) do
     if next(member.writes) then save_member(member) end
-    freed, changed = freed or member.freed, changed or member.facts_changed
+    if member.freed then room_grew(name) end
+    changed = changed or member.facts_changed
   end
-  if freed or changed then note_change(freed) end
+  -- A timed retry is skipped where nothing has changed.
+  if changed then call('HINCRBY', STATE, 'changes', 1) end
   touched = {}
 end

@@ -4,7 +4,6 @@
 -- has shown the pods, and the member's figures are known to be newer than that status.
 -- uses: members/facts
 
-local SUMMARY = 'summary'
 -- Figures that arrive this soon after a status may have been taken before it.
 local CROSSING_SECONDS = 2
 -- Karmada takes a summary every 10 s and writes it if it differs, so by now none is on its way.
@@ -157,7 +156,7 @@ end
 
 -- `summary` is from `summary_of`.
 local function take_summary(name, summary)
-  local member, text = member_of(name), summary.fact and blob(summary.fact) or false
+  local member, text = member_of(name), summary.text or false
   local meta = read(member.meta, 'source', 'reported', 'ready', 'unbound')
   local decides, before = goes_by_summary(meta), get_fact(member, SUMMARY)
   local old, new = before and cjson.decode(before), text and cjson.decode(text)

@@ -1,0 +1,92 @@
+-- The commit's check that the room a wave saw is still there, and its taking of that room.
+-- A `swap` is one binding's change of hold in one member: {member, old, new, text}. To spare
+-- decoding `text`, `new` has only its `debits`, and whether it `watches` other pods.
+-- uses: members/facts
+
+-- The marks and watches of holds that others have changed since this wave read the member.
+local function rivals(member)
+  if member.rivals then return member.rivals end
+  local seen = {marks = {}, watches = {}}
+  for _, field in ipairs(call('ZRANGEBYSCORE', member.log, '(' .. args.offsets[member.name], '+inf')) do
+    local key = field:sub(1, #HOLD) == HOLD and field:sub(#HOLD + 1)
+    local hold = key and call('HGET', record_of(key), 'decided_in') ~= args.wave and get_hold(member, key)
+    if hold then
+      seen.marks['*'] = true
+      for _, mark in ipairs(hold.marks or {}) do seen.marks[mark] = true end
+      for _, watch in ipairs(hold.watches or {}) do seen.watches[watch] = true end
+    end
+  end
+  member.rivals = seen
+  return seen
+end
+
+local function meets_rival(swap)
+  local member = swap.member
+  if not swap.new.watches and (tonumber(meta_of(member).watch_offset) or 0) <= args.offsets[member.name] then
+    return false
+  end
+  local seen, hold = rivals(member), cjson.decode(swap.text)
+  for _, watch in ipairs(hold.watches or NOTHING) do
+    if seen.marks[watch] then return true end
+  end
+  for _, mark in ipairs(hold.marks or NOTHING) do
+    if seen.watches[mark] then return true end
+  end
+  return seen.watches['*']
+end
+
+-- A watched member that has fallen back on its summary still has the holds on its nodes.
+local function held_on_nodes(member)
+  if not member.held_on_nodes then
+    local sums = {}
+    for _, account in ipairs(meta_of(member).source and call('HKEYS', member.sums) or NOTHING) do
+      for resource, amount in pairs(account:sub(1, 5) == 'load/' and held_in(member, account).amounts or NOTHING) do
+        sums[resource] = (sums[resource] or 0) + amount
+      end
+    end
+    member.held_on_nodes = sums
+  end
+  return member.held_on_nodes
+end
+
+-- Says what no longer has room for the part of the new hold that the old one does not have.
+local function obstacle(swap)
+  local member, grows = swap.member, false
+  for account, amounts in pairs(swap.new.debits) do
+    local free, held = free_in(member, account), held_in(member, account).amounts
+    local had = swap.old and swap.old.debits[account] or NOTHING
+    local beside = account == SUMMARY and held_on_nodes(member) or NOTHING
+    for resource, amount in pairs(amounts) do
+      local more = amount - (had[resource] or 0)
+      if more > 0 then
+        if (free[resource] or 0) - (held[resource] or 0) - (beside[resource] or 0) < more then
+          return resource .. ' on ' .. account .. ' of ' .. member.name
+        end
+        grows = true
+      end
+    end
+  end
+  if grows and meets_rival(swap) then return 'the pod rules of ' .. member.name end
+end
+
+local function frees_room(old, new)
+  for account, amounts in pairs(old.debits) do
+    local kept = new and new.debits[account] or NOTHING
+    for resource, amount in pairs(amounts) do
+      if (kept[resource] or 0) < amount then return true end
+    end
+  end
+end
+
+local held_at = string.format('%.3f', now)
+
+local function take_room(key, swap)
+  local member = swap.member
+  if swap.old or swap.new then swap_hold(member, key, swap.old, swap.new, swap.text) end
+  if swap.old and frees_room(swap.old, swap.new) then
+    member.freed = true
+    -- The pods that its status has shown may be the ones that now go.
+    forget_shown(member, key)
+  end
+  if swap.new then append(member.new_holds, held_at, key) end
+end

@@ -70,7 +70,7 @@ class Workload(View):
 
     @model_validator(mode="after")
     def _can_be_read(self) -> Self:
-        _ = self.replicas, self.components
+        _ = self.components if self.replicas is None else self.template
         return self
 
     @cached_property

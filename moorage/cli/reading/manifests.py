@@ -1,4 +1,4 @@
-"""The clusters, bindings, policies, overrides and workloads that `-f` names."""
+"""The clusters, bindings, policies, budgets and workloads that `-f` names."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from moorage.api.base import describe
 from moorage.api.binding import BINDING_API_VERSION, Binding
+from moorage.api.budget import BUDGET_KIND, Budget
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
 from moorage.api.kinds.table import kind_of
@@ -31,6 +32,7 @@ T = TypeVar("T")
 
 _BINDING_KINDS = ("ResourceBinding", "ClusterResourceBinding")
 _POLICY_KINDS = ("PropagationPolicy", "ClusterPropagationPolicy")
+_UNCOUNTED = "not counted; a budget limits only pods and their requests"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +69,7 @@ class Manifests:
         self.bindings: Objects[Binding] = Objects()
         self.policies: Objects[Policy] = Objects()
         self.overrides: Objects[OverridePolicy] = Objects()
+        self.budgets: Objects[Budget] = Objects()
         self.workloads: Objects[Workload] = Objects()
         """Every other object, under its `resource_key`."""
         self.priorities: dict[str, int] = {}
@@ -90,6 +93,10 @@ class Manifests:
             override = OverridePolicy.parse(found.document)
             _warn_of(unknown_override_fields(found.document["spec"]), found)
             self.overrides.add(override.key, override, found)
+        elif found.is_a([BUDGET_KIND], "policy.karmada.io"):
+            budget = Budget.parse(found.document)
+            _warn_of((f"spec.overall.{key}: {_UNCOUNTED}" for key in budget.uncounted), found)
+            self.budgets.add(budget.key, budget, found)
         else:
             self._add_workload(found)
 

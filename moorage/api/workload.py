@@ -1,5 +1,6 @@
 """The object that a binding places, cut down to what scheduling needs."""
 
+import random
 from functools import cached_property
 from typing import Any, Self
 
@@ -71,13 +72,14 @@ class Workload(View):
     @model_validator(mode="after")
     def _can_be_read(self) -> Self:
         _ = self.components if self.replicas is None else self.template
+        _ = self.pods_to_finish
         return self
 
     @cached_property
     def replicas(self) -> int | None:
         """How many pods it runs at once, or `None` for a kind whose pods cannot be divided."""
         kind = self._kind
-        return self._reading(kind).replicas(kind.pods) if kind and kind.pods else None
+        return self._reading(kind).count(kind.pods.replicas) if kind and kind.pods else None
 
     @cached_property
     def template(self) -> PodTemplate | None:
@@ -99,6 +101,14 @@ class Workload(View):
         elif self.template and self.replicas:
             found = [Component(self.metadata.name, self.replicas, self.template)]
         return tuple(component for component in found if component.replicas)
+
+    @property
+    def pods_to_finish(self) -> int | None:
+        """It has finished once so many pods have succeeded and none is left, if its pods tell."""
+        kind = self._kind
+        if kind and kind.finished and kind.finished.succeeded_pods:
+            return self._reading(kind).count(kind.finished.succeeded_pods)
+        return None
 
     def with_template(self, template: PodTemplate) -> "Workload":
         """A workload that has one pod template, with this one in its place."""
@@ -149,6 +159,11 @@ def _kept(spec: Any, kind: Kind | None) -> Any:
 
 def _template(data: Any) -> PodTemplate:
     return PodTemplate.parse_field(data, "spec.template")
+
+
+def generated_name(prefix: str) -> str:
+    """What an API server makes of `generateName`."""
+    return prefix[:58] + "".join(random.SystemRandom().choices("bcdfghjklmnpqrstvwxz2456789", k=5))
 
 
 def fields_read(api_version: str, kind: str) -> Fields:

@@ -37,20 +37,20 @@ class Reading:
             for key, reading in self._items(pods):
                 if reading._value(pods.when) and (template := reading.template(pods)):
                     name = reading._text(pods.name_from) or key or pods.name
-                    yield Component(name, reading.replicas(pods), template)
+                    yield Component(name, reading.count(pods.replicas), template)
 
-    def replicas(self, pods: Pods) -> int:
-        formula = compiled(pods.replicas)
+    def count(self, text: str) -> int:
+        formula = compiled(text)
         for path in formula.paths:
             value = dig(self._values, path)
             if value is not None and (type(value) is not int or not 0 <= value <= MAX_COUNT):
                 raise InvalidInput(
                     f"{self._place(path)}: should be a whole number from 0 to {MAX_COUNT}"
                 )
-        count = self._value(pods.replicas)
+        count = self._value(text)
         if isinstance(count, int) and count <= MAX_COUNT:
             return max(int(count), 0)
-        fields = ", ".join(dict.fromkeys(map(self._place, formula.paths))) or pods.replicas
+        fields = ", ".join(dict.fromkeys(map(self._place, formula.paths))) or text
         problem = f"makes more than {MAX_COUNT} pods" if isinstance(count, int) else "missing"
         raise InvalidInput(f"{fields}: {problem}")
 

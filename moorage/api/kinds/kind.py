@@ -120,6 +120,8 @@ class Ending(_Entry):
     conditions: list[str] = Field(default_factory=list)
     field: FieldPath | None = None
     values: list[str] = Field(default_factory=list)
+    succeeded_pods: Formula | None = None
+    """Without its status: how many of its pods must have succeeded, with none left running."""
 
     @model_validator(mode="after")
     def _is_in_the_status(self) -> Self:
@@ -184,6 +186,9 @@ class Kind(_Entry):
             for text, kept in pods.reads():
                 for path in compiled(text).paths if text else ():
                     graft(tree, _resolved(path, names, where), kept)
+        if self.finished and self.finished.succeeded_pods:
+            for path in compiled(self.finished.succeeded_pods).paths:
+                graft(tree, _resolved(path, self._short_names(), "finished"), {})
         return tree.get("spec", {})
 
     def _short_names(self) -> dict[str, Path]:

@@ -3,7 +3,7 @@
 - group: ""
   kind: Pod
   pods: {template: spec.template}  # A Pod is read as its own template.
-  finished: {field: status.phase, values: [Succeeded, Failed]}
+  finished: {field: status.phase, values: [Succeeded, Failed], succeededPods: 1}
 
 - group: apps
   kind: Deployment
@@ -28,7 +28,9 @@
     replicas: min(first(spec.parallelism, 1), spec.completions)
     template: spec.template
     labels: {job-name: metadata.name, batch.kubernetes.io/job-name: metadata.name}
-  finished: {conditions: [Complete, Failed]}
+  finished:
+    conditions: [Complete, Failed]
+    succeededPods: first(spec.completions, 1)
 
 - group: apps.kruise.io
   kind: CloneSet

@@ -16,7 +16,7 @@ from moorage.api.member import PriorityClass
 from moorage.api.meta import join_key
 from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.api.policy import Policy
-from moorage.api.workload import Workload
+from moorage.api.workload import Workload, generated_name
 from moorage.cli.reading.files import STDIN, files_in, located, name_of, read_objects
 from moorage.cli.reading.found import Found, Sighting
 from moorage.cli.reading.limits import MAX_MANIFEST_FILE
@@ -64,7 +64,8 @@ class Objects(Generic[T]):
 
 
 class Manifests:
-    def __init__(self) -> None:
+    def __init__(self, random_names: bool = False) -> None:
+        self._random_names = random_names
         self.clusters: Objects[Cluster] = Objects()
         self.bindings: Objects[Binding] = Objects()
         self.policies: Objects[Policy] = Objects()
@@ -131,7 +132,9 @@ class Manifests:
             self.priorities[workload.metadata.name] = PriorityClass.parse(document).value
 
     def _generated(self, prefix: str) -> str:
-        """Stands for the API server's random name. The same input gets the same names."""
+        """Stands for the API server's random name. By default the same input gets the same."""
+        if self._random_names:
+            return generated_name(prefix)
         self._prefixes[prefix] += 1
         return f"{prefix[:58]}{self._prefixes[prefix]:05}"
 
@@ -140,8 +143,8 @@ def resource_key(api_version: str, kind: str, namespace: str, name: str) -> str:
     return join_key(f"{kind}.{api_version.rpartition('/')[0]}", namespace, name)
 
 
-def read_manifests(paths: Iterable[Path]) -> Manifests:
-    manifests = Manifests()
+def read_manifests(paths: Iterable[Path], random_names: bool = False) -> Manifests:
+    manifests = Manifests(random_names)
     files, empty = list(_files(paths)), []
     with progress("Reading") as report:
         for path in files:

@@ -123,14 +123,12 @@ def derive_binding(
         ]
     if namespace:
         spec |= _present(workloadAffinityGroups=_groups(placement, meta.labels))
-    # Names of roles may hold colons, which a binding's may not.
-    name = f"{meta.name}-{workload.kind}".lower().replace(":", ".")
     return Binding.parse(
         {
             "apiVersion": BINDING_API_VERSION,
             "kind": "ResourceBinding" if namespace else "ClusterResourceBinding",
             "metadata": _present(
-                name=name,
+                name=binding_name(workload.kind, meta.name),
                 namespace=namespace,
                 labels=meta.labels,
                 creationTimestamp=meta.creation_timestamp,
@@ -138,6 +136,11 @@ def derive_binding(
             "spec": spec,
         }
     )
+
+
+def binding_name(kind: str, name: str) -> str:
+    # Names of roles may hold colons, which a binding's may not.
+    return f"{name}-{kind}".lower().replace(":", ".")
 
 
 def _present(**fields: object) -> Json:

@@ -1,0 +1,72 @@
+"""The event for a workload that is submitted with no policy."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from moorage.api.base import describe
+from moorage.api.errors import InvalidInput
+from moorage.api.events import Event
+from moorage.api.policy import Policy
+from moorage.api.workload import Workload, generated_name
+from moorage.estimate.facts import PRIORITY_CLASS
+from moorage.place.inputs.derive import derive_binding, inherit_annotations
+from moorage.store.connection import Store
+
+_ONE_CLUSTER = {
+    "spreadConstraints": [{"spreadByField": "cluster", "minGroups": 1, "maxGroups": 1}],
+    "replicaScheduling": {
+        "replicaSchedulingType": "Divided",
+        "replicaDivisionPreference": "Aggregated",
+    },
+}
+_ANNOTATIONS = {"moorage/strict": "true", "moorage/keep-room": "true", "moorage/prefer": "tightest"}
+
+
+def submission(
+    store: Store,
+    workload: Workload | Mapping[str, Any],
+    placement: Mapping[str, Any] | None = None,
+    priority: int | None = None,
+    classes: Mapping[str, int] | None = None,
+) -> Event:
+    """`classes` are PriorityClasses' values that overrule those of the members."""
+    run = _new_run(workload.to_dict() if isinstance(workload, Workload) else workload)
+    if not run.components:
+        raise InvalidInput(
+            f"{describe(run.to_dict())}: it has no pods that can be counted, so it is not submitted"
+        )
+    if priority is None:
+        values = (_value(store, name, classes or {}) for name in priority_classes(run))
+        priority = min((value for value in values if value is not None), default=None)
+    selector = {"apiVersion": run.api_version, "kind": run.kind}
+    spec = {"resourceSelectors": [selector], "placement": placement or _ONE_CLUSTER}
+    policy = {"kind": "PropagationPolicy", "metadata": {"name": run.metadata.name}, "spec": spec}
+    binding = derive_binding(run, Policy.parse(policy), priority)
+    return Event(binding, inherit_annotations(run, _ANNOTATIONS))
+
+
+def priority_classes(workload: Workload) -> set[str]:
+    return {c.template.spec.priority_class_name for c in workload.components} - {""}
+
+
+def _new_run(manifest: Any) -> Workload:
+    """A manifest that was exported from an earlier run has neither its end nor its age."""
+    if not isinstance(manifest, Mapping) or not isinstance(manifest.get("metadata"), Mapping):
+        return Workload.parse(manifest)
+    metadata = {**manifest["metadata"], "creationTimestamp": None}
+    if not metadata.get("name") and isinstance(prefix := metadata.get("generateName"), str):
+        metadata["name"] = generated_name(prefix)
+    return Workload.parse({**manifest, "metadata": metadata, "status": None, "finished": None})
+
+
+def _value(store: Store, name: str, classes: Mapping[str, int]) -> int | None:
+    """The lowest that any member gives the class."""
+    if name in classes:
+        return classes[name]
+    with store.reaching(), store.redis.pipeline(transaction=False) as pipeline:
+        for member in store.redis.sdiff(store.key("members"), store.key("removed")):
+            pipeline.hget(store.key(f"facts:{member.decode()}"), PRIORITY_CLASS + name)
+        found = [orjson.loads(fact).get("value", 0) for fact in pipeline.execute() if fact]
+    return min(found, default=None)

@@ -68,6 +68,8 @@ class Wake:
     """The units that it waits to find there."""
     timer: Literal["", "quick", "slow"] = ""
     """Trying again: soon after a fault, and ever more rarely while it waits for room."""
+    at: float | None = None
+    """The time for a failback or a delayed move."""
 
 
 class Refusal(Exception):

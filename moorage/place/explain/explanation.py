@@ -25,7 +25,7 @@ from moorage.place.steps.ask import ask_of
 from moorage.place.steps.decide import rejections, terms
 from moorage.place.steps.due import has_failed
 from moorage.place.wave.jobs import Entry, Job, prepare, ranking_request, room_request
-from moorage.place.wave.plan import counted_room
+from moorage.place.wave.plan import counted_room, decide_here
 from moorage.place.wave.snapshot import Snapshot
 
 
@@ -95,6 +95,8 @@ def explanation_of(entry: Entry, snapshot: Snapshot) -> Explanation:
     estimates = {row.name: row.estimate for row in rows if row.estimate}
     notes = [note for name in estimates if name not in rejected for note in estimates[name].notes]
     notes += _absent_clusters(binding, snapshot.fleet)
+    if job.movable or (job.due and snapshot.moves_left is not None):
+        notes += _due_move(job, snapshot)
     changes = []
     if has_failed(binding):
         trial = Trial(binding, snapshot.fleet, _situation(job, snapshot), job.options)
@@ -117,6 +119,13 @@ def _rejected(binding: Binding, snapshot: Snapshot) -> dict[str, Rejection]:
             if name in also
         }
     return rejected
+
+
+def _due_move(job: Job, snapshot: Snapshot) -> list[str]:
+    (outcome,) = decide_here([job.entry], snapshot)
+    if outcome.moves:
+        return [f"A move is due ({outcome.cause})."]
+    return [outcome.waiting] if outcome.waiting else []
 
 
 def _absent_clusters(binding: Binding, fleet: Fleet) -> list[str]:

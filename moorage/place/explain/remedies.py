@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -159,6 +160,10 @@ def _tolerating(more: list[Toleration]) -> Callable[[Trial], Trial]:
 
 def _mended_clusters(trial: Trial) -> Iterator[Relaxation]:
     rejected = rejections(trial.binding, trial.fleet, trial.situation)
+    cordons = trial.fleet.cordons
+    for name in list(cordons)[:_CLUSTERS_TRIED]:
+        opened = trial.fleet.with_cordons({n: state for n, state in cordons.items() if n != name})
+        yield f"run moorage uncordon {name}", partial(replace, fleet=opened)
     if lacking := [name for name, why in rejected.items() if why.filter == "API"]:
         resource = trial.binding.spec.resource
         serving = trial.fleet.with_clusters(

@@ -20,16 +20,24 @@ class Fleet:
     """Never changes, so it can remember how its clusters fare under recent placements."""
 
     def __init__(
-        self, clusters: Iterable[Cluster], overrides: Iterable[OverridePolicy] = ()
+        self,
+        clusters: Iterable[Cluster],
+        overrides: Iterable[OverridePolicy] = (),
+        cordons: Mapping[str, str] | None = None,
     ) -> None:
         self.clusters: Mapping[str, Cluster] = {
             cluster.name: cluster for cluster in sorted(clusters, key=lambda c: c.name)
         }
         self.overrides = Overrides(overrides, self.clusters)
+        self.cordons = cordons or {}
+        """By cluster: `cordoned`, `draining`, or `emptied` once no workload is left to drain."""
         self._screens: dict[tuple[object, ...], Screens] = {}
 
     def with_clusters(self, clusters: Iterable[Cluster]) -> "Fleet":
-        return Fleet(clusters, self.overrides.policies)
+        return Fleet(clusters, self.overrides.policies, self.cordons)
+
+    def with_cordons(self, cordons: Mapping[str, str]) -> "Fleet":
+        return Fleet(self.clusters.values(), self.overrides.policies, cordons)
 
     def screens(self, binding: Binding) -> Screens:
         """A screen for each of `clusterAffinities` in order, or else one under `None`."""
@@ -45,7 +53,9 @@ class Fleet:
                 alone: dict[str, object] = {"overflow_affinities": []}
                 terms = {name: term.model_copy(update=alone) for name, term in terms.items()}
             screens = self._screens[key] = {
-                name: screen_clusters(self.clusters, Query(placement, term, *asked))
+                name: screen_clusters(
+                    self.clusters, Query(placement, term, *asked, self.cordons.keys())
+                )
                 for name, term in (terms.items() or [(None, None)])
             }
         return screens

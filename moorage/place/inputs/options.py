@@ -19,6 +19,7 @@ STRICT = f"{ANNOTATION_PREFIX}strict"
 PARTIAL = f"{ANNOTATION_PREFIX}partial"
 BOUNDS = f"{ANNOTATION_PREFIX}replica-bounds"
 PREFER = f"{ANNOTATION_PREFIX}prefer"
+FAILBACK = f"{ANNOTATION_PREFIX}failback"
 _KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER)
 
 TIGHTEST, LOWEST = "tightest", "lowest:"
@@ -47,8 +48,14 @@ class Options:
     """By cluster name, with `*` for every cluster that is not named."""
     prefer: str = ""
     """`tightest` or `lowest:LABEL`, or empty for Karmada's ranking."""
+    failback: int | None = None
+    """Seconds for which an earlier affinity term must have been able to take it."""
     keeps_empty_targets: bool = False
     """Selected clusters that get no replica are listed all the same."""
+    unlisted_pods: bool = False
+    """Its workload runs pods, whether or not the binding lists any."""
+    moving: bool = False
+    """It could stay where it is, so it goes only where it fits."""
 
     def bound(self, cluster: str) -> Bound:
         return self.bounds.get(cluster) or self.bounds.get("*") or _UNBOUNDED
@@ -68,6 +75,7 @@ def options_of(binding: Binding, workload: Workload | None, rules: Rules) -> Opt
             partial=_switch(annotations, PARTIAL, rules.partial),
             bounds=_bounds(annotations[BOUNDS]) if BOUNDS in annotations else {},
             prefer=_preference(annotations[PREFER]) if PREFER in annotations else "",
+            unlisted_pods=bool(workload and workload.components),
             keeps_empty_targets=rules.keep_empty_targets
             or annotations.get(BRIDGE_KEEPS_EMPTY_TARGETS) == "true",
         )

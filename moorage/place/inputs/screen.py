@@ -29,6 +29,7 @@ class Query:
     kind: str
     disabled: Set[str]
     """The plugins that are turned off."""
+    cordoned: Set[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +110,10 @@ def _taints(query: Query, cluster: Cluster) -> str | None:
     return f"had untolerated taint {{{taint}}}" if taint else None
 
 
+def _cordon(query: Query, cluster: Cluster) -> str | None:
+    return "are cordoned" if cluster.name in query.cordoned else None
+
+
 @dataclass(frozen=True, slots=True)
 class Filter:
     name: str
@@ -123,6 +128,7 @@ FILTERS = (
     Filter("Eviction", None, _deleted, spares_current_targets=False),
     Filter("Affinity", "ClusterAffinity", _affinity, spares_current_targets=False),
     Filter("Topology", "SpreadConstraint", _topology, spares_current_targets=False),
+    Filter("Cordon", None, _cordon, spares_current_targets=True),
     Filter("API", "APIEnablement", _api, spares_current_targets=True),
     Filter("Taints", "TaintToleration", _taints, spares_current_targets=True),
 )

@@ -43,7 +43,8 @@ class Ask:
     @property
     def minds_room(self) -> bool:
         """Whether no cluster may get more than it has room for."""
-        return self.options.strict or (self.strategy in BY_ROOM and not self.whole)
+        options = self.options
+        return options.strict or options.moving or (self.strategy in BY_ROOM and not self.whole)
 
     @property
     def growing(self) -> bool:
@@ -55,7 +56,8 @@ def ask_of(binding: Binding, options: Options) -> Ask:
     placement = checked(binding.spec.placement)
     strategy = strategy_of(placement)
     whole = not is_divided(binding)
-    count = int(not is_non_workload(binding)) if whole else binding.spec.replicas
+    runs_pods = not is_non_workload(binding) or (options.strict and options.unlisted_pods)
+    count = int(runs_pods) if whole else binding.spec.replicas
     ignores_spread = strategy is Strategy.STATIC and not options.strict
     need = 1 if whole and is_set(binding) else binding.spec.replicas
     fresh = is_fresh(binding)

@@ -7,10 +7,10 @@ from dataclasses import replace
 from moorage.api.binding import Binding, Reason
 from moorage.place.decision import Decision, Refusal, Situation
 from moorage.place.inputs.demand import is_set
-from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.fleet import Fleet, Screens
 from moorage.place.inputs.options import BOUNDS, Options
-from moorage.place.inputs.placement import BY_ROOM
-from moorage.place.inputs.screen import Rejection, Screen
+from moorage.place.inputs.placement import BY_ROOM, strategy_of
+from moorage.place.inputs.screen import Rejection
 from moorage.place.steps import filters
 from moorage.place.steps.ask import Ask, ask_of
 from moorage.place.steps.divide import NOT_ENOUGH, divide
@@ -23,13 +23,14 @@ SCHEDULED_MESSAGE = "Binding has been scheduled successfully."
 _MOST_LISTED = 10
 
 
-def candidates(binding: Binding, fleet: Fleet) -> Sequence[str]:
+def candidates(binding: Binding, fleet: Fleet, every_term: bool = False) -> Sequence[str]:
     """Every cluster whose room could matter to the decision, by name."""
-    admitted = [filters.admitted(binding, screen) for screen in terms(binding, fleet).values()]
+    screens = fleet.screens(binding) if every_term else terms(binding, fleet)
+    admitted = [filters.admitted(binding, screen) for screen in screens.values()]
     return admitted[0] if len(admitted) == 1 else sorted(set().union(*admitted))
 
 
-def terms(binding: Binding, fleet: Fleet) -> Mapping[str | None, Screen]:
+def terms(binding: Binding, fleet: Fleet) -> Screens:
     """The affinity terms that a decision tries, in order. `None` names the only one."""
     if binding.spec.placement is None:
         return {}
@@ -54,16 +55,23 @@ def rejections(
 def decide(
     binding: Binding, fleet: Fleet, situation: Situation, options: Options, _: object = None
 ) -> Decision:
+    if _is_settled(binding, fleet, situation, options):
+        return Decision(Reason.SUCCESS, SCHEDULED_MESSAGE, binding.targets)
+    return decide_under(terms(binding, fleet), binding, situation, options)
+
+
+def decide_under(
+    screens: Screens, binding: Binding, situation: Situation, options: Options
+) -> Decision:
+    """With the first of these affinity terms that succeeds."""
     try:
         ask = ask_of(binding, options)
     except Refusal as refusal:
         return Decision(refusal.reason, refusal.message)
-    if _is_settled(ask, fleet, situation):
-        return Decision(Reason.SUCCESS, SCHEDULED_MESSAGE, binding.targets)
 
     rankings: dict[str | None, Ranking] = {}
     failures: list[Decision] = []
-    for term, screen in terms(binding, fleet).items():
+    for term, screen in screens.items():
         names = filters.eligible(binding, screen, situation)
         ranking = rank(ask, shortlist(ask, names, screen, situation), screen, situation)
         try:
@@ -77,14 +85,13 @@ def decide(
     return _reported(in_part, failures, situation)
 
 
-def _is_settled(ask: Ask, fleet: Fleet, situation: Situation) -> bool:
+def _is_settled(binding: Binding, fleet: Fleet, situation: Situation, options: Options) -> bool:
     """Whether its targets are right as they are, as when a change that failed is taken back."""
-    return (
-        ask.steady
-        and not follows_fleet(ask.binding)
-        and not situation.resized
-        and not (situation.stuck and ask.strategy in BY_ROOM)
-        and not why_outdated(ask.binding, fleet, ask.options)
+    return not (
+        why_outdated(binding, fleet, options)
+        or follows_fleet(binding)
+        or situation.resized
+        or (situation.stuck and strategy_of(binding.spec.placement) in BY_ROOM)
     )
 
 
@@ -122,7 +129,9 @@ def _failure(ask: Ask, ranking: Ranking, refusal: Refusal) -> Decision:
         return Decision(refusal.reason, refusal.message, targets={})
     if not refusal.shortfall:
         return Decision(refusal.reason, refusal.message)
-    names, message = set(ranking.names), refusal.message
+    names, message = set(ranking.names) - ranking.screen.query.cordoned, refusal.message
+    if cordoned := sorted(ranking.screen.query.cordoned & ranking.screen.only_if_current):
+        message = _also(message, f"Cordoned: {_listed(cordoned)}.")
     if ask.options.strict and not ranking.situation.resized:
         names -= ranking.screen.tainted
     if ranking.weight and not ask.whole and not ranking.screen.tiers:

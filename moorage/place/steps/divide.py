@@ -57,7 +57,7 @@ def _copies(ask: Ask, ranking: Ranking, selected: list[str]) -> Shares:
                 f"which {BOUNDS} does not allow.",
             )
     limits = replace(limits_of(ask, ranking, selected), low={})
-    if ask.options.strict or not ranking.screen.tiers:
+    if ask.minds_room or not ranking.screen.tiers:
         return _duplicated(ask, ranking, selected, limits, ask.count)
     _check_fit(ask, ranking, selected, limits)
     return _share_out(ask, ranking, selected, limits, ask.count)

@@ -1,5 +1,6 @@
 """When a binding is decided, and when it is left as it is."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from moorage.api.base import Json, to_seconds
@@ -75,6 +76,19 @@ def why_outdated(binding: Binding, fleet: Fleet, options: Options | None) -> str
     if options is not None and _breaks_bounds(binding, fleet, options):
         return "its bounds changed"
     return ""
+
+
+def loses_to_the_fleet(
+    binding: Binding, fleet: Fleet, options: Options, targets: Mapping[str, int]
+) -> bool:
+    """Whether going to these targets takes away replicas that its owner did not ask to move."""
+    lost = {name for name, has in binding.targets.items() if targets.get(name, -1) < has}
+    lost -= evicted_from(binding)
+    if not lost or placement_changed(binding) or is_fresh(binding):
+        return False
+    if _size_changed(binding) or _breaks_bounds(binding, fleet, options):
+        return not lost.issubset(_admitted_now(binding, fleet))
+    return True
 
 
 def is_fresh(binding: Binding) -> bool:

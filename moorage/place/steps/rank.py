@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from moorage.api.base import MAX_COUNT
 from moorage.place.decision import Situation
-from moorage.place.inputs.demand import units
 from moorage.place.inputs.options import LOWEST, TIGHTEST
 from moorage.place.inputs.placement import BY_ROOM, Strategy
 from moorage.place.inputs.screen import Screen
@@ -63,11 +62,11 @@ def rank(ask: Ask, names: list[str], screen: Screen, situation: Situation) -> Ra
     rooms = situation.rooms if ask.count else dict.fromkeys(names, MAX_COUNT)
     room = {name: rooms.get(name, 0) for name in names}
     current = {name: n for name, n in ask.binding.targets.items() if name in room}
-    have = _keepable(ask, current, situation)
+    barred = _barred(ask, screen) & current.keys()
+    have = _keepable(ask, current, situation, barred)
     if situation.resized:
         room |= {name: max(room[name] - kept, 0) for name, kept in have.items()}
 
-    barred = _barred(ask, screen) & room.keys()
     stuck = situation.stuck.keys() & have.keys() if ask.strategy in BY_ROOM else set()
     room |= dict.fromkeys(barred | stuck, 0)
     total = unbounded = room | {name: room[name] + kept for name, kept in have.items()}
@@ -114,8 +113,10 @@ def _number(text: str) -> float:
     return number if math.isfinite(number) else math.inf
 
 
-def _keepable(ask: Ask, current: dict[str, int], situation: Situation) -> dict[str, int]:
-    have = units(ask.binding, current) if ask.count else {}
+def _keepable(
+    ask: Ask, current: dict[str, int], situation: Situation, barred: Set[str]
+) -> dict[str, int]:
+    have = {} if not ask.count else dict.fromkeys(current, 1) if ask.whole else current
     rooms = situation.rooms
     if situation.resized:
         have = {name: min(kept, rooms.get(name, kept)) for name, kept in have.items()}
@@ -124,13 +125,15 @@ def _keepable(ask: Ask, current: dict[str, int], situation: Situation) -> dict[s
         have = {name: kept for name, kept in have.items() if name not in rooms}
     elif ask.whole and not (ask.steady or ask.options.strict):
         # As in Karmada, a target needs room for another set, unless its room cannot be trusted.
-        counted = rooms.keys() - situation.stuck.keys()
+        counted = rooms.keys() - situation.stuck.keys() - barred
         have = {name: kept for name, kept in have.items() if name not in counted}
     return {name: kept for name, kept in have.items() if kept}
 
 
 def _barred(ask: Ask, screen: Screen) -> Set[str]:
-    return screen.tainted if ask.count and ask.options.strict else set()
+    if not ask.count:
+        return set()
+    return screen.query.cordoned | screen.tainted if ask.options.strict else screen.query.cordoned
 
 
 def _static_weights(names: list[str], screen: Screen) -> dict[str, int]:

@@ -77,14 +77,14 @@ def _able(ask: Ask, ranking: Ranking) -> list[str]:
 
 
 def _able_to_copy(ask: Ask, ranking: Ranking) -> list[str]:
-    strict, tiers = ask.options.strict, ranking.screen.tiers
+    strict, tiers = ask.minds_room, ranking.screen.tiers
     fitting = [
         name
         for name in ranking.names
         if ranking.total[name] >= ask.count or not (strict or name in ranking.closed)
     ]
     if not fitting:
-        rule = f", as {STRICT} requires" if strict else ""
+        rule = f", as {STRICT} requires" if ask.options.strict else ""
         raise Refusal(
             Reason.UNSCHEDULABLE,
             f"{_FAILED}: no cluster has room for the whole workload{rule}.",

@@ -15,11 +15,19 @@ from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
 from moorage.estimate.wave.wave_room import RoomRequest
 from moorage.place.decision import Rules
-from moorage.place.inputs.demand import demand_of, is_set, owner_of, units
+from moorage.place.inputs.demand import (
+    demand_of,
+    is_divided,
+    is_multi_component,
+    is_set,
+    owner_of,
+    units,
+)
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import Options, options_of
 from moorage.place.steps.decide import candidates
 from moorage.place.steps.due import is_left_alone, why_due
+from moorage.place.steps.moving import may_move
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +45,8 @@ class Entry:
     placed_size: str = ""
     """The `size_digest` of what was last placed, if that is known."""
     stuck: Mapping[str, int] = field(default_factory=dict)
+    able_since: Mapping[str, float] = field(default_factory=dict)
+    """As the last wave left it, for `moorage/failback`."""
     claiming: bool = False
     """It has been waiting for room, and may keep freed room from lower priorities."""
     passenger: bool = False
@@ -60,6 +70,12 @@ class Job:
     """What its room is counted in, where that is not what it holds."""
     clusters: Sequence[str] = ()
     """Those whose room must be estimated."""
+    movable: bool = False
+    """A drain or a failback would move it, if it has somewhere to go."""
+
+    @property
+    def is_counted(self) -> bool:
+        return bool(self.demand and (self.due or self.movable or self.resized is not False))
 
 
 def prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
@@ -82,7 +98,8 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     options = options_of(binding, entry.workload, rules)
     demand = demand_of(binding, entry.workload, strict=True)
     # Components are always held as a set, though Karmada's ranking may ignore their requests.
-    unsized = demand and demand.is_set and not is_set(binding, options.strict)
+    movable = may_move(binding, fleet, options)
+    unsized = is_multi_component(binding) and not is_set(binding, options.strict or movable)
     ranked_by = demand_of(binding, entry.workload) if unsized else None
     due = why_due(
         binding,
@@ -94,17 +111,23 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     resized: bool | None = False
     if options.strict and demand and binding.spec.clusters:
         resized = entry.placed_size != size_digest(demand) if entry.placed_size else None
-    clusters = candidates(binding, fleet) if demand and (due or resized is not False) else ()
-    return Job(entry, False, "", due, resized, options, demand, ranked_by, clusters)
+    counted = demand and (due or movable or resized is not False)
+    clusters = candidates(binding, fleet, every_term=movable) if counted else ()
+    return Job(entry, False, "", due, resized, options, demand, ranked_by, clusters, movable)
 
 
 def room_request(job: Job, binding: Binding, replacing: bool = False) -> RoomRequest:
     """The job's call on room, given the targets of `binding`."""
     assert job.demand is not None
-    current = units(binding, binding.targets)
+    current = units_of(binding, binding.targets)
     return RoomRequest(
         binding.key, owner_of(binding), job.demand, current, job.entry.held_in, replacing
     )
+
+
+def units_of(binding: Binding, targets: Mapping[str, int]) -> dict[str, int]:
+    """Units of a job's demand by cluster: replicas, or 1 for a workload that is placed whole."""
+    return units(binding, targets) if is_divided(binding) else dict.fromkeys(targets, 1)
 
 
 def ranking_request(job: Job, request: RoomRequest) -> RoomRequest:
@@ -138,7 +161,7 @@ class Questions:
         indexes: dict[Demand, int] = {}
         by_candidates: dict[tuple[str, ...], set[int]] = defaultdict(set)
         for job in jobs:
-            if job.demand and (job.due or job.resized is not False):
+            if job.is_counted:
                 wanted = by_candidates[tuple(job.clusters)]
                 for demand in filter(None, (job.demand, job.ranked_by)):
                     wanted.add(indexes.setdefault(demand, len(indexes)))

@@ -1,7 +1,7 @@
 """What a wave made of one binding."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from moorage.api.binding import Binding, Reason
@@ -9,6 +9,7 @@ from moorage.estimate.member.hold import Hold
 from moorage.place.decision import Decision, Wake
 from moorage.place.standing import SKIPPED
 from moorage.place.steps.due import follows_fleet
+from moorage.place.steps.moving import NO_MOVE, Move
 from moorage.place.wave.jobs import Job
 
 Holds = Mapping[str, Hold | None]
@@ -25,21 +26,42 @@ class Outcome:
     """The holds that change, by member. `None` releases one."""
     cause: str = ""
     """Why it was decided, in a few words."""
+    moves: int = 0
+    """How many bindings it takes replicas from that their owners did not ask to move."""
+    unmade: Move = NO_MOVE
+    """A move that is due, and is not made yet."""
 
     @property
     def skipped(self) -> bool:
         return self.job.skipped
 
     @property
+    def waiting(self) -> str:
+        """Why a move that is due was not made."""
+        return self.unmade.why
+
+    @property
+    def able_since(self) -> Mapping[str, float]:
+        return self.unmade.able_since
+
+    @property
     def standing(self) -> str:
         """The heading that it is counted under. Waiting for room is no fault, by any reason."""
         if self.decision is None:
-            return SKIPPED if self.skipped else Reason.SUCCESS
+            last = self.binding.scheduled if self.waiting else None
+            return SKIPPED if self.skipped else last.reason if last else Reason.SUCCESS
         waits = self.decision.reason is Reason.SCHEDULER_ERROR and self.decision.lacks_room
         return Reason.UNSCHEDULABLE if waits else self.decision.reason
 
     @property
     def wake(self) -> Wake:
+        wake, move = self._wake_to_decide(), self.unmade
+        if not move.why:
+            return wake
+        room_in = tuple(sorted({*wake.room_in, *move.room_in}))
+        return replace(wake, fleet=True, room_in=room_in, at=move.at)
+
+    def _wake_to_decide(self) -> Wake:
         decision, follows = self.decision, not self.skipped and follows_fleet(self.binding)
         if decision is None or decision.reason is Reason.SUCCESS:
             return Wake(fleet=follows)

@@ -21,6 +21,10 @@ class Snapshot:
     estimator: Estimator
     now: float
     groups: Groups = field(default_factory=dict)
+    moves_left: int | None = None
+    """How many more bindings may lose replicas within this minute, if there is a limit."""
+    next_move_at: float = 0
+    """When one more may, once those have."""
 
     @staticmethod
     def of(

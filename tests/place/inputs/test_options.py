@@ -80,7 +80,6 @@ def test_a_malformed_value_is_refused_by_name(name, text):
 def test_what_runs_no_pods_needs_no_estimate():
     assert demand_of(binding(0), None) is None
     assert demand_of(binding(0, replicaRequirements={}), None) is None
-    assert units(binding(0), {"a": 0}) == {}
 
 
 def test_the_pod_template_wins_over_the_bindings_requirements():

@@ -1,0 +1,99 @@
+"""Moves that Moorage makes of its own accord: off a draining cluster, and back after a failover."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from moorage.api.base import to_timestamp
+from moorage.api.binding import Binding, Reason
+from moorage.api.kinds.table import kind_of
+from moorage.place.decision import Decision, Situation
+from moorage.place.inputs.demand import is_non_workload
+from moorage.place.inputs.fleet import Fleet, Screens
+from moorage.place.inputs.options import FAILBACK, Options
+from moorage.place.steps.decide import decide_under, terms
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A decision that moves the binding now, or else what such a decision waits for."""
+
+    decision: Decision | None = None
+    why: str = ""
+    """The decision's cause, or else a sentence on why the binding stays."""
+    room_in: tuple[str, ...] = ()
+    at: float | None = None
+    able_since: Mapping[str, float] = field(default_factory=dict)
+    """The earlier affinity terms that could take it, each with since when."""
+
+
+NO_MOVE = Move()
+
+
+def may_move(binding: Binding, fleet: Fleet, options: Options) -> bool:
+    return bool(
+        (fleet.cordons and _draining(binding, fleet))
+        or (options.failback is not None and _earlier(binding, fleet))
+    )
+
+
+def weigh_move(
+    binding: Binding,
+    fleet: Fleet,
+    situation: Situation,
+    options: Options,
+    able_since: Mapping[str, float],
+    now: float,
+) -> Move:
+    """Replicas move all at once, and only into room, whatever the strategy."""
+    options = replace(options, moving=True, partial=False)
+    if draining := _draining(binding, fleet):
+        return _drain(binding, fleet, situation, options, draining)
+    assert options.failback is not None
+    able, room_in = {}, set[str]()
+    for term, screen in _earlier(binding, fleet).items():
+        decision = decide_under({term: screen}, binding, situation, options)
+        if decision.reason is not Reason.SUCCESS:
+            room_in.update(decision.wanted)
+        elif now >= (since := able_since.get(term or "", now)) + options.failback:
+            return Move(decision, f"failback to {term}")
+        else:
+            able[term or ""] = since
+    if not able:
+        why = f"Under {FAILBACK} it returns once an earlier affinity term can take it."
+        return Move(None, why, tuple(sorted(room_in)))
+    first = min(able, key=able.__getitem__)
+    at = able[first] + options.failback
+    why = f"Under {FAILBACK} it returns to {first} at {to_timestamp(at)}, if that still takes it."
+    return Move(None, why, tuple(sorted(room_in)), at, able)
+
+
+def _drain(
+    binding: Binding, fleet: Fleet, situation: Situation, options: Options, names: list[str]
+) -> Move:
+    resource, listed = binding.spec.resource, ", ".join(names)
+    kind = kind_of(resource.api_version, resource.kind)
+    if kind and kind.finished:
+        return Move(None, f"It is a job, so it finishes in {listed}.")
+    if is_non_workload(binding):
+        if not (names := [name for name in names if fleet.cordons[name] == "emptied"]):
+            return Move(None, f"It leaves {listed} after the workloads have.")
+        listed = ", ".join(names)
+    # A cordon lets a binding stay on a target, and keeps it off any other cluster.
+    staying = [target for target in binding.spec.clusters if target.name not in names]
+    spec = binding.spec.model_copy(update={"clusters": staying})
+    screens = {**terms(binding, fleet), **_earlier(binding, fleet)}
+    decision = decide_under(screens, binding.model_copy(update={"spec": spec}), situation, options)
+    if decision.reason is Reason.SUCCESS:
+        return Move(decision, f"drain of {listed}")
+    why = f"It stays in {listed} until it has somewhere to go: {decision.message}"
+    return Move(None, why, decision.wanted)
+
+
+def _draining(binding: Binding, fleet: Fleet) -> list[str]:
+    return [name for name in binding.targets if fleet.cordons.get(name) in ("draining", "emptied")]
+
+
+def _earlier(binding: Binding, fleet: Fleet) -> Screens:
+    """The affinity terms ahead of those that a decision tries."""
+    tried = terms(binding, fleet)
+    return {term: screen for term, screen in fleet.screens(binding).items() if term not in tried}

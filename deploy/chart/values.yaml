@@ -38,7 +38,9 @@ worker:
 watcher:
   enabled: false
   replicas: 2
-  # The Secret has a kubeconfig under each of these names.
+  # Watch every member that Karmada lists. The Secret has the kubeconfig for that as `karmada`.
+  karmada: false
+  # Or watch these. The Secret has a kubeconfig under each name.
   members: []
   secret: moorage-members
   resources:

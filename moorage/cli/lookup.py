@@ -4,6 +4,7 @@ from difflib import get_close_matches
 
 from moorage.api.errors import InvalidInput
 from moorage.api.meta import DEFAULT_NAMESPACE
+from moorage.cli.render.terminal import warn
 from moorage.store.bindings.records import Record, all_keys, read_records
 from moorage.store.connection import Store
 
@@ -26,6 +27,14 @@ def find(store: Store, name: str, namespace: str | None) -> Record:
     if records := read_records(store, [key]):
         return records[0]
     raise InvalidInput(not_stored(store, key))
+
+
+def key_to_send(store: Store, name: str, namespace: str | None) -> str:
+    """One that is not stored only gets a warning, since its event may still be on the way."""
+    key = key_of(store, name, namespace)
+    if not read_records(store, [key]):
+        warn(not_stored(store, key))
+    return key
 
 
 def not_stored(store: Store, key: str) -> str:

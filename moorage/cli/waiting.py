@@ -16,6 +16,7 @@ NO_WORKER = (
     "Start one with `moorage worker` or `moorage up`."
 )
 _SECONDS_FOR_A_WORKER_TO_START = 10
+_INTAKE_SECONDS = 60
 _POLL_SECONDS = 0.02
 
 
@@ -59,6 +60,12 @@ def await_intake(store: Store, receipts: Sequence[Receipt], patience: Patience) 
         while receipts and streams.is_queued(store, receipts[-1].event_id):
             patience.check("a worker to read the events")
             time.sleep(_POLL_SECONDS)
+
+
+def await_any_worker(store: Store, receipts: Sequence[Receipt]) -> None:
+    """As `await_intake`, but with no worker it only warns."""
+    if not warn_if_no_worker(store):
+        await_intake(store, receipts, Patience(store, _INTAKE_SECONDS))
 
 
 def await_results(

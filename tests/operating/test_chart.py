@@ -61,6 +61,7 @@ def test_values_reach_the_pods(helm, tmp_path):
         "settings": {"MOORAGE_MAX_BACKLOG": 2_000_000, "MOORAGE_STRICT": True},
         "redis": {"bundled": False, "secret": "mine"},
         "bridge": {"enabled": True, "shadow": True, "extraArgs": ["--scheduler-name=x"]},
+        "watcher": {"enabled": True, "karmada": True},
         "worker": {"nodeSelector": {"pool": "system"}},
     }
     (tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
@@ -71,6 +72,8 @@ def test_values_reach_the_pods(helm, tmp_path):
     assert (env["MOORAGE_MAX_BACKLOG"], env["MOORAGE_STRICT"]) == ("2000000", "true")
     assert env["MOORAGE_REDIS_URL"] == {"secretKeyRef": {"name": "mine", "key": "url"}}
     assert worker["nodeSelector"] == {"pool": "system"}
+    watcher = objects["Deployment", "moorage-watcher"]["spec"]["template"]["spec"]
+    assert watcher["containers"][0]["args"] == ["watch", "--karmada=/etc/moorage/members/karmada"]
     shadow = objects["Deployment", "moorage-bridge"]["spec"]
     assert shadow["replicas"] == 1
     arguments = shadow["template"]["spec"]["containers"][0]["args"]

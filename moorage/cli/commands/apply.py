@@ -30,7 +30,7 @@ def apply(
     output: Output = Format.TABLE,
     redis: RedisUrl = None,
 ) -> None:
-    """Publish clusters, members and bindings to be decided.
+    """Publish clusters, members, policies and bindings to be decided.
 
     Nothing is published unless all of the input is valid.
 
@@ -50,13 +50,16 @@ def apply(
     if not files and members is None:
         raise InvalidInput("there is nothing to apply; give -f PATH or --members DIR")
     with open_store(redis) as store, Client(redis) as client:
-        clusters, deletes, bindings = _events(read_manifests(files or ()), rules_of(store.settings))
+        manifests = read_manifests(files or ())
+        clusters, policies, deletes, bindings = _events(manifests, rules_of(store.settings))
         snapshots = read_members(members)
         # The fleet goes first: deciding on half of it would move workloads for nothing.
-        receipts = publish(store, clusters)
+        receipts = publish(store, [*clusters, *policies])
         _report(store, snapshots)
         receipts += publish(store, [*deletes, *bindings])
-        sent = counted(cluster=clusters, member=snapshots, binding=bindings, deletion=deletes)
+        sent = counted(
+            cluster=clusters, member=snapshots, policy=policies, binding=bindings, deletion=deletes
+        )
         note(f"Published {sent}.")
         if not wait:
             waiting.warn_if_no_worker(store)
@@ -72,24 +75,23 @@ def apply(
     exit_unless_placed(standing, skipped, "`moorage explain NS/NAME` says why, and what to change.")
 
 
-def _events(
-    manifests: "Manifests", rules: "Rules"
-) -> tuple[list["Event"], list["Event"], list["Event"]]:
-    """The events for clusters, for deletions and for bindings, all fit to be published."""
+def _events(manifests: "Manifests", rules: "Rules") -> tuple[list["Event"], ...]:
+    """The events for clusters, policies, deletions and bindings, all fit to be published."""
     from moorage.api.events import Event
     from moorage.cli.reading.work import work_in
-    from moorage.place.wave.deciding import serving_order
+    from moorage.place.queue.order import serving_order
 
     clusters = [Event(cluster) for cluster in manifests.clusters.values()]
-    gone = [entry.value.to_dict() for entry in manifests.clusters.deleted.values()]
-    gone += [entry.value.to_dict() for entry in manifests.bindings.deleted.values()]
+    policies = [Event(policy) for policy in manifests.overrides.values()]
+    sorts = manifests.clusters, manifests.overrides, manifests.bindings
+    gone = [entry.value.to_dict() for objects in sorts for entry in objects.deleted.values()]
     deletes = [Event.parse({"type": "DELETED", "object": obj}) for obj in gone]
     # In this order priority also holds between the batches of a very large input.
     work = sorted(work_in(manifests, rules), key=lambda pair: serving_order(pair[0]))
     bindings = [Event(binding, workload) for binding, workload in work]
-    for event in (*clusters, *deletes, *bindings):
+    for event in (*clusters, *policies, *deletes, *bindings):
         event.to_json()  # refuses one that is too large
-    return clusters, deletes, bindings
+    return clusters, policies, deletes, bindings
 
 
 def _report(store: "Store", snapshots: Mapping[str, "Facts"]) -> None:

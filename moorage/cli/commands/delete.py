@@ -13,60 +13,68 @@ if TYPE_CHECKING:
 
 Names = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[NS/NAME... | cluster NAME...]", help="Bindings, or clusters."),
+    typer.Argument(metavar="[KIND] NAME...", help="Bindings as NS/NAME, or objects of a kind."),
 ]
 
-_TIMEOUT_SECONDS = 60
+_KINDS = {
+    word: kind
+    for kind, *words in [
+        ("Cluster", "clusters"),
+        ("OverridePolicy", "overridepolicies", "op"),
+        ("ClusterOverridePolicy", "clusteroverridepolicies", "cop"),
+    ]
+    for word in (kind.lower(), *words)
+}
+"""By the names that kubectl takes for them."""
 
 
 def delete(
     names: Names = None, files: Files = None, namespace: Namespace = None, redis: RedisUrl = None
 ) -> None:
-    """Forget bindings, or take clusters out of the fleet.
+    """Forget bindings or policies, or take clusters out of the fleet.
 
     A deleted binding frees what it still holds. The bindings on a deleted cluster are decided
-    again, and the cluster stays out until it is published again. With -f, every binding and
-    cluster that `apply` would publish from the files is deleted.
+    again, and the cluster stays out until it is published again. With -f, all that `apply` would
+    publish from the files is deleted.
 
     \b
     Examples:
       moorage delete shop/web-deployment
       moorage delete -f manifests/
       moorage delete cluster edge-1
+      moorage delete overridepolicy shop/larger-in-eu
     """
     from moorage.cli import waiting
+    from moorage.cli.lookup import key_to_send
     from moorage.cli.reading.manifests import read_manifests
     from moorage.cli.reading.work import work_in
     from moorage.client import Client
     from moorage.store.rules import rules_of
 
-    if names in (["cluster"], ["clusters"]) or not (names or files):
+    kind = _KINDS.get(names[0].lower()) if names else None
+    names = (names or [])[1 if kind else 0 :]
+    if not names and (kind or not files):
         raise InvalidInput("there is nothing to delete; give NS/NAME, -f PATH or cluster NAME")
+
     with open_store(redis) as store, Client(redis) as client:
         manifests = read_manifests(files or ())
         keys = [binding.key for binding, _ in work_in(manifests, rules_of(store.settings))]
         clusters = [cluster.name for cluster in manifests.clusters.values()]
-        if names and names[0] in ("cluster", "clusters"):
-            clusters += _clusters(store, names[1:])
-        elif names:
-            keys += [_key(store, name, namespace) for name in names]
+        policies: list[tuple[str, str]] = [(p.kind, p.key) for p in manifests.overrides.values()]
+        if kind == "Cluster":
+            clusters += _clusters(store, names)
+        elif kind:
+            policies += [(kind, _policy_key(store, kind, name, namespace)) for name in names]
+        else:
+            keys += [key_to_send(store, name, namespace) for name in names]
         receipts = [*map(client.delete, keys), *map(client.delete_cluster, clusters)]
-        note(f"Published the deletion of {counted(binding=keys, cluster=clusters)}.")
-        if not waiting.warn_if_no_worker(store):
-            waiting.await_intake(store, receipts, waiting.Patience(store, _TIMEOUT_SECONDS))
+        receipts += [client.delete(key, kind=kind) for kind, key in policies]
+        gone = counted(binding=keys, cluster=clusters, policy=policies)
+        note(f"Published the deletion of {gone}.")
+        waiting.await_any_worker(store, receipts)
 
 
 # What is not stored is deleted all the same, since its event may still be on the way.
-
-
-def _key(store: "Store", name: str, namespace: str | None) -> str:
-    from moorage.cli.lookup import key_of, not_stored
-    from moorage.store.bindings.records import read_records
-
-    key = key_of(store, name, namespace)
-    if not read_records(store, [key]):
-        warn(not_stored(store, key))
-    return key
 
 
 def _clusters(store: "Store", names: list[str]) -> list[str]:
@@ -77,3 +85,17 @@ def _clusters(store: "Store", names: list[str]) -> list[str]:
         if name not in fleet.clusters:
             warn(f"the fleet has no cluster {name}")
     return names
+
+
+def _policy_key(store: "Store", kind: str, name: str, namespace: str | None) -> str:
+    from moorage.api.meta import DEFAULT_NAMESPACE
+    from moorage.cli.lookup import key_of
+    from moorage.store.members.fleet import stored_overrides
+
+    if not kind.startswith("Cluster"):
+        name = key_of(store, name, namespace if "/" in name else namespace or DEFAULT_NAMESPACE)
+    elif "/" in name:
+        raise InvalidInput(f"{name}: a {kind} has no namespace")
+    if name not in stored_overrides(store):
+        warn(f"no {kind} {name} is stored")
+    return name

@@ -168,4 +168,5 @@ def _print_line(cells: Sequence[Cell], *, stderr: bool) -> None:
 def counted(**groups: Sized) -> str:
     """As in `2 clusters, 1 binding`. Empty groups are left out."""
     sizes = {noun: len(group) for noun, group in groups.items() if len(group)}
-    return ", ".join(f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in sizes.items()) or "nothing"
+    words = (f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in sizes.items())
+    return ", ".join(words).replace("policys", "policies") or "nothing"

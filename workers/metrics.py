@@ -38,6 +38,7 @@ def _work(status: Status) -> Iterator[Metric]:
     outcomes = dict.fromkeys([*_REASONS, SKIPPED, UNDECIDED], 0) | status.outcomes
     yield _gauge("workers", "Live workers.", len(status.workers))
     yield _gauge("pool_processes", "Their pool processes.", sum(status.workers.values()))
+    yield _gauge("paused", "Whether scheduling is paused.", status.paused_seconds is not None)
     yield _gauges("backlog", "Events and bindings that wait for a decision.", "stage", stages)
     yield _gauge("backlog_age_seconds", "The longest wait in the backlog.", backlog.age_seconds)
     yield _gauges("bindings", "Stored bindings by last outcome.", "outcome", outcomes)

@@ -24,8 +24,15 @@ groups:
         annotations:
           summary: No worker is running.
           description: Events wait in Redis until one starts.
+      - alert: MooragePaused
+        expr: max(moorage_paused) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Scheduling has been paused for a quarter of an hour.
+          description: Nothing is placed and nothing fails over until moorage resume.
       - alert: MoorageBacklogOld
-        expr: max(moorage_backlog_age_seconds) > 60
+        expr: max(moorage_backlog_age_seconds) * (1 - max(moorage_paused)) > 60
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -37,7 +44,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Bindings keep ending in SchedulerError.
-          description: Find them with moorage get -A, then run moorage explain.
+          description: Find them with moorage get --outcome SchedulerError, then run moorage explain.
       - alert: MoorageDeadLetters
         expr: max(moorage_dead_letters) > 0
         for: 1m
@@ -76,4 +83,4 @@ groups:
   - name: moorage-autoscaling
     rules:
       - record: moorage:backlog:sum
-        expr: sum(max by (stage) (moorage_backlog))
+        expr: sum(max by (stage) (moorage_backlog)) * (1 - max(moorage_paused))

@@ -3,6 +3,7 @@
 import typer
 
 from moorage.cli.commands import apply, dead, delete, demo, estimate, explain, get, plan, status
+from moorage.cli.commands.operating import history, pause, queue
 from moorage.cli.commands.roles import bridge, flower, up, watch, worker
 from moorage.cli.exits import Commands
 from moorage.cli.options import Version
@@ -34,9 +35,13 @@ app.command()(estimate.estimate)
 app.command()(apply.apply)
 app.command()(get.get)
 app.command()(explain.explain)
+app.command()(history.history)
+app.command()(queue.queue)
 app.command()(delete.delete)
 app.command()(dead.dead)
 app.command()(status.status)
+app.command()(pause.pause)
+app.command()(pause.resume)
 app.command()(up.up)
 app.command()(worker.worker)
 app.command()(watch.watch)

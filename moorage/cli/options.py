@@ -66,6 +66,7 @@ Members = Annotated[
     ),
 ]
 Output = Annotated[Format, typer.Option("-o", "--output", help="The form of the result.")]
+BindingName = Annotated[str, typer.Argument(metavar="NS/NAME", help="The binding.")]
 Live = Annotated[bool, typer.Option("-w", "--watch", help="Keep it live.")]
 Namespace = Annotated[
     str | None, typer.Option("-n", "--namespace", metavar="NAME", help="The namespace to look in.")

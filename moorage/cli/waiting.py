@@ -9,12 +9,14 @@ from moorage.cli.render.terminal import progress, warn
 from moorage.client import Client
 from moorage.store import streams
 from moorage.store.connection import Store
+from moorage.store.operating.controls import is_paused
 from moorage.store.workers import live_workers
 
 NO_WORKER = (
     "no worker is running, so nothing is decided and what is published waits in Redis. "
     "Start one with `moorage worker` or `moorage up`."
 )
+PAUSED = "scheduling is paused, so nothing is decided until `moorage resume`."
 _SECONDS_FOR_A_WORKER_TO_START = 10
 _INTAKE_SECONDS = 60
 _POLL_SECONDS = 0.02
@@ -47,11 +49,11 @@ class Patience:
         )
 
 
-def warn_if_no_worker(store: Store) -> bool:
-    """Returns whether it warned."""
-    if idle := not live_workers(store):
+def warn_if_idle(store: Store) -> None:
+    if not live_workers(store):
         warn(NO_WORKER)
-    return idle
+    elif is_paused(store):
+        warn(PAUSED)
 
 
 def await_intake(store: Store, receipts: Sequence[Receipt], patience: Patience) -> None:
@@ -64,7 +66,8 @@ def await_intake(store: Store, receipts: Sequence[Receipt], patience: Patience) 
 
 def await_any_worker(store: Store, receipts: Sequence[Receipt]) -> None:
     """As `await_intake`, but with no worker it only warns."""
-    if not warn_if_no_worker(store):
+    warn_if_idle(store)
+    if live_workers(store):
         await_intake(store, receipts, Patience(store, _INTAKE_SECONDS))
 
 
@@ -74,6 +77,8 @@ def await_results(
     """The result for each receipt, counted on stderr as they come."""
     waiting = {receipt.key: stream_order(receipt.event_id) for receipt in receipts}
     cursor = receipts[0].results_after if receipts else ""
+    if waiting and is_paused(store):
+        warn(PAUSED)
     with progress("Waiting for results") as report:
         while waiting:
             try:

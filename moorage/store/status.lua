@@ -62,7 +62,9 @@ for index = 1, #tallies, 2 do outcomes[tallies[index]] = tonumber(tallies[index 
 local backlog = {events = count_events(), pending = count_pending(), in_waves = count_in_waves()}
 backlog.age_seconds = now - oldest
 local next_retry = call('ZRANGE', RETRIES, 0, 0, 'WITHSCORES')[2]
+local paused = call('HGET', STATE, 'paused')
 return cjson.encode({
+  paused_seconds = paused and now - paused or cjson.null,
   backlog = backlog,
   bindings = call('SCARD', prefix .. 'bindings'),
   outcomes = outcomes,

@@ -41,6 +41,8 @@ class MemberStatus:
 class Status:
     workers: dict[str, int]
     """Each live worker's number of pool processes."""
+    paused_seconds: float | None
+    """For how long it has been paused."""
     backlog: Backlog
     outcomes: dict[str, int]
     """Stored bindings, by their last outcome."""
@@ -58,6 +60,7 @@ def read_status(store: Store) -> Status:
     limit = store.settings.stale_seconds
     return Status(
         workers=live_workers(store),
+        paused_seconds=data["paused_seconds"],
         backlog=Backlog(**data["backlog"]),
         outcomes=dict(sorted(outcomes.items(), key=lambda item: (-item[1], item[0]))),
         retries=data["retries"],

@@ -33,6 +33,12 @@ def test_every_form_of_redis_url_can_be_read():
     assert len({str(RedisAddress.parse(url)) for url in urls}) == 5
 
 
+def test_every_alert_is_in_the_runbook():
+    rules = (ROOT / "deploy" / "monitoring" / "alerts.yml").read_text()
+    runbook = (ROOT / "docs" / "on-call.md").read_text()
+    assert re.findall(r"^\| `(Moorage\w+)`", runbook, re.M) == re.findall(r"alert: (\w+)", rules)
+
+
 def test_every_metric_is_listed(new_stack):
     registry = CollectorRegistry()
     registry.register(Metrics(new_stack().store))

@@ -62,7 +62,7 @@ def apply(
         )
         note(f"Published {sent}.")
         if not wait:
-            waiting.warn_if_no_worker(store)
+            waiting.warn_if_idle(store)
             return
         patience = waiting.Patience(store, timeout)
         waiting.await_intake(store, receipts, patience)

@@ -53,7 +53,7 @@ def get(
     from moorage.cli.labels import parse_selector
     from moorage.cli.lookup import find, key_of
     from moorage.cli.render.output import show_bindings
-    from moorage.cli.waiting import warn_if_no_worker
+    from moorage.cli.waiting import warn_if_idle
     from moorage.client import Client
     from moorage.place.standing import outcome_of
     from moorage.place.steps.due import is_left_alone
@@ -64,7 +64,7 @@ def get(
     namespace = None if all_namespaces else namespace
 
     with open_store(redis) as store, Client(redis) as client:
-        warn_if_no_worker(store)
+        warn_if_idle(store)
         rules = rules_of(store.settings)
         key = None if name is None else key_of(store, name, namespace)
 

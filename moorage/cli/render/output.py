@@ -12,6 +12,7 @@ from moorage.api.binding import Binding, Reason
 from moorage.cli.exits import Status
 from moorage.cli.options import Format
 from moorage.cli.render.terminal import Cell, Styled, hint, note, show_table
+from moorage.place.inputs.demand import is_multi_component
 from moorage.place.standing import outcome_of
 from moorage.place.steps.due import has_failed
 
@@ -70,7 +71,7 @@ def binding_row(binding: Binding, skipped: bool, output: Format) -> list[Cell]:
     affinity, placed_at = status.scheduler_observing_affinity_name, status.last_scheduled_time
     return [
         *row,
-        binding.spec.replicas,
+        describe_replicas(binding),
         binding.priority,
         affinity or "-",
         placed_at or "-",
@@ -85,6 +86,23 @@ def outcome_cell(reason: str) -> Styled:
 def describe_targets(targets: Mapping[str, int]) -> str:
     """As in `a=3 b=2`. A cluster that gets the whole object has no number."""
     return " ".join(f"{name}={n}" if n else name for name, n in sorted(targets.items())) or "-"
+
+
+def describe_replicas(binding: Binding) -> Cell:
+    """Its replicas, or as in `head=1 worker=4` those of each component."""
+    components = binding.spec.components
+    if not is_multi_component(binding):
+        return binding.spec.replicas
+    return " ".join(f"{component.name}={component.replicas}" for component in components)
+
+
+def describe_size(binding: Binding) -> Cell:
+    """As in `4 x cpu=2 gpu=1`."""
+    asked = binding.spec.replica_requirements
+    if is_multi_component(binding) or not (asked and asked.resource_request):
+        return describe_replicas(binding) or "-"
+    amounts = (f"{r.rpartition('/')[2]}={n}" for r, n in sorted(asked.resource_request.items()))
+    return f"{binding.spec.replicas} x {' '.join(amounts)}"
 
 
 def exit_unless_placed(bindings: Iterable[Binding], skipped: Set[str], advice: str) -> None:

@@ -55,6 +55,9 @@ def _summary(redis: str, status: Status) -> Iterator[list[Cell]]:
 
 
 def _warnings(status: Status) -> Iterator[Cell]:
+    if status.paused_seconds is not None:
+        paused = f"Scheduling has been paused for {span(status.paused_seconds)}."
+        yield Styled(f"{paused} Nothing is decided until `moorage resume`.", "bold red")
     for member in status.members:
         if member.stale and member.candidate:
             problem = "is stale, so its nodes are unknown. Is its watcher running?"

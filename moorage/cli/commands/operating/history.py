@@ -1,0 +1,42 @@
+"""`moorage history`."""
+
+from moorage.cli.options import BindingName, Format, Namespace, Output, RedisUrl, open_store
+
+
+def history(
+    name: BindingName,
+    namespace: Namespace = None,
+    output: Output = Format.TABLE,
+    redis: RedisUrl = None,
+) -> None:
+    """Show a binding's last decisions that changed something, and the cause of each.
+
+    \b
+    Example:
+      moorage history shop/web-deployment
+    """
+    from moorage.api.base import to_timestamp
+    from moorage.cli.lookup import find
+    from moorage.cli.render.live import Page
+    from moorage.cli.render.output import describe_targets, outcome_cell
+    from moorage.store.bindings.history import changes_in
+
+    with open_store(redis) as store:
+        changes = changes_in(find(store, name, namespace).history)
+    items = [
+        {
+            "time": to_timestamp(time),
+            "reason": reason,
+            "clusters": [{"name": name, "replicas": n} for name, n in sorted(targets.items())],
+            "cause": cause,
+        }
+        for time, reason, targets, cause in changes
+    ]
+    rows = [
+        (to_timestamp(time), outcome_cell(reason), describe_targets(targets), cause)
+        for time, reason, targets, cause in changes
+    ]
+    remark = "" if changes else "Moorage has recorded no decision for it."
+    Page({"items": items}, ["TIME", "OUTCOME", "CLUSTERS", "CAUSE"], rows, below=remark).show(
+        output
+    )

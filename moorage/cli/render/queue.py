@@ -1,0 +1,71 @@
+"""What `moorage queue` shows."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import orjson
+
+from moorage.api.base import Json, to_seconds
+from moorage.api.events import stream_order
+from moorage.api.selectors import LabelSelector
+from moorage.cli.options import Format
+from moorage.cli.render.bars import span
+from moorage.cli.render.live import Page
+from moorage.cli.render.output import describe_size, outcome_cell
+from moorage.cli.render.terminal import Cell
+from moorage.place.standing import outcome_of
+from moorage.store.bindings.records import Record, read_records
+from moorage.store.connection import Store
+from moorage.store.operating.listing import PAGE, in_namespace, read_fields
+from moorage.store.operating.waiting import Queue, Waiter
+
+_HEADERS = ["POSITION", "BINDING", "PRIORITY", "ASKS FOR", "STATE", "OUTCOME", "WAITED", "MESSAGE"]
+
+
+def queue_page(
+    store: Store, namespace: str | None, labels: LabelSelector | None, limit: int, output: Format
+) -> Page:
+    queue = Queue(store)
+    waiters = (waiter for waiter in queue if in_namespace(waiter.key, namespace))
+    selected = _labelled(store, waiters, labels) if labels else waiters
+    shown = {waiter.key: waiter for waiter in islice(selected, limit or None)}
+    more = next(selected, None) is not None
+    items: list[Json] = []
+    rows: list[list[Cell]] = []
+    for record in read_records(store, list(shown)):
+        binding, waited = record.binding, max(0.0, queue.now - _since(record, queue.now))
+        position, key, state = shown[binding.key]
+        reason, message = outcome_of(binding, skipped=False)
+        items.append(
+            {
+                "namespace": binding.namespace,
+                "name": binding.metadata.name,
+                "position": position,
+                "priority": binding.priority,
+                "state": str(state),
+                "reason": reason,
+                "message": message,
+                "waitedSeconds": round(waited),
+            }
+        )
+        asks: list[Cell] = [position, key, binding.priority, describe_size(binding)]
+        why = message if output == Format.WIDE else ""
+        rows.append([*asks, state, outcome_cell(reason), span(waited), why])
+    remark = "More wait behind these; see --limit." if more else "" if rows else "Nothing waits."
+    return Page({"items": items, "more": more}, _HEADERS, rows, below=remark)
+
+
+def _labelled(store: Store, waiters: Iterator[Waiter], labels: LabelSelector) -> Iterator[Waiter]:
+    while page := list(islice(waiters, PAGE)):
+        objects = read_fields(store, [waiter.key for waiter in page], "object")
+        for waiter, (text,) in zip(page, objects, strict=True):
+            if text and labels.matches(orjson.loads(text)["metadata"].get("labels", {})):
+                yield waiter
+
+
+def _since(record: Record, now: float) -> float:
+    """When it began to fail, or else when the event came that it is to be decided for."""
+    condition = record.binding.scheduled
+    if condition and condition.status != "True" and condition.last_transition_time:
+        return to_seconds(condition.last_transition_time)
+    return now if record.answered == record.event_id else stream_order(record.event_id)[0] / 1000

@@ -1,3 +1,6 @@
+import time
+from itertools import cycle, repeat
+
 from moorage import ResultType
 from moorage.store.members.fleet import listed_clusters
 from tests.support.fleets import add_member, becomes, reason, results, summarised, will_retry
@@ -115,3 +118,37 @@ def test_a_misspelt_annotation_is_named_in_the_outcome(stack):
     (result,) = stack.decide(binding(annotations={"moorage/strikt": "true"}))
     assert reason(result) == "SchedulerError"
     assert "moorage/strikt" in result.binding.scheduled.message
+
+
+def test_a_binding_that_is_sent_again_and_again_is_decided(stack):
+    stack.client.publish_all(summarised(f"c{i}") for i in range(100))
+    for name, replicas in (("same", repeat(1)), ("changing", cycle([1, 2, 3]))):
+
+        def decided(name=name, replicas=replicas):
+            stack.client.publish(binding(name, replicas=next(replicas)))
+            return reason(stack.client.get(f"shop/{name}")) == "Success"
+
+        eventually(decided, interval=0.005)
+
+
+def test_bindings_without_a_timestamp_are_served_as_they_first_came(stack):
+    add_member(stack, cpu=1)
+    for name in ("first", "zed", "abe", "zed"):
+        stack.decide(binding(name))
+    stack.client.delete("shop/first")
+    becomes(stack, "shop/zed", "Success")
+    assert reason(stack.client.get("shop/abe")) == "Unschedulable"
+
+
+def test_a_waiting_binding_is_woken_only_by_room_that_it_could_use(stack):
+    redis, key = stack.store.redis, stack.store.key
+    in_a = DYNAMIC | {"clusterAffinity": {"clusterNames": ["a"]}}
+    stack.decide(summarised("a", used=2), summarised("b", used=4), binding(cpu=3, placement=in_a))
+    eventually(lambda: redis.zrem(key("retries"), "shop/web"))
+    last_wave = redis.hget(key("binding", "shop/web"), "decided_in")
+
+    stack.decide(summarised("a", used=3), summarised("b", used=0), binding("other"))
+    time.sleep(0.6)
+    assert redis.hget(key("binding", "shop/web"), "decided_in") == last_wave
+    stack.client.publish(summarised("a", used=1))
+    becomes(stack, "shop/web", "Success")

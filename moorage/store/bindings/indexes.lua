@@ -71,20 +71,3 @@ local function await_groups(binding, waits)
     call(waits and 'SADD' or 'SREM', prefix .. 'group-waiters:' .. group, binding.key)
   end
 end
-
--- Until commit.lua has moved to states.lua.
-local CLAIMS, CLAIM_ENDS = KEEPING, KEEPING_ENDS
-local function tally(old, new) count_outcome(old, new) save_bindings() end
-local function retarget(key, old, new) index_targets({key = key, targets = encode_list(old)}, new) save_bindings() end
-local function wait_on_groups(key, groups, waits) await_groups({key = key, groups = encode_list(groups)}, waits) end
-local function enqueue(key, queue)
-  local binding = read(record_of(key), 'rank', 'score', 'wave', 'limit')
-  if binding.rank and not binding.wave then
-    call('ZADD', binding.limit and SUSPECTS or queue, binding.score, binding.rank)
-  end
-end
-local function end_claim(key, rank)
-  call('ZREM', CLAIMS, rank)
-  call('ZREM', CLAIM_ENDS, key)
-  if call('HDEL', record_of(key), 'reserved') == 1 then note_change(true) end
-end

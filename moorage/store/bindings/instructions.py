@@ -13,7 +13,6 @@ from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.api.workload import Workload
 from moorage.place.queue.order import age_of, arrival_of
 from moorage.store.bindings.records import split
-from moorage.store.connection import Blobs
 from moorage.store.members.arrivals import status_of, summary_of
 
 
@@ -79,17 +78,13 @@ def _put_cluster(cluster: Cluster) -> Json:
             "status": {"api_enablements"},
         },
     )
-    pieces: Json = {"object": orjson.dumps(kept, option=orjson.OPT_SORT_KEYS)}
-    facts = Blobs()
-    summary = summary_of(cluster, facts)
-    if facts:
-        pieces["summary"] = facts[0]
+    pieces = {"object": orjson.dumps(kept, option=orjson.OPT_SORT_KEYS)}
     leaving = cluster.metadata.deletion_timestamp is not None
     return {
         "action": "cluster",
         "name": cluster.name,
         "leaving": leaving,
-        "summary": summary,
+        "summary": summary_of(cluster),
         "pieces": pieces,
     }
 

@@ -63,7 +63,6 @@ end
 for index, event in ipairs(args.events) do
   local due = unstored[#done + 1]
   if due and due[1] == event.id then
-    if event.summary then event.summary.fact = event.pieces.summary end
     for name, blob_index in pairs(event.pieces) do event.pieces[name] = blob(blob_index) end
     handlers[event.action](event)
     append(done, event.id)

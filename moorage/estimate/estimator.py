@@ -1,20 +1,19 @@
 """Answers how many more replicas, or sets, a member takes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from moorage.api.binding import DEFAULT_SCHEDULER
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.holds.making import RoomRequest, promise
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
-from moorage.estimate.pods.admitted import AdmittedPod
-from moorage.estimate.pods.quota_usage import assumption
 from moorage.estimate.pods.shape import Demand
-from moorage.estimate.room.counting import RoomCounter, admit_unit, count_on_nodes
-from moorage.estimate.room.wording import explain_pods, explain_sets
+from moorage.estimate.room import wording
+from moorage.estimate.room.batch import Batch
+from moorage.estimate.room.counting import RoomCounter, admit_unit, allowed, count_on_nodes
 
-_NO_PODS = Limit("NoCapacity", "", "it has no pods, so any member with nodes or a summary takes it")
+_STALE = "its watcher has gone quiet, so room comes from the cluster's own figures"
+_SILENT = Limit("NoCapacity", "", "its watcher has gone quiet, and no summary can stand in")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,51 +35,44 @@ class Estimator:
     def __init__(self, disabled_plugins: Iterable[str] = ()) -> None:
         self.counter = RoomCounter(disabled_plugins)
 
-    def count(self, member: Member, demand: Demand) -> int:
-        """The count that `estimate` gives, without the cost of explaining it."""
-        return self.counter.count(member.space, demand)
+    def count(self, member: Member, demand: Demand) -> int | None:
+        """The count that `estimate` gives, unexplained. `None` if the member has no answer."""
+        return self.counter.count(member.room, demand) if member.answers else None
+
+    def count_batch(self, member: Member, batch: Batch) -> list[int | None]:
+        """`count` for a whole wave at once, with only an upper bound for each set.
+
+        A demand that has no shortcut in this member gets `None`, and is left to `count`.
+        """
+        if not member.answers:
+            return [None] * len(batch.demands)
+        return [n if n >= 0 else None for n in batch.count(self.counter, member.room).tolist()]
 
     def estimate(self, member: Member, request: Request) -> Estimate:
-        space = self._after_setting_aside(member.space, request)
-        unit = admit_unit(space, request.demand)
+        if not member.answers:
+            return Estimate(0, _SILENT)
+        room, is_set = self._after_setting_aside(member.room, request), request.demand.is_set
+        unit = admit_unit(room.facts, request.demand)
         if isinstance(unit, Limit):
             return Estimate(0, unit)
-        if unit and not request.demand.is_set:
-            count, limit = explain_pods(space, unit[0][0])
+        charged = self.counter.charges(room.facts, unit)
+        most = allowed(room, charged)
+        count = count_on_nodes(room, unit, is_set, most)
+        # Admission comes before scheduling, so a quota wins a tie.
+        if isinstance(charged, Limit):
+            limit = charged
+        elif count == most:
+            limit = wording.charge_limit(room, charged, count)
         else:
-            count = count_on_nodes(space, unit, True)
-            limit = explain_sets(space, unit, count) if unit else _NO_PODS
-        # Admission comes before scheduling, so a plugin wins a tie.
-        opinion = self.counter.opinion(space, unit)
-        if opinion and opinion[0] <= count:
-            count, limit = opinion
-        notes = (note for pod, _ in unit for note in self._notes(space, pod))
+            limit = wording.node_limit(room, unit, is_set, count)
+        notes = [_STALE] * member.stale + [n for pod, _ in unit for n in wording.notes(room, pod)]
         return Estimate(count, limit, tuple(dict.fromkeys(notes)))
 
-    def _after_setting_aside(self, space: FreeRoom, request: Request) -> FreeRoom:
+    def _after_setting_aside(self, room: FreeRoom, request: Request) -> FreeRoom:
         if request.set_aside:
-            space = space.fork()
+            room = room.fork()
         for index, (demand, units) in enumerate(request.set_aside):
-            claim = RoomRequest(f"/{index}", "", demand, {})
-            units = min(units, self.counter.count(space, demand))
-            space.set_hold(claim.binding, promise(self.counter, space, claim, 0, units).hold)
-        return space
-
-    def _notes(self, space: FreeRoom, pod: AdmittedPod) -> Iterator[str]:
-        spec = pod.admitted.spec
-        yield from pod.admitted.notes
-        if self.counter.holds_quotas:
-            quotas = space.inventory.quotas.get(pod.traits.namespace, {}).values()
-            yield from filter(None, (assumption(pod.admitted, q.terms.source) for q in quotas))
-        if any(volume.persistent_volume_claim or volume.ephemeral for volume in spec.volumes):
-            yield "its volumes are not modelled, and may tie it to fewer nodes"
-        if spec.resource_claims:
-            yield "its dynamic resource claims are not modelled"
-        if spec.scheduling_gates:
-            yield "its scheduling gates are taken to be lifted"
-        if spec.scheduler_name not in ("", DEFAULT_SCHEDULER):
-            yield f"scheduler {spec.scheduler_name} is taken to follow kube-scheduler's rules"
-        if len(pod.spreads) > 1:
-            yield "under several spread constraints, more may fit if the scheduler chooses well"
-        if pod.has_rules and space.layout.summary:
-            yield "only a summary is known, so host ports and rules about other pods go unchecked"
+            aside = RoomRequest(f"/{index}", "", demand, {})
+            units = min(units, self.counter.count(room, demand))
+            room.set_hold(aside.binding, promise(self.counter, room, aside, 0, units).hold)
+        return room

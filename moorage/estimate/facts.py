@@ -30,6 +30,9 @@ RUNTIME_CLASS = "runtimeclass/"
 COMPLETE = "complete"
 """Present when every kind was listed, so that a kind with no objects is known to have none."""
 
+Debits = dict[str, Amounts]
+"""What is taken from each account."""
+
 
 def encode(value: object) -> bytes:
     """Equal values give equal bytes."""
@@ -48,6 +51,25 @@ def add_to(total: Amounts, amounts: Mapping[str, int], times: int = 1) -> None:
             total[key] = result
         else:
             total.pop(key, None)
+
+
+def merge(total: Debits, debits: Mapping[str, Amounts], times: int = 1) -> None:
+    for account, amounts in debits.items():
+        add_to(total.setdefault(account, {}), amounts, times)
+
+
+def requested(size: Amounts) -> Amounts:
+    """A size without the resources that rules add to it, whose names have a colon."""
+    return {resource: value for resource, value in size.items() if ":" not in resource}
+
+
+def scarcest(free: Mapping[str, int], size: Mapping[str, int]) -> tuple[int, str]:
+    """How many of `size` fit in `free`, and the resource that stops the next."""
+    return min((max(free.get(r, 0), 0) // value, r) for r, value in size.items())
+
+
+def exceeding(left: Mapping[str, int], right: Mapping[str, int]) -> set[str]:
+    return {key for key, value in left.items() if value > right.get(key, 0)}
 
 
 def less(total: Mapping[str, int], taken: Mapping[str, int]) -> Amounts:

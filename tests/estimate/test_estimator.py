@@ -13,6 +13,7 @@ from tests.support.rooms import (
     claim,
     ledger,
     node,
+    overdrafts,
     pod,
     quota,
     replica,
@@ -158,8 +159,49 @@ def test_grades_replace_the_totals_for_replicas_and_join_them_for_sets():
     assert member.count(replica(cpu=1)) == 12
     assert (member.count(replica(cpu=3)), limit(member, replica(cpu=3))) == (2, ("Grades", "cpu"))
     assert member.count(replica(cpu=None)) == 300
-    assert member.count(replica(nodeSelector={"any": "label"})) == 0
     assert member.count(set_of((replica(), 1), (replica(), 2))) == 2
+
+
+@pytest.mark.parametrize(("grades", "count"), [([], 7), ([(SMALL, 2), (LARGE, 1)], 12)])
+def test_without_nodes_a_selector_goes_unchecked_and_the_answer_says_so(grades, count):
+    member = Live(facts=summary({"cpu": 7, "pods": 300}, grades=grades))
+    answer = member.estimate(replica(nodeSelector={"kubernetes.io/os": "linux"}))
+    assert answer.count == count
+    assert "(kubernetes.io/os=linux) goes unchecked" in answer.notes[0]
+    assert member.estimate(replica()).notes == ()
+
+
+def test_a_resource_that_the_grades_leave_out_is_counted_from_the_summary():
+    facts = summary({"cpu": 7, "pods": 300, GPU: 8}, {GPU: 3}, [(SMALL, 2), (LARGE, 1)])
+    member, one_gpu = Live(facts=facts), replica(extra={GPU: 1})
+    assert (member.count(one_gpu), limit(member, one_gpu)) == (5, ("Summary", GPU))
+    large = replica(cpu=4, extra={GPU: 1})
+    assert (member.count(large), limit(member, large)) == (2, ("Grades", "cpu"))
+    assert member.count(replica(extra={"example.com/absent": 1})) == 0
+    assert member.place("job", one_gpu, 4)
+    assert overdrafts(member, facts) == []
+    assert member.count(replica(cpu=None, extra={GPU: 1})) == 1
+    assert member.count(set_of((one_gpu, 1), (replica(), 1))) == 1
+
+
+@pytest.mark.parametrize("grades", [[], [({"cpu": 10}, 1)]])
+def test_a_stale_member_falls_back_to_its_summary_and_its_holds_still_count(grades):
+    member = Live(node("a", 6), facts=summary({"cpu": 10, "pods": 100}, grades=grades))
+    member.place("web", replica(), 4)
+    member.set_stale(True)
+    answer = member.estimate(replica())
+    assert (answer.count, "gone quiet" in answer.notes[0]) == (6, True)
+    assert member.place("db", replica(), 1)
+    assert member.held("db") == {"summary": 1}
+    member.set_stale(False)
+    assert member.count(replica()) == 1
+
+
+def test_a_stale_member_with_nothing_to_fall_back_on_has_no_answer():
+    bare, barred = Live(node("a")), Live(node("a"), facts=summary({"cpu": 10, "pods": 100}))
+    bare.set_stale(True)
+    barred.set_stale(True, fall_back=False)
+    assert [ESTIMATOR.count(member, replica()) for member in (bare, barred)] == [None, None]
 
 
 def test_holds_fill_grades_from_the_lowest():

@@ -3,52 +3,77 @@
 from collections.abc import Mapping
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import OWNER, QUOTA, REPELLING, add_to
+from moorage.estimate.facts import OWNER, REPELLING, add_to, requested
 from moorage.estimate.holds.moving import make_up_for_displaced
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.hold_totals import HoldTotals
 from moorage.estimate.member.parsed_facts import ParsedFacts
+from moorage.estimate.member.sources import is_node
+from moorage.estimate.pods.traits import EVERY_POD
 
 
 class Member:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.inventory = ParsedFacts()
-        self.book = HoldTotals()
+        self.facts = self.inventory = ParsedFacts()
+        self.totals = HoldTotals()
         self.unsettled: set[str] = set()
         """The bindings whose holds were affected since `settle` last found them in order."""
-        self._space: FreeRoom | None = None
+        self.stale = False
+        """Its nodes were last heard of too long ago to count on."""
+        self._falls_back = True
+        self._room: FreeRoom | None = None
 
     @property
     def holds(self) -> Mapping[str, Hold]:
-        return self.book.holds
+        return self.totals.holds
 
     @property
     def node_count(self) -> int:
-        return len(self.inventory.profiles)
+        return len(self.facts.profiles)
 
     @property
-    def space(self) -> FreeRoom:
+    def has_summary(self) -> bool:
+        return self.facts.summary is not None
+
+    @property
+    def answers(self) -> bool:
+        """Whether its room can be counted."""
+        return not self.stale or (self._falls_back and self.has_summary)
+
+    @property
+    def grown(self) -> Mapping[str, set[str]]:
+        """The resources of each account that the last `apply` left more of, or `ANYTHING`."""
+        return self.facts.grown
+
+    def set_stale(self, stale: bool, fall_back: bool = True) -> None:
+        """A stale member's room comes from its summary, less all of its holds, if it may."""
+        if stale != self.stale:
+            self._room = None
+        self.stale, self._falls_back = stale, fall_back
+
+    @property
+    def room(self) -> FreeRoom:
         """The room that is left for new work. Fork it before changing it."""
-        if self._space is None:
-            space = FreeRoom(self.inventory, self.book)
-            make_up_for_displaced(space)
-            self._space = space
-        return self._space
+        if self._room is None:
+            room = FreeRoom(self.facts, self.totals, self.stale)
+            make_up_for_displaced(room)
+            self._room = room
+        return self._room
 
     def apply(self, facts: Mapping[str, bytes | None]) -> bool:
         """Take in changed facts, `None` for those that are gone. True if room may have grown."""
-        grown = self.inventory.apply(facts)
+        self.facts.apply(facts)
         if facts:
-            self._space = None
+            self._room = None
             if len(self.unsettled) < len(self.holds):
                 self.unsettled |= self._affected(facts)
-        return grown
+        return bool(self.grown)
 
     def set_hold(self, binding: str, hold: Hold | None) -> None:
-        self.book.set(binding, hold)
-        self._space = None
+        self.totals.set(binding, hold)
+        self._room = None
         if hold:
             self.unsettled.add(binding)
         else:
@@ -59,28 +84,31 @@ class Member:
         held: Amounts = {}
         for hold in self.holds.values():
             for account, debit in hold.debits.items():
-                if not account.startswith(QUOTA):
+                if is_node(account):
                     add_to(held, debit)
-        layout = self.inventory.layout
-        if layout.summary:
-            allocatable, free = layout.summary.allocatable, layout.summary.spare
+        if (summary := self.facts.summary) and not self.node_count:
+            allocatable, free = summary.allocatable, summary.spare
         else:
+            nodes = self.facts.source().nodes
             # Python's integers, since a sum over nodes can exceed 64 bits.
-            sums = map(sum, layout.nodes.allocatable.tolist())
-            allocatable, free = dict(zip(layout.nodes.resources, sums, strict=True)), {}
-            for account in layout.nodes.accounts:
-                add_to(free, self.inventory.node_free(account))
-        return {r: (n, n - free.get(r, 0), held.get(r, 0)) for r, n in allocatable.items() if n}
+            sums = map(sum, nodes.allocatable.tolist())
+            allocatable, free = dict(zip(nodes.resources, sums, strict=True)), {}
+            for account in nodes.accounts:
+                add_to(free, self.facts.free(account))
+        totals = requested(allocatable).items()
+        return {r: (n, n - free.get(r, 0), held.get(r, 0)) for r, n in totals if n}
 
     def _affected(self, facts: Mapping[str, bytes | None]) -> set[str]:
-        if self.inventory.rules_changed:
+        if self.facts.rules_changed:
             return set(self.holds)
         owners = {key.removeprefix(OWNER) for key in facts if key.startswith(OWNER)}
-        bindings = {name for name, hold in self.holds.items() if hold.owner in owners}
-        census, watchers = self.inventory.census, self.book.watchers
-        for group in {group for groups in self.inventory.landed.values() for group in groups}:
-            if group in census and (watchers or group.startswith(REPELLING)):
-                traits = census[group].traits
-                bindings |= watchers.of(traits.marks())
-                bindings.update(*map(self.book.marked, traits.watches()))
+        bindings = self.totals.owned.under(owners)
+        running, watchers = self.facts.pods, self.totals.watchers
+        for group in {group for groups in self.facts.landed.values() for group in groups}:
+            if group in running and (watchers or group.startswith(REPELLING)):
+                traits = running[group].traits
+                if EVERY_POD in traits.watches():
+                    return set(self.holds)
+                bindings |= watchers.watching(traits.marks())
+                bindings |= self.totals.marked.under(traits.watches())
         return bindings

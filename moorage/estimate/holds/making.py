@@ -1,19 +1,21 @@
 """What a binding's hold in one member should be, for it to have a given number of units there."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from moorage.estimate.facts import merge
 from moorage.estimate.limit import Limit
-from moorage.estimate.member.debits import compose, own_use, released, with_more
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold, Part
 from moorage.estimate.member.workload_pods import Seen
 from moorage.estimate.pods.admitted import AdmittedPod, Unit
 from moorage.estimate.pods.shape import Demand
-from moorage.estimate.room.counting import RoomCounter, admit_unit
+from moorage.estimate.room.counting import RoomCounter, admit_unit, allowed
+from moorage.estimate.room.debits import compose, own_use, released, with_more
 from moorage.estimate.room.picking import choose
 from moorage.estimate.room.sets.counting import place_one_set
+from moorage.estimate.rules.table import rules_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,12 @@ class RoomRequest:
     """The members where it already has a hold."""
     replacing: bool = False
     """Its pods changed shape: its own pods free their real size, and every unit needs room."""
+    overridden: Mapping[str, Demand] = field(default_factory=dict)
+    """The demand in each cluster where it is not `demand`."""
+
+    def in_cluster(self, name: str) -> "RoomRequest":
+        demand = self.overridden.get(name)
+        return replace(self, demand=demand, overridden={}) if demand else self
 
 
 class Promise(NamedTuple):
@@ -48,25 +56,26 @@ class _Gap(NamedTuple):
 
 
 def promise(
-    counter: RoomCounter, space: FreeRoom, claim: RoomRequest, current: int, units: int
+    counter: RoomCounter, room: FreeRoom, request: RoomRequest, current: int, units: int
 ) -> Promise:
-    """As much of `units` as fits. The space is left as it is."""
-    old = space.hold(claim.binding)
-    unit = admit_unit(space, claim.demand)
+    """As much of `units` as fits. The room is left as it is."""
+    old = room.hold(request.binding)
+    unit = admit_unit(room.facts, request.demand)
     if isinstance(unit, Limit):
-        return _refused(space, claim, old, current, units)
-    if claim.replacing:
-        return _replace_pods(counter, space, claim, unit, units)
-    inventory = space.inventory
-    if not (old or claim.demand.is_set or inventory.quotas or inventory.owner(claim.owner).sizes):
-        return _first_hold(counter, space, claim.owner, unit[0][0], min(current, units), units)
+        return _refused(room, request, old, current, units)
+    if request.replacing:
+        return _replace_pods(counter, room, request, unit, units)
+    if not (old or request.demand.is_set or request.owner in room.facts.owners()):
+        return _first_hold(counter, room, request.owner, unit[0][0], min(current, units), units)
     if old is None or is_for(old, unit):
-        return _extend(counter, space, claim.owner, old, unit, current, units)
+        return _extend(counter, room, request.owner, old, unit, current, units)
     # The pods that it still awaits will come in the new shape.
-    arrived = 0 if claim.demand.is_set else old.parts[0].target - old.pods
-    scratch = space.fork()
-    scratch.set_hold(claim.binding, None)
-    hold, fitted = _extend(counter, scratch, claim.owner, None, unit, min(current, arrived), units)
+    arrived = 0 if request.demand.is_set else old.parts[0].target - old.pods
+    scratch = room.fork()
+    scratch.set_hold(request.binding, None)
+    hold, fitted = _extend(
+        counter, scratch, request.owner, None, unit, min(current, arrived), units
+    )
     return Promise(hold, max(fitted, min(current, units)))
 
 
@@ -74,50 +83,55 @@ def is_for(hold: Hold, unit: Unit) -> bool:
     return [(p.shape, p.size) for p in hold.parts] == [(pod.shape, pod.size) for pod, _ in unit]
 
 
-def without_own_pods(space: FreeRoom, claim: RoomRequest) -> FreeRoom:
-    scratch = space.fork()
-    scratch.set_hold(claim.binding, None)
-    scratch.vacate(*own_use(space.inventory, claim.owner))
+def without_own_pods(room: FreeRoom, request: RoomRequest) -> FreeRoom:
+    scratch = room.fork()
+    scratch.set_hold(request.binding, None)
+    scratch.vacate(*own_use(room.facts, request.owner))
     return scratch
 
 
 def _refused(
-    space: FreeRoom, claim: RoomRequest, old: Hold | None, current: int, units: int
+    room: FreeRoom, request: RoomRequest, old: Hold | None, current: int, units: int
 ) -> Promise:
     """Admission lets no new pod in, but pods that exist already may still be waiting for a node."""
-    fitted = 0 if claim.replacing else min(current, units)
-    if old is None or claim.demand.is_set:
+    fitted = 0 if request.replacing else min(current, units)
+    if old is None or request.demand.is_set:
         return Promise(old if units else None, fitted)
     parts = [_trimmed(part, units, old.stranded) for part in old.parts]
-    return Promise(compose(space.inventory, old.owner, parts, old.replacing, old.stranded), fitted)
+    return Promise(compose(room.facts, old.owner, parts, old.replacing, old.stranded), fitted)
 
 
 def _replace_pods(
-    counter: RoomCounter, space: FreeRoom, claim: RoomRequest, unit: Unit, units: int
+    counter: RoomCounter, room: FreeRoom, request: RoomRequest, unit: Unit, units: int
 ) -> Promise:
-    fitted = min(units, counter.count(without_own_pods(space, claim), claim.demand))
-    scratch = space.fork()
-    scratch.set_hold(claim.binding, None)
-    scratch.vacate(*own_use(space.inventory, claim.owner, [pod.size for pod, _ in unit]))
-    blank = Hold(claim.owner, {}, _blank(unit), replacing=True)
-    return Promise(_extend(counter, scratch, claim.owner, blank, unit, 0, fitted).hold, fitted)
+    fitted = min(units, counter.count(without_own_pods(room, request), request.demand))
+    scratch = room.fork()
+    scratch.set_hold(request.binding, None)
+    scratch.vacate(*own_use(room.facts, request.owner, [pod.size for pod, _ in unit]))
+    blank = Hold(request.owner, {}, _blank(unit), replacing=True)
+    return Promise(_extend(counter, scratch, request.owner, blank, unit, 0, fitted).hold, fitted)
 
 
 def _first_hold(
-    counter: RoomCounter, space: FreeRoom, owner: str, pod: AdmittedPod, have: int, units: int
+    counter: RoomCounter, room: FreeRoom, owner: str, pod: AdmittedPod, have: int, units: int
 ) -> Promise:
-    """What `_extend` gives with no hold, own pod or quota to reckon with, in half the time."""
-    spots = _place_part(counter, space, _Gap(pod, have, units - have, 0))
-    if not (pods := sum(spots.values())):
+    """What `_extend` gives with no hold or own pod to reckon with, in half the time."""
+    charged = counter.charges(room.facts, [(pod, 1)])
+    spots = choose(room, pod, min(units - have, allowed(room, charged)))
+    if not spots or isinstance(charged, Limit):
         return Promise(None, have)
+    pods = sum(spots.values())
     part = Part(pod.shape, pod.size, have + pods, spots, pods * counter.holds_quotas)
-    hold = Hold(owner, part.debits(), [part], tuple(pod.marks), tuple(pod.watches))
-    return Promise(hold, part.target)
+    debits = part.debits()
+    merge(debits, charged, pods)
+    for rule in rules_for(pod, "takes"):
+        merge(debits, rule.takes(room.facts, pod, part))
+    return Promise(Hold(owner, debits, [part], tuple(pod.marks), tuple(pod.watches)), part.target)
 
 
 def _extend(
     counter: RoomCounter,
-    space: FreeRoom,
+    room: FreeRoom,
     owner: str,
     old: Hold | None,
     unit: Unit,
@@ -125,12 +139,12 @@ def _extend(
     units: int,
 ) -> Promise:
     replacing, stranded = (old.replacing, old.stranded) if old else (False, ())
-    seen = space.inventory.owner(owner).seen([(p.size, n * units) for p, n in unit], replacing)
+    seen = room.facts.owner(owner).seen([(p.size, n * units) for p, n in unit], replacing)
     kept, gaps = [], []
     for (pod, each), part, own in zip(unit, old.parts if old else _blank(unit), seen, strict=True):
         kept.append(_trimmed(part, units * each, stranded))
         gaps.append(_gap(pod, max(current * each, part.target), units * each, own))
-    placed = _place(counter, space, gaps)
+    placed = _place(counter, room, gaps)
     parts, fitted = [], units
     for part, gap, spots, (_, each) in zip(kept, gaps, placed, unit, strict=True):
         pods = sum(spots.values())
@@ -140,7 +154,7 @@ def _extend(
             spots = with_more(part, spots).spots if part.spots else spots
             part = Part(part.shape, part.size, gap.have + pods, spots, uncharged)
         parts.append(part)
-    return Promise(compose(space.inventory, owner, parts, replacing, stranded), fitted)
+    return Promise(compose(room.facts, owner, parts, replacing, stranded), fitted)
 
 
 def _blank(unit: Unit) -> list[Part]:
@@ -160,28 +174,26 @@ def _gap(pod: AdmittedPod, granted: int, wanted: int, seen: Seen) -> _Gap:
     return _Gap(pod, have, wanted - have, max(seen.existing - have, 0))
 
 
-def _place(counter: RoomCounter, space: FreeRoom, gaps: list[_Gap]) -> list[dict[str, int]]:
+def _place(counter: RoomCounter, room: FreeRoom, gaps: list[_Gap]) -> list[dict[str, int]]:
     """Each part's missing pods that fit, by account."""
     if len(gaps) == 1:
-        return [_place_part(counter, space, gaps[0])]
-    scratch, placed = space.fork(), []
+        return [_place_part(counter, room, gaps[0])]
+    scratch, placed = room.fork(), []
     for index, gap in enumerate(gaps):
         spots = _place_part(counter, scratch, gap)
         uncharged = max(sum(spots.values()) - gap.charged, 0)
         part = Part(gap.pod.shape, gap.pod.size, 0, spots, uncharged)
-        scratch.set_hold(f"/part/{index}", compose(space.inventory, "", [part]))
+        scratch.set_hold(f"/part/{index}", compose(room.facts, "", [part]))
         placed.append(spots)
     if all(sum(spots.values()) == gap.missing for spots, gap in zip(placed, gaps, strict=True)):
         return placed
     uncharged_pods = [(gap.pod, gap.missing - gap.charged) for gap in gaps]
-    opinion = counter.opinion(space, [(pod, pods) for pod, pods in uncharged_pods if pods])
-    if opinion and not opinion[0]:
+    if not counter.allowed(room, [(pod, pods) for pod, pods in uncharged_pods if pods]):
         return placed
-    whole = place_one_set(space, [(gap.pod, gap.missing) for gap in gaps if gap.missing])
+    whole = place_one_set(room, [(gap.pod, gap.missing) for gap in gaps if gap.missing])
     return [whole.pop(0) if gap.missing else {} for gap in gaps] if whole else placed
 
 
-def _place_part(counter: RoomCounter, space: FreeRoom, gap: _Gap) -> dict[str, int]:
-    opinion = counter.opinion(space, [(gap.pod, 1)])
-    allowed = gap.missing if opinion is None else min(gap.missing, gap.charged + opinion[0])
-    return choose(space, gap.pod, allowed)
+def _place_part(counter: RoomCounter, room: FreeRoom, gap: _Gap) -> dict[str, int]:
+    admitted = gap.charged + counter.allowed(room, [(gap.pod, 1)])
+    return choose(room, gap.pod, min(gap.missing, admitted))

@@ -5,106 +5,108 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from moorage.estimate.facts import QUOTA, less
+from moorage.estimate.facts import less
 from moorage.estimate.holds.kept_room import reserve
-from moorage.estimate.member.debits import compose, released, with_more
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold, Part
+from moorage.estimate.member.sources import is_node
 from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.pods.admitted import AdmittedPod
+from moorage.estimate.room.debits import compose, released, with_more
+from moorage.estimate.room.patterns import is_alone
 from moorage.estimate.room.picking import choose
-from moorage.estimate.rules.pod_affinity import has_peers
+from moorage.estimate.rules.table import admit
 
 
-def troubled(space: FreeRoom) -> list[str]:
+def troubled(room: FreeRoom) -> list[str]:
     """The bindings with pods held on a node that is overdrawn, gone or closed to them."""
-    accounts = {account for account, held in space.held.items() if held and _gone(space, account)}
-    if not space.layout.summary and space.overdrawn:
-        overdrawn = np.flatnonzero((space.free < 0).any(axis=0)).tolist()
-        accounts.update(space.nodes.accounts[column] for column in overdrawn)
-    bindings = set(space.book.stranded)
+    accounts = {account for account, held in room.held.items() if held and _gone(room, account)}
+    if room.source.knows_nodes and room.free.min(initial=0) < 0:
+        overdrawn = np.flatnonzero((room.free < 0).any(axis=0)).tolist()
+        accounts.update(room.nodes.accounts[column] for column in overdrawn)
+    bindings = set(room.totals.stranded)
     if accounts:
-        bindings.update(b for b, h in space.holds().items() if not accounts.isdisjoint(h.debits))
+        bindings.update(b for b, h in room.holds().items() if not accounts.isdisjoint(h.debits))
     return sorted(bindings)
 
 
-def displaced_pods(space: FreeRoom, hold: Hold, part: Part) -> dict[str, int]:
+def displaced_pods(room: FreeRoom, hold: Hold, part: Part) -> dict[str, int]:
     """The part's pods that must go from each account."""
     leaving = {}
     for account, pods in part.spots.items():
-        if account in hold.stranded or _gone(space, account):
+        if account in hold.stranded or _gone(room, account):
             leaving[account] = pods
         elif account != SUMMARY:
-            free = space.account_free(account)
+            free = room.account_free(account)
             if (excess := max(-(free.get(r, 0) // value) for r, value in part.size.items())) > 0:
                 leaving[account] = min(pods, excess)
     return leaving
 
 
-def rehouse(space: FreeRoom, bindings: Iterable[str]) -> None:
+def rehouse(room: FreeRoom, bindings: Iterable[str]) -> None:
     """Move these bindings' displaced pods to nodes where they fit. The others stay."""
     no_room: set[str] = set()
     for binding in bindings:
-        for index in range(len(hold.parts) if (hold := space.hold(binding)) else 0):
-            _move(space, binding, index, no_room)
+        for index in range(len(hold.parts) if (hold := room.hold(binding)) else 0):
+            _move(room, binding, index, no_room)
 
 
-def make_up_for_displaced(space: FreeRoom) -> None:
+def make_up_for_displaced(room: FreeRoom) -> None:
     """Take from the rest of the member what its displaced pods will need.
 
     Their holds stay as stored, since those are what a commit is checked against.
     """
-    bindings = troubled(space)
+    bindings = troubled(room)
     if not bindings:
         return
-    scratch = space.fork()
+    scratch = room.fork()
     rehouse(scratch, bindings)
     homeless: Counter[str] = Counter()
     for binding in bindings:
-        old, new = space.hold(binding), scratch.hold(binding)
+        old, new = room.hold(binding), scratch.hold(binding)
         if old and new:
             if new is not old:
                 arrivals = list(map(_arrivals, old.parts, new.parts))
-                space.set_hold(f"/moved/{binding}", compose(space.inventory, "", arrivals))
+                room.set_hold(f"/moved/{binding}", compose(room.facts, "", arrivals))
             for index, part in enumerate(new.parts):
                 homeless[part.shape] += sum(_lift(scratch, binding, index).values())
     for shape, pods in sorted(homeless.items()):
-        if pods and isinstance(pod := space.inventory.admit(shape), AdmittedPod):
-            space.set_hold(f"/homeless/{shape}", reserve(space, pod, pods, on_quotas=False))
+        if pods and isinstance(pod := admit(room.facts, shape), AdmittedPod):
+            room.set_hold(f"/homeless/{shape}", reserve(room, pod, pods, on_quotas=False))
 
 
-def with_part(space: FreeRoom, hold: Hold, index: int, part: Part) -> Hold | None:
+def with_part(room: FreeRoom, hold: Hold, index: int, part: Part) -> Hold | None:
     parts = [*hold.parts[:index], part, *hold.parts[index + 1 :]]
-    return compose(space.inventory, hold.owner, parts, hold.replacing, hold.stranded)
+    return compose(room.facts, hold.owner, parts, hold.replacing, hold.stranded)
 
 
-def _move(space: FreeRoom, binding: str, index: int, no_room: set[str]) -> None:
-    hold = space.hold(binding)
+def _move(room: FreeRoom, binding: str, index: int, no_room: set[str]) -> None:
+    hold = room.hold(binding)
     if hold is None or (part := hold.parts[index]).shape in no_room:
         return
-    pod = space.inventory.admit(part.shape)
-    if not isinstance(pod, AdmittedPod) or not (leaving := _lift(space, binding, index)):
+    pod = admit(room.facts, part.shape)
+    if not isinstance(pod, AdmittedPod) or not (leaving := _lift(room, binding, index)):
         return
     wanted = sum(leaving.values())
-    spots = choose(space, pod, wanted)
+    spots = choose(room, pod, wanted)
     moved = sum(spots.values())
-    if moved < wanted and not has_peers(space, pod):
+    if moved < wanted and not pod.has_rules and is_alone(room, pod):
         no_room.add(part.shape)
     if moved:
         part = with_more(released(part, part.pods - moved, leaving.items()), spots)
         part = part._replace(uncharged=hold.parts[index].uncharged)
-    space.set_hold(binding, with_part(space, hold, index, part) if moved else hold)
+    room.set_hold(binding, with_part(room, hold, index, part) if moved else hold)
 
 
-def _lift(space: FreeRoom, binding: str, index: int) -> dict[str, int]:
-    """Take one part's displaced pods out of the space, and say where they were."""
-    hold = space.hold(binding)
+def _lift(room: FreeRoom, binding: str, index: int) -> dict[str, int]:
+    """Take one part's displaced pods out of the room, and say where they were."""
+    hold = room.hold(binding)
     if hold is None:
         return {}
     part = hold.parts[index]
-    if leaving := displaced_pods(space, hold, part):
+    if leaving := displaced_pods(room, hold, part):
         staying = released(part, part.pods - sum(leaving.values()), leaving.items())
-        space.set_hold(binding, with_part(space, hold, index, staying))
+        room.set_hold(binding, with_part(room, hold, index, staying))
     return leaving
 
 
@@ -113,7 +115,5 @@ def _arrivals(old: Part, new: Part) -> Part:
     return new._replace(spots=spots, uncharged=0)
 
 
-def _gone(space: FreeRoom, account: str) -> bool:
-    if account == SUMMARY:
-        return space.layout.summary is None
-    return account not in space.nodes.columns and not account.startswith(QUOTA)
+def _gone(room: FreeRoom, account: str) -> bool:
+    return is_node(account) and not room.source.has(account)

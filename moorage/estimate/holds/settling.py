@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.holds.moving import displaced_pods, rehouse, troubled, with_part
-from moorage.estimate.member.debits import compose, own_use, released
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold, Part
 from moorage.estimate.pods.admitted import AdmittedPod
-from moorage.estimate.rules.pod_affinity import barriers, has_peers
+from moorage.estimate.room.debits import compose, own_use, released
+from moorage.estimate.room.patterns import is_alone, pattern_key
+from moorage.estimate.rules.table import admit, node_fit
 
 
 def settle(member: Member) -> dict[str, Hold | None]:
@@ -18,95 +19,95 @@ def settle(member: Member) -> dict[str, Hold | None]:
     """
     if not member.holds:
         return {}
-    space = FreeRoom(member.inventory, member.book)
-    doubtful = sorted(member.unsettled | member.book.stranded)
+    room = FreeRoom(member.facts, member.totals)
+    doubtful = sorted(member.unsettled | member.totals.stranded)
     for binding in doubtful:
-        _shrink(space, binding, member.holds[binding])
-    stranded = [binding for binding in doubtful if _mark_stranded(space, binding)]
-    moving = sorted({*stranded, *troubled(space)})
-    rehouse(space, moving)
+        _shrink(room, binding, member.holds[binding])
+    stranded = [binding for binding in doubtful if _mark_stranded(room, binding)]
+    moving = sorted({*stranded, *troubled(room)})
+    rehouse(room, moving)
 
     changes = {}
     for binding in sorted({*doubtful, *moving}):
-        if (hold := space.hold(binding)) != member.holds[binding]:
+        if (hold := room.hold(binding)) != member.holds[binding]:
             changes[binding] = hold
-        elif hold and not _depends_on_pods_staying(space, hold):
+        elif hold and not _depends_on_pods_staying(room, hold):
             member.unsettled.discard(binding)
     return changes
 
 
 def stuck_replicas(member: Member, owner: str, since_before: float) -> int:
     """The owner's pods that the member's scheduler has found unschedulable since before then."""
-    return sum(pods for since, pods in member.inventory.owner(owner).stuck if since < since_before)
+    return sum(pods for since, pods in member.facts.owner(owner).stuck if since < since_before)
 
 
-def _shrink(space: FreeRoom, binding: str, hold: Hold) -> None:
-    owner = space.inventory.owner(hold.owner)
+def _shrink(room: FreeRoom, binding: str, hold: Hold) -> None:
+    owner = room.facts.owner(hold.owner)
     seen = owner.seen([(part.size, part.target) for part in hold.parts], hold.replacing)
     parts = []
     for part, (bound, existing) in zip(hold.parts, seen, strict=True):
         if part.pods > part.target - bound:
-            part = released(part, part.target - bound, _first_to_release(space, hold, part))
+            part = released(part, part.target - bound, _first_to_release(room, hold, part))
         parts.append(part._replace(uncharged=min(part.uncharged, part.target - existing)))
-    shrunk = compose(space.inventory, hold.owner, parts, hold.replacing, hold.stranded)
+    shrunk = compose(room.facts, hold.owner, parts, hold.replacing, hold.stranded)
     if shrunk != hold:
-        space.set_hold(binding, shrunk)
+        room.set_hold(binding, shrunk)
 
 
-def _first_to_release(space: FreeRoom, hold: Hold, part: Part) -> Iterator[tuple[str, int]]:
+def _first_to_release(room: FreeRoom, hold: Hold, part: Part) -> Iterator[tuple[str, int]]:
     """Where its pods have just landed, or in the same spread domain; then what is displaced."""
-    inventory = space.inventory
-    pod = inventory.admit(part.shape)
+    facts = room.facts
+    pod = facts.admit(part.shape)
     keys = [spread.topology_key for spread in pod.spreads] if isinstance(pod, AdmittedPod) else []
-    for account, groups in inventory.landed.items():
-        known = filter(inventory.census.__contains__, groups)
-        if pods := sum(groups[g] for g in known if hold.owner in inventory.census[g].owners):
-            yield _nearest_spot(space, part, account, keys), pods
-    yield from displaced_pods(space, hold, part).items()
+    for account, groups in facts.landed.items():
+        known = filter(facts.pods.__contains__, groups)
+        if pods := sum(groups[g] for g in known if hold.owner in facts.pods[g].owners):
+            yield _nearest_spot(room, part, account, keys), pods
+    yield from displaced_pods(room, hold, part).items()
 
 
-def _nearest_spot(space: FreeRoom, part: Part, account: str, keys: list[str]) -> str:
-    columns = space.nodes.columns
+def _nearest_spot(room: FreeRoom, part: Part, account: str, keys: list[str]) -> str:
+    columns = room.nodes.columns
     if account not in part.spots and account in columns:
-        for codes in (space.nodes.label(key).codes for key in keys):
+        for codes in (room.nodes.label(key).codes for key in keys):
             for spot in part.spots:
                 if spot in columns and codes[columns[spot]] == codes[columns[account]]:
                     return spot
     return account
 
 
-def _mark_stranded(space: FreeRoom, binding: str) -> bool:
+def _mark_stranded(room: FreeRoom, binding: str) -> bool:
     """Note the nodes that the hold's pods may no longer go to, and say whether there are any."""
-    hold = space.hold(binding)
+    hold = room.hold(binding)
     if hold is None:
         return False
     closed = {
-        account for i in range(len(hold.parts)) for account in _closed(space, binding, hold, i)
+        account for i in range(len(hold.parts)) for account in _closed(room, binding, hold, i)
     }
     if closed != set(hold.stranded):
-        marked = compose(space.inventory, hold.owner, hold.parts, hold.replacing, closed)
-        space.set_hold(binding, marked)
+        marked = compose(room.facts, hold.owner, hold.parts, hold.replacing, closed)
+        room.set_hold(binding, marked)
     return bool(closed)
 
 
-def _closed(space: FreeRoom, binding: str, hold: Hold, index: int) -> list[str]:
-    part, columns = hold.parts[index], space.nodes.columns
-    pod = space.inventory.admit(part.shape)
-    if space.layout.summary or not part.spots or not isinstance(pod, AdmittedPod):
+def _closed(room: FreeRoom, binding: str, hold: Hold, index: int) -> list[str]:
+    part, columns = hold.parts[index], room.nodes.columns
+    pod = admit(room.facts, part.shape)
+    if not room.source.knows_nodes or not part.spots or not isinstance(pod, AdmittedPod):
         return []
-    eligible = space.nodes.eligible(pod.claim)
+    eligible = room.nodes.eligible(pod.selection)
     masks = [] if eligible is None else [~eligible]
-    if has_peers(space, pod):
+    if pattern_key(pod) is None or not is_alone(room, pod):
         # Its own held pods, and the pods that they replace, are no obstacle to it.
-        scratch = space.fork()
-        scratch.set_hold(binding, with_part(space, hold, index, released(part, 0)))
+        scratch = room.fork()
+        scratch.set_hold(binding, with_part(room, hold, index, released(part, 0)))
         if hold.replacing:
-            scratch.vacate(*own_use(space.inventory, hold.owner, [p.size for p in hold.parts]))
-        masks += [barrier.closed for barrier in barriers(scratch, pod)]
+            scratch.vacate(*own_use(room.facts, hold.owner, [p.size for p in hold.parts]))
+        masks += [cap.most == 0 for cap in node_fit(scratch, pod).applied if cap.closes]
     return [a for a in part.spots if a in columns and any(mask[columns[a]] for mask in masks)]
 
 
-def _depends_on_pods_staying(space: FreeRoom, hold: Hold) -> bool:
+def _depends_on_pods_staying(room: FreeRoom, hold: Hold) -> bool:
     """A pod that goes affects no hold by name, so one with pod affinity is checked every time."""
-    pods = (space.inventory.admit(part.shape) for part in hold.parts)
+    pods = (room.facts.admit(part.shape) for part in hold.parts)
     return any(isinstance(pod, AdmittedPod) and pod.attracted_to for pod in pods)

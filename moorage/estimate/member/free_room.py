@@ -1,9 +1,7 @@
 """What is left of a member once its holds are taken out: the thing that room is counted on."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,16 +10,14 @@ from moorage.estimate.facts import QUOTA, add_to, less
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.hold_totals import HoldTotals
 from moorage.estimate.member.nodes import FloatArray, IntArray
-from moorage.estimate.member.parsed_facts import Layout, ParsedFacts, lay_out_summary, usable
-from moorage.estimate.member.summary import SUMMARY
+from moorage.estimate.member.parsed_facts import ParsedFacts
+from moorage.estimate.member.pod_index import MarkIndex
+from moorage.estimate.member.sources import fits
 from moorage.estimate.pods.admitted import AdmittedPod
 from moorage.estimate.pods.traits import EVERY_POD, Traits
 
 Peers = Iterator[tuple[Traits, Mapping[str, int]]]
 """Kinds of pod, each with its number on each node's account."""
-
-NodeChange = tuple[int, list[int], list[int]]
-"""A node's column, and what it had free before and after."""
 
 _GOLDEN_RATIO = 0.6180339887
 # Enough to order nodes that are all nearly full, too little to outweigh a much emptier one.
@@ -29,65 +25,64 @@ _LANE_BIAS = 0.25
 
 
 class FreeRoom:
-    """Changing a space never changes its member. It is void once the member changes."""
+    """Changing it never changes its member. It is void once the member changes."""
 
-    def __init__(self, inventory: ParsedFacts, book: HoldTotals) -> None:
-        self.inventory = inventory
-        self.book = book
-        self.layout: Layout = inventory.layout
-        self.nodes = self.layout.nodes
-        on_nodes, elsewhere = book.totals(self.nodes)
-        self.free: IntArray = self.layout.free - on_nodes
+    def __init__(self, facts: ParsedFacts, totals: HoldTotals, stale: bool = False) -> None:
+        self.facts, self.totals = facts, totals
+        self.source = facts.source(stale)
+        self.nodes = self.source.nodes
+        on_nodes, elsewhere = totals.sums(self.nodes)
+        self.free: IntArray = self.source.free - on_nodes
         """Resources by nodes. It is negative only where holds overdraw a node."""
-        self.overdrawn = bool(self.free.min(initial=0) < 0)
-        """Whether any of `free` is, or has been, negative."""
         self.held = dict(elsewhere)
         """What is held on the accounts that are not columns of `free`."""
         self.is_empty = False
-        self._watchers = book.watchers
         self._changed: dict[str, Hold | None] = {}
+        # Of the changed holds. They may name more bindings than they must, so none is taken out.
+        self._marked, self._watchers = MarkIndex(), MarkIndex()
         self._absent: frozenset[str] = frozenset()
         self._lane = 0
         self._scores: FloatArray | None = None
-        if self.layout.graded:
-            self._fill_grades(book.holds.values())
+        if self.source.pours_holds:
+            self.source.pour(self.free, totals.holds.values())
 
     def fork(self, lane: int | None = None) -> "FreeRoom":
         other = copy(self)
         other.free, other.held = self.free.copy(), dict(self.held)
         other._changed, other._scores = dict(self._changed), None
+        other._marked, other._watchers = self._marked.copy(), self._watchers.copy()
         other._lane = self._lane if lane is None else lane
         return other
 
     def emptied(self) -> "FreeRoom":
-        """The same member with no pods and no holds."""
+        """The same member with no pods and no holds, to count on and not to change."""
         other = copy(self)
         other.is_empty, other.held, other._changed, other._scores = True, {}, {}, None
-        if summary := self.layout.summary:
-            whole = summary.allocatable
-            other.layout = lay_out_summary(replace(summary, free=whole, spare=whole, grades=[]))
-            other.nodes = other.layout.nodes
-        other.free = usable(other.nodes.allocatable)
+        other.source = self.source.emptied()
+        other.nodes, other.free = other.source.nodes, other.source.free
         return other
 
     def hold(self, binding: str) -> Hold | None:
-        return self._changed[binding] if binding in self._changed else self.book.holds.get(binding)
+        changed = self._changed
+        return changed[binding] if binding in changed else self.totals.holds.get(binding)
 
     def holds(self) -> dict[str, Hold]:
-        return {name: hold for name, hold in (self.book.holds | self._changed).items() if hold}
+        return {name: hold for name, hold in (self.totals.holds | self._changed).items() if hold}
 
-    def set_hold(self, binding: str, hold: Hold | None) -> list[NodeChange]:
+    def set_hold(self, binding: str, hold: Hold | None) -> list[int]:
+        """Returns the columns of `free` that have changed."""
         old = self.hold(binding)
         self._changed[binding] = hold
-        changes = self._debit(old.debits, -1) if old else []
+        columns = self._debit(old.debits, -1) if old else []
         if hold:
-            changes += self._debit(hold.debits, 1)
-            if hold.watches:
-                # Watchers may name more bindings than they must, so none is ever taken out.
-                if self._watchers is self.book.watchers:
-                    self._watchers = self._watchers.copy()
-                self._watchers.add(binding, hold.watches)
-        return self._refill_grades(old, hold) if self.layout.graded else changes
+            columns += self._debit(hold.debits, 1)
+            self._marked.add(binding, hold.marks)
+            self._watchers.add(binding, hold.watches)
+        if not self.source.pours_holds:
+            return columns
+        before, self.free = self.free, (self.source.free if old else self.free).copy()
+        self.source.pour(self.free, self.holds().values() if old else filter(None, [hold]))
+        return list(map(int, np.flatnonzero((self.free != before).any(axis=0))))
 
     def vacate(self, groups: Iterable[str], credits: Mapping[str, Amounts]) -> None:
         """Carry on as if these groups of pods had gone, and had freed this much."""
@@ -95,27 +90,17 @@ class FreeRoom:
         self._debit(credits, -1)
 
     def account_free(self, account: str) -> Amounts:
-        """What the account has free, net of holds."""
+        """What the account has free, net of holds. Do not change it."""
         if (column := self.nodes.columns.get(account)) is not None:
             return dict(zip(self.nodes.resources, self.free[:, column].tolist(), strict=True))
-        if account.startswith(QUOTA):
-            quota = self.inventory.quotas[account.split("/")[1]][account]
-            free = quota.terms.hard if self.is_empty else quota.free
-        else:
-            free = self.layout.summary.free if self.layout.summary else {}
-        return less(free, self.held.get(account, {}))
+        if self.is_empty and account.startswith(QUOTA):
+            return self.facts.quotas[account.split("/")[1]][account].hard
+        free, held = self.facts.free(account), self.held.get(account)
+        return less(free, held) if held else free
 
     def fits(self, size: Amounts) -> IntArray:
         """How many pods of this size each node has the resources for."""
-        if not size.keys() <= self.nodes.rows.keys():
-            return np.zeros(len(self.nodes), np.int64)
-        slots: IntArray = self.free[0]
-        fits = slots
-        for resource, value in size.items():
-            if row := self.nodes.rows[resource]:
-                by_resource = self.free[row] // value
-                fits = np.minimum(fits, by_resource, out=by_resource)
-        return np.maximum(fits, 0) if self.overdrawn or fits is slots else fits
+        return fits(self.nodes.rows, self.free, size)
 
     def scores(self) -> FloatArray:
         """How much each node is preferred: its mean free share of CPU and memory.
@@ -131,38 +116,41 @@ class FreeRoom:
 
     def peers(self, marks: Sequence[str]) -> Peers:
         """At least the running and held pods that bear one of the marks."""
-        bindings = {name for mark in marks for name in self.book.marked(mark)}
-        wanted = set(marks)
-        for name, hold in self._changed.items():
-            if hold and (EVERY_POD in wanted or not wanted.isdisjoint(hold.marks)):
-                bindings.add(name)
-        return self._pods(self.inventory.census.mentioning(marks), bindings)
+        if EVERY_POD in marks:
+            bindings = set(self.holds())
+        else:
+            bindings = self.totals.marked.under(marks) | self._marked.under(marks)
+        return self._pods(self.facts.pods.bearing(marks), bindings)
 
     def watching(self, marks: Sequence[str]) -> Peers:
         """At least the running and held pods whose anti-affinity concerns such a pod."""
-        return self._pods(self.inventory.census.repelling.of(marks), self._watchers.of(marks))
+        bindings = self.totals.watchers.watching(marks) | self._watchers.watching(marks)
+        return self._pods(self.facts.pods.repelling.watching(marks), bindings)
 
-    @property
-    def has_watchers(self) -> bool:
-        return bool(self._watchers or self.inventory.census.repelling)
+    def borne(self, marks: Iterable[str]) -> set[str]:
+        """Those of the marks that a running or held pod may bear."""
+        indexes = (self.facts.pods.marked, self.totals.marked, self._marked)
+        return {mark for index in indexes for mark in index.marks() & marks}
 
-    def watches(self, marks: Sequence[str]) -> bool:
-        return bool(self._watchers.of(marks) or self.inventory.census.repelling.of(marks))
+    def watched(self, marks: Iterable[str]) -> set[str]:
+        """Those of the marks that a running or held pod may watch."""
+        indexes = (self.facts.pods.repelling, self.totals.watchers, self._watchers)
+        return {mark for index in indexes if index for mark in index.marks() & marks}
 
     def _pods(self, groups: Iterable[str], bindings: Iterable[str]) -> Peers:
         if self.is_empty:
             return
-        census = self.inventory.census
+        running = self.facts.pods
         for group in groups:
             if group not in self._absent:
-                yield census[group].traits, census.spots(group)
+                yield running[group].traits, running.spots(group)
         for hold in filter(None, map(self.hold, bindings)):
             for part in hold.parts:
-                if isinstance(pod := self.inventory.admit(part.shape), AdmittedPod):
+                if isinstance(pod := self.facts.admit(part.shape), AdmittedPod):
                     yield pod.traits, part.spots
 
-    def _debit(self, debits: Mapping[str, Amounts], sign: int) -> list[NodeChange]:
-        changes = []
+    def _debit(self, debits: Mapping[str, Amounts], sign: int) -> list[int]:
+        columns = []
         rows = self.nodes.rows
         for account, debit in debits.items():
             column = self.nodes.columns.get(account)
@@ -170,39 +158,18 @@ class FreeRoom:
                 total = self.held[account] = dict(self.held.get(account, {}))
                 add_to(total, debit, sign)
                 continue
-            before = self.free[:, column].tolist()
-            after = before.copy()
+            free = self.free[:, column]
             for resource, value in debit.items():
                 if (row := rows.get(resource)) is not None:
-                    after[row] -= value * sign
-            if min(after) < 0:
-                self.overdrawn, after = True, [max(value, -MAX_AMOUNT) for value in after]
-            self.free[:, column] = after
-            changes.append((column, before, after))
+                    free[row] = max(free.item(row) - value * sign, -MAX_AMOUNT)
+            columns.append(column)
             if self._scores is not None:
-                cpu, memory = self.nodes.shares[:, column].tolist()
-                score = after[1] * cpu + after[2] * memory
+                shares = self.nodes.shares
+                score = free.item(1) * shares.item(0, column) + free.item(2) * shares.item(
+                    1, column
+                )
                 self._scores[column] = score + self._bias(column) if self._lane else score
-        return changes
+        return columns
 
     def _bias(self, column: int | IntArray) -> float | FloatArray:
         return -_LANE_BIAS * ((column / len(self.nodes) - self._lane * _GOLDEN_RATIO) % 1)
-
-    def _refill_grades(self, old: Hold | None, new: Hold | None) -> list[NodeChange]:
-        before = self.free
-        self.free = (self.layout.free if old else before).copy()
-        self._fill_grades(self.holds().values() if old else filter(None, [new]))
-        columns = np.flatnonzero((self.free != before).any(axis=0))
-        ends = (free[:, columns].T.tolist() for free in (before, self.free))
-        return list(zip(columns.tolist(), *ends, strict=True))
-
-    def _fill_grades(self, holds: Iterable[Hold]) -> None:
-        """Grade nodes have no names to hold by, so held pods go on them first fit."""
-        pods: Counter[tuple[tuple[str, int], ...]] = Counter()
-        for hold in holds:
-            for part in hold.parts:
-                pods[tuple(sorted(part.size.items()))] += part.spots.get(SUMMARY, 0)
-        for size, count in sorted(pods.items(), reverse=True):
-            fits = self.fits(dict(size))
-            placed = np.minimum(fits, np.maximum(count - (fits.cumsum() - fits), 0))
-            self.free -= self.nodes.matrix([dict(size)]) * placed

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from moorage.api.quantity import Amounts
+from moorage.estimate.facts import exceeding
 
 
 class Part(NamedTuple):
@@ -36,7 +37,7 @@ class Part(NamedTuple):
 
 @dataclass(slots=True)
 class Hold:
-    """Holds are shared between a member and its ledgers: never change one."""
+    """Holds are shared between a member and its waves: never change one."""
 
     owner: str
     debits: Mapping[str, Amounts]
@@ -78,3 +79,13 @@ class Hold:
             data.get("replacing", False),
             tuple(data.get("stranded", ())),
         )
+
+
+def freed(old: Hold | None, new: Hold | None) -> dict[str, set[str]]:
+    """The resources of each account of which `new` takes less than `old`."""
+    kept = new.debits if new else {}
+    return {
+        account: resources
+        for account, debit in (old.debits.items() if old else ())
+        if (resources := exceeding(debit, kept.get(account, {})))
+    }

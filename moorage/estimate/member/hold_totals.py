@@ -7,7 +7,6 @@ from moorage.estimate.facts import add_to
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.nodes import IntArray, Nodes
 from moorage.estimate.member.pod_index import MarkIndex
-from moorage.estimate.pods.traits import EVERY_POD
 
 
 class HoldTotals:
@@ -16,8 +15,9 @@ class HoldTotals:
     def __init__(self) -> None:
         self.holds: dict[str, Hold] = {}
         self.watchers = MarkIndex()
+        self.marked = MarkIndex()
+        self.owned = MarkIndex()
         self.stranded: set[str] = set()
-        self._marked: dict[str, list[str]] = {}
         self._nodes: Nodes | None = None
         self._unsummed: list[tuple[Hold, int]] = []
         self._on_nodes: IntArray = np.zeros((0, 0), np.int64)
@@ -27,29 +27,23 @@ class HoldTotals:
         if old := self.holds.pop(binding, None):
             self._unsummed.append((old, -1))
             self.watchers.remove(binding, old.watches)
+            self.marked.remove(binding, old.marks)
+            self.owned.remove(binding, (old.owner,))
             self.stranded.discard(binding)
         if hold:
             self.holds[binding] = hold
             self._unsummed.append((hold, 1))
+            self.owned.add(binding, (hold.owner,))
+            if hold.marks:
+                self.marked.add(binding, hold.marks)
             if hold.watches:
                 self.watchers.add(binding, hold.watches)
             if hold.stranded:
                 self.stranded.add(binding)
-        self._marked.clear()
         if len(self._unsummed) > len(self.holds) + 100:
             self._nodes, self._unsummed = None, []
 
-    def marked(self, mark: str) -> list[str]:
-        """The bindings whose held pods bear the mark."""
-        if mark == EVERY_POD:
-            return list(self.holds)
-        if mark not in self._marked:
-            if len(self._marked) >= 1024:
-                self._marked.clear()
-            self._marked[mark] = [name for name, hold in self.holds.items() if mark in hold.marks]
-        return self._marked[mark]
-
-    def totals(self, nodes: Nodes) -> tuple[IntArray, dict[str, Amounts]]:
+    def sums(self, nodes: Nodes) -> tuple[IntArray, dict[str, Amounts]]:
         """What is held on each of these nodes, and on each other account. Do not change them."""
         if nodes is not self._nodes:
             self._nodes, self._elsewhere = nodes, {}

@@ -4,15 +4,15 @@ import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
 from moorage.api.quantity import CPU, MEMORY, PODS, Amounts
-from moorage.api.selectors import NodeSelectorTerm, Requirement, Taint, untolerated
-from moorage.estimate.pods.admitted import NodeClaim
+from moorage.api.selectors import NodeSelector, NodeSelectorTerm, Requirement, Taint, untolerated
+from moorage.estimate.pods.admitted import NodeSelection
 
 IntArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
@@ -21,7 +21,7 @@ FloatArray = NDArray[np.float64]
 _Value = TypeVar("_Value", bound=Hashable)
 
 _CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
-_MOST_CLAIMS = 128
+_MOST_SELECTIONS = 128
 _MOST_LABELS = 16
 
 
@@ -87,8 +87,10 @@ class Nodes:
         self.rows = {resource: row for row, resource in enumerate(self.resources)}
         sizes = self.matrix([profile.allocatable for profile in distinct.values])
         self.allocatable: IntArray = sizes.take(distinct.codes, axis=1)
+        self.patterns: dict[Hashable, Any] = {}
+        """What `room.patterns` has worked out for these nodes."""
         self._labels: dict[str, Column[str | None]] = {}
-        self._eligible: dict[NodeClaim, BoolArray | None] = {}
+        self._eligible: dict[NodeSelection, BoolArray | None] = {}
 
     def __len__(self) -> int:
         return len(self.names)
@@ -118,41 +120,44 @@ class Nodes:
         """The nodes that have the label. The array is shared, so do not change it."""
         return self.label(key).present
 
-    def eligible(self, claim: NodeClaim) -> BoolArray | None:
+    def eligible(self, selection: NodeSelection) -> BoolArray | None:
         """The nodes that the pod may run on, or `None` if that is all of them."""
-        if claim not in self._eligible:
-            if len(self._eligible) >= _MOST_CLAIMS:
+        if selection not in self._eligible:
+            if len(self._eligible) >= _MOST_SELECTIONS:
                 del self._eligible[next(iter(self._eligible))]
-            mask = self.selected(claim) & self.tolerated(claim) & self.uncordoned(claim)
-            self._eligible[claim] = None if mask.all() else mask
-        return self._eligible[claim]
+            mask = self.selected(selection) & self.tolerated(selection) & self.uncordoned(selection)
+            self._eligible[selection] = None if mask.all() else mask
+        return self._eligible[selection]
 
-    def selected(self, claim: NodeClaim) -> BoolArray:
+    def selected(self, selection: NodeSelection) -> BoolArray:
         mask = np.ones(len(self), bool)
-        if claim.name:
-            mask &= _equal(self._names, claim.name)
-        for key, value in claim.selector.items():
+        if selection.name:
+            mask &= _equal(self._names, selection.name)
+        for key, value in selection.selector.items():
             mask &= _equal(self.label(key), value)
-        if claim.affinity is not None:
-            any_term = np.zeros(len(self), bool)
-            for term in claim.affinity.node_selector_terms:
-                any_term |= self._meets(term)
-            mask &= any_term
+        if selection.affinity is not None:
+            mask &= self.matching(selection.affinity)
         return mask
 
-    def tolerated(self, claim: NodeClaim) -> BoolArray:
-        return self._taints.select([taint is None for taint in self._untolerated(claim)])
+    def matching(self, selector: NodeSelector) -> BoolArray:
+        mask = np.zeros(len(self), bool)
+        for term in selector.node_selector_terms:
+            mask |= self._meets(term)
+        return mask
 
-    def first_taint(self, claim: NodeClaim, among: BoolArray) -> Taint | None:
+    def tolerated(self, selection: NodeSelection) -> BoolArray:
+        return self._taints.select([taint is None for taint in self._untolerated(selection)])
+
+    def first_taint(self, selection: NodeSelection, among: BoolArray) -> Taint | None:
         """A taint that keeps the pod off the first of these nodes."""
-        return self._untolerated(claim)[int(self._taints.codes[among.argmax()])]
+        return self._untolerated(selection)[int(self._taints.codes[among.argmax()])]
 
-    def uncordoned(self, claim: NodeClaim) -> BoolArray:
-        ignored = untolerated([_CORDON], claim.tolerations) is None
+    def uncordoned(self, selection: NodeSelection) -> BoolArray:
+        ignored = untolerated([_CORDON], selection.tolerations) is None
         return self._cordons.select([ignored or not value for value in self._cordons.values])
 
-    def _untolerated(self, claim: NodeClaim) -> list[Taint | None]:
-        return [untolerated(map(_taint, t), claim.tolerations) for t in self._taints.values]
+    def _untolerated(self, selection: NodeSelection) -> list[Taint | None]:
+        return [untolerated(map(_taint, t), selection.tolerations) for t in self._taints.values]
 
     def _meets(self, term: NodeSelectorTerm) -> BoolArray:
         # A term with no requirements matches nothing.

@@ -1,17 +1,17 @@
 """Which pods run where. Most shapes never ask, so little is parsed until one does."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, KeysView, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import orjson
 
+from moorage.api.base import Json
 from moorage.api.quantity import Amounts
 from moorage.estimate.facts import REPELLING
 from moorage.estimate.pods.traits import EVERY_POD, Traits
 
-# Hashes of groups that have gone stay until they outnumber the rest.
-_MOST_HASHES_A_GROUP = 50
+_Words = Callable[[Json], Iterable[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,32 +24,48 @@ class PodGroup:
 
 
 class MarkIndex:
-    """Who watches each mark."""
+    """The names that are filed under each mark."""
 
     def __init__(self) -> None:
-        self._names: dict[str, set[str]] = {}
+        # Most marks have one name, and a set for each would triple a member's memory.
+        self._names: dict[str, str | set[str]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._names)
 
-    def add(self, name: str, watches: Iterable[str]) -> None:
-        for mark in watches:
-            self._names.setdefault(mark, set()).add(name)
+    def marks(self) -> KeysView[str]:
+        return self._names.keys()
 
-    def remove(self, name: str, watches: Iterable[str]) -> None:
-        for mark in watches:
-            self._names[mark].discard(name)
-            if not self._names[mark]:
+    def add(self, name: str, marks: Iterable[str]) -> None:
+        for mark in marks:
+            names = self._names.setdefault(mark, name)
+            if isinstance(names, set):
+                names.add(name)
+            elif names != name:
+                self._names[mark] = {names, name}
+
+    def remove(self, name: str, marks: Iterable[str]) -> None:
+        for mark in marks:
+            names = self._names.get(mark)
+            if isinstance(names, set):
+                names.discard(name)
+            if names == name or names == set():
                 del self._names[mark]
 
     def copy(self) -> "MarkIndex":
         other = MarkIndex()
-        other._names = {mark: set(names) for mark, names in self._names.items()}
+        other._names = {m: set(n) if isinstance(n, set) else n for m, n in self._names.items()}
         return other
 
-    def of(self, marks: Iterable[str]) -> set[str]:
-        """Those who may care about a pod with these marks."""
-        return {name for mark in (*marks, EVERY_POD) for name in self._names.get(mark, ())}
+    def under(self, marks: Iterable[str]) -> set[str]:
+        found: set[str] = set()
+        for names in filter(None, map(self._names.get, marks)):
+            found.update(names if isinstance(names, set) else (names,))
+        return found
+
+    def watching(self, marks: Iterable[str]) -> set[str]:
+        """In an index of watches: those who may care about a pod with these marks."""
+        return self.under((*marks, EVERY_POD))
 
 
 class PodIndex:
@@ -58,30 +74,35 @@ class PodIndex:
         self._loads = loads
         self._groups: dict[str, bytes] = {}
         self._spots: dict[str, dict[str, int]] | None = None
-        self._found: dict[str, list[str]] = {}
-        self._hashes: set[int] | None = None
-        """Of at least the strings in the groups' facts: most searches end here with nothing."""
+        self._indexes: dict[_Words, MarkIndex] = {}
 
     def __contains__(self, group: str) -> bool:
         return group in self._groups
 
     def __getitem__(self, group: str) -> PodGroup:
-        return _residents(self._groups[group])
+        return _group_of(self._groups[group])
+
+    @property
+    def marked(self) -> MarkIndex:
+        return self._index(_marks)
+
+    def bearing(self, marks: Sequence[str]) -> list[str]:
+        """The groups that bear one of the marks."""
+        return list(self._groups) if EVERY_POD in marks else sorted(self.marked.under(marks))
+
+    def owned_by(self, owner: str) -> list[str]:
+        return sorted(self._index(_owners).under([owner]))
 
     def set_group(self, group: str, fact: bytes | None) -> None:
         old = self._groups.pop(group, None)
         if fact is not None:
             self._groups[group] = fact
-        self._found.clear()
-        if self._hashes is not None and fact is not None:
-            self._hashes.update(_string_hashes(fact))
-            if len(self._hashes) > _MOST_HASHES_A_GROUP * len(self._groups):
-                self._hashes = None
-        if group.startswith(REPELLING):
+        watches = [(_watches, self.repelling)] if group.startswith(REPELLING) else []
+        for words, index in (*self._indexes.items(), *watches):
             if old is not None:
-                self.repelling.remove(group, orjson.loads(old).get("watches", ()))
+                index.remove(group, words(orjson.loads(old)))
             if fact is not None:
-                self.repelling.add(group, orjson.loads(fact).get("watches", ()))
+                index.add(group, words(orjson.loads(fact)))
 
     def move(self, account: str, old: Mapping[str, int], new: Mapping[str, int]) -> None:
         """Note that a node's pods have changed."""
@@ -102,28 +123,28 @@ class PodIndex:
                 self.move(account, {}, orjson.loads(load)["pods"])
         return self._spots.get(group, {})
 
-    def mentioning(self, words: Iterable[str]) -> Iterator[str]:
-        """At least the groups that have one of these marks or owners, each once."""
-        return iter(dict.fromkeys(group for word in words for group in self._search(word)))
-
-    def _search(self, word: str) -> list[str]:
-        if word not in self._found:
-            needle = b"" if word == EVERY_POD else orjson.dumps(word)
-            if self._hashes is None:
-                self._hashes = {h for fact in self._groups.values() for h in _string_hashes(fact)}
-            if needle and not self._hashes.issuperset(_string_hashes(needle)):
-                return []
-            if len(self._found) >= 1024:
-                self._found.clear()
-            self._found[word] = [group for group, fact in self._groups.items() if needle in fact]
-        return self._found[word]
+    def _index(self, words: _Words) -> MarkIndex:
+        if words not in self._indexes:
+            index = MarkIndex()
+            for group, fact in self._groups.items():
+                index.add(group, words(orjson.loads(fact)))
+            self._indexes[words] = index
+        return self._indexes[words]
 
 
-def _string_hashes(text: bytes) -> Iterator[int]:
-    return map(hash, text.split(b'"')[1:-1])
+def _marks(group: Json) -> Iterable[str]:
+    return [*group.get("labels", ()), *(port for port, _ in group.get("ports", ()))]
+
+
+def _watches(group: Json) -> Iterable[str]:
+    return list(group.get("watches", ()))
+
+
+def _owners(group: Json) -> Iterable[str]:
+    return list(group["owners"])
 
 
 @lru_cache(maxsize=16384)
-def _residents(fact: bytes) -> PodGroup:
+def _group_of(fact: bytes) -> PodGroup:
     data = orjson.loads(fact)
     return PodGroup(Traits.from_dict(data), data["size"], data["owners"])

@@ -1,13 +1,14 @@
 """What a `Cluster` says of its room, for a member whose nodes are not known."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import orjson
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.cluster import Cluster, GradeCount, ResourceModel
 from moorage.api.quantity import MAX_AMOUNT, PODS, Amounts, amount, amounts
-from moorage.estimate.facts import add_to, encode, less
+from moorage.estimate.facts import encode, exceeding, less
 
 SUMMARY = "summary"
 
@@ -22,13 +23,27 @@ class Summary:
     spare: Amounts
     """Allocatable less allocated and allocating."""
     free: Amounts
-    """The account. With grades it is their sum, since they can promise more than `spare`."""
+    """The account. Of a graded resource it has the grades' sum, which may be above `spare`."""
     grades: list[tuple[Amounts, int]]
     """What each node of a grade has free, and how many there are, from the lowest grade up."""
 
     @staticmethod
     def from_fact(fact: bytes) -> "Summary":
         return Summary(**orjson.loads(fact))
+
+    def above(self, old: "Summary | None") -> set[str]:
+        """The resources of which this may have more room than `old`."""
+        if old is None:
+            return set(self.free)
+        grown = exceeding(self.spare, old.spare) | exceeding(self.free, old.free)
+        if self.grades == old.grades:
+            return grown
+        # A node that drops to a lower grade is no gain: count the nodes at or above each grade.
+        alike = [size for size, _ in self.grades] == [size for size, _ in old.grades]
+        above = (accumulate(n for _, n in reversed(s.grades)) for s in (self, old))
+        if not alike or any(now > before for now, before in zip(*above, strict=True)):
+            grown.update(resource for size, _ in self.grades + old.grades for resource in size)
+        return grown
 
 
 def summary_fact(cluster: Cluster) -> bytes | None:
@@ -39,7 +54,7 @@ def summary_fact(cluster: Cluster) -> bytes | None:
     spare = less(less(allocatable, amounts(summary.allocated)), amounts(summary.allocating))
     spare[PODS] = min(spare.get(PODS, 0), MAX_COUNT)
     grades = _grades(cluster.spec.resource_models, summary.allocatable_modelings)
-    free = {**_sum(grades), PODS: spare[PODS]} if grades else spare
+    free = {**spare, **_sum(grades), PODS: spare[PODS]}
     return encode({"allocatable": allocatable, "spare": spare, "free": free, "grades": grades})
 
 
@@ -57,7 +72,5 @@ def _grades(models: list[ResourceModel], counts: list[GradeCount]) -> list[tuple
 
 
 def _sum(grades: list[tuple[Amounts, int]]) -> Amounts:
-    total: Amounts = {}
-    for size, nodes in grades:
-        add_to(total, size, nodes)
-    return {resource: min(value, MAX_AMOUNT) for resource, value in total.items()}
+    graded = {resource for size, _ in grades for resource in size}
+    return {r: min(sum(size.get(r, 0) * n for size, n in grades), MAX_AMOUNT) for r in graded}

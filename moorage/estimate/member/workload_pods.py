@@ -8,6 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from moorage.api.quantity import Amounts
+from moorage.estimate.facts import requested
 
 
 class Seen(NamedTuple):
@@ -34,6 +35,7 @@ class WorkloadPods:
         """
         if not self.sizes:
             return [_UNSEEN] * len(wanted)
+        wanted = [(requested(size), pods) for size, pods in wanted]
         bound = _share([(size, pods) for size, pods, _ in self.sizes], wanted, replacing)
         existing = _share([(size, b + p) for size, b, p in self.sizes], wanted, replacing)
         return [Seen(*counts) for counts in zip(bound, existing, strict=True)]

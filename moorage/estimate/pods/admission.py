@@ -1,12 +1,15 @@
 """What a member's API server makes of a pod before quotas and the scheduler see it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
+from moorage.api.base import View
 from moorage.api.member import LimitRange, PriorityClass, RuntimeClass
 from moorage.api.pod import Container, PodSpec, Resources
 from moorage.api.quantity import Amounts, amounts, format_amount
+from moorage.estimate import facts
 from moorage.estimate.limit import Limit
 from moorage.estimate.pods import limit_range
 from moorage.estimate.pods.shape import Shape
@@ -14,25 +17,52 @@ from moorage.estimate.pods.size import pod_level_requests, pod_requests
 
 LIMITS_ASSUMED = "the pod template is unknown, so limits are taken to equal requests"
 
+_Object = TypeVar("_Object", bound=View)
 
-@dataclass(frozen=True, slots=True)
+
 class Policies:
-    """The objects that admission reads. The rules of a kind with no objects go unchecked."""
+    """The facts that admission reads for one namespace: its own, and the cluster-wide ones.
 
-    limit_ranges: Mapping[str, Sequence[LimitRange]] = field(default_factory=dict)
-    """By namespace."""
-    priority_classes: Mapping[str, PriorityClass] = field(default_factory=dict)
-    runtime_classes: Mapping[str, RuntimeClass] = field(default_factory=dict)
-    complete: bool = False
-    """Every kind was listed, so a member with no RuntimeClass really has none."""
+    Keys leave the namespace out, so that equal policies are one object in all namespaces and
+    members. The rules of a kind with no objects go unchecked, unless `complete`.
+    """
+
+    def __init__(self, stored: tuple[tuple[str, bytes], ...] = ()) -> None:
+        self.facts = dict(stored)
+        self.complete = facts.COMPLETE in self.facts
+        self._parsed: dict[str, dict[str, Any]] = {}
+
+    def objects(self, prefix: str, model: type[_Object]) -> dict[str, _Object]:
+        """The objects of one kind, by name."""
+        if prefix not in self._parsed:
+            self._parsed[prefix] = {
+                key.removeprefix(prefix): model.model_validate_json(fact)
+                for key, fact in self.facts.items()
+                if key.startswith(prefix)
+            }
+        return self._parsed[prefix]
+
+
+@dataclass(slots=True)
+class Draft:
+    """A pod on its way through admission. A step replaces `spec`, and never changes it in place."""
+
+    spec: PodSpec
+    bare: bool
+    notes: list[str] = field(default_factory=list)
+
+
+class Step(NamedTuple):
+    apply: Callable[[Draft, Policies], Limit | None]
+    """Changes the draft, or says why the pod is refused."""
+    reads: tuple[str, ...] = ()
+    """Prefixes of facts. Those of a namespace are keyed `PREFIX/NAMESPACE/NAME`."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Admitted:
-    """A pod as the member would store it. It is shared between members: never change it."""
+    """A shape's body as the member would store it. It is shared widely: never change it."""
 
-    namespace: str
-    labels: dict[str, str]
     bare: bool
     spec: PodSpec
     requests: Amounts
@@ -41,69 +71,25 @@ class Admitted:
 
 def admit(shape: Shape, policies: Policies) -> Admitted | Limit:
     """The pod after defaulting and admission, or why the member refuses it."""
-    priority_class = shape.spec.priority_class_name
-    if not priority_class:
-        priority_class = _default_class(policies.priority_classes)
-    elif policies.priority_classes and priority_class not in policies.priority_classes:
-        return _missing("PriorityClass", priority_class)
-
-    runtime_class = ""
-    if name := shape.spec.runtime_class_name:
-        if name in policies.runtime_classes:
-            runtime_class = policies.runtime_classes[name].model_dump_json()
-        elif policies.runtime_classes or policies.complete:
-            return _missing("RuntimeClass", name)
-
-    ranges = policies.limit_ranges.get(shape.namespace)
-    texts = tuple(sorted(r.model_dump_json() for r in ranges)) if ranges else ()
-    return _admit(shape, priority_class, runtime_class, texts)
+    return _admit(shape.body, shape.bare, policies)
 
 
 @lru_cache(maxsize=8192)
-def _admit(
-    shape: Shape, priority_class: str, runtime_class: str, limit_ranges: tuple[str, ...]
-) -> Admitted | Limit:
-    """Policies come as JSON, so that members whose policies are equal share the answer."""
-    spec: PodSpec | Limit = _defaulted(shape, priority_class)
-    notes = []
-    ranges = [LimitRange.model_validate_json(text) for text in limit_ranges]
-    if limit_range.bounds_pods(ranges) and isinstance(spec, PodSpec):
-        spec = (limit_range.apply_to_bare if shape.bare else limit_range.apply)(spec, ranges)
-        if shape.bare:
-            notes.append(f"{LIMITS_ASSUMED} and LimitRange bounds are only partly checked")
-        if limit_range.disagree(ranges):
-            notes.append("LimitRanges give different defaults, and the largest is assumed")
-    if isinstance(spec, Limit):
-        return spec
-
-    if runtime_class:
-        spec = _with_runtime(spec, RuntimeClass.model_validate_json(runtime_class))
-    elif spec.runtime_class_name:
-        notes.append(f"no RuntimeClass is known here, so {spec.runtime_class_name} is not checked")
-    if isinstance(spec, Limit):
-        return spec
-    return Admitted(
-        shape.namespace, shape.labels, shape.bare, spec, pod_requests(spec), tuple(notes)
-    )
+def _admit(body: bytes, bare: bool, policies: Policies) -> Admitted | Limit:
+    draft = Draft(PodSpec.model_validate_json(body), bare)
+    for step in STEPS:
+        if refusal := step.apply(draft, policies):
+            return refusal
+    return Admitted(bare, draft.spec, pod_requests(draft.spec), tuple(draft.notes))
 
 
-def _default_class(classes: Mapping[str, PriorityClass]) -> str:
-    # Should a race leave two defaults, the API server takes the lower.
-    defaults = [(known.value, name) for name, known in classes.items() if known.global_default]
-    return min(defaults)[1] if defaults else ""
-
-
-def _missing(kind: str, name: str) -> Limit:
-    return Limit(kind, name, f"the member has no {kind} named {name}")
-
-
-def _defaulted(shape: Shape, priority_class: str) -> PodSpec:
+def _defaults(draft: Draft, _: Policies) -> None:
     """What the API server fills in before any LimitRange has its say."""
-    spec = shape.spec
+    spec = draft.spec
 
     def fill(container: Container) -> Container:
         requests = container.resources.limits | container.resources.requests
-        limits = requests if shape.bare else container.resources.limits
+        limits = requests if draft.bare else container.resources.limits
         ports = container.ports
         if spec.host_network:
             ports = [
@@ -115,12 +101,63 @@ def _defaulted(shape: Shape, priority_class: str) -> PodSpec:
     update: dict[str, object] = {
         "containers": [fill(container) for container in spec.containers],
         "init_containers": [fill(container) for container in spec.init_containers],
-        "priority_class_name": priority_class,
     }
     if spec.resources:
         requests = {r: format_amount(r, value) for r, value in pod_level_requests(spec).items()}
         update["resources"] = Resources(requests=requests, limits=spec.resources.limits)
-    return spec.model_copy(update=update)
+    draft.spec = spec.model_copy(update=update)
+
+
+def _priority_class(draft: Draft, policies: Policies) -> Limit | None:
+    classes = policies.objects(facts.PRIORITY_CLASS, PriorityClass)
+    if name := draft.spec.priority_class_name:
+        return _missing("PriorityClass", name) if classes and name not in classes else None
+    # Should a race leave two defaults, the API server takes the lower.
+    if defaults := [(known.value, key) for key, known in classes.items() if known.global_default]:
+        draft.spec = draft.spec.model_copy(update={"priority_class_name": min(defaults)[1]})
+    return None
+
+
+def _limit_ranges(draft: Draft, policies: Policies) -> Limit | None:
+    ranges = list(policies.objects(facts.LIMIT_RANGE, LimitRange).values())
+    if not limit_range.bounds_pods(ranges):
+        return None
+    spec = (limit_range.apply_to_bare if draft.bare else limit_range.apply)(draft.spec, ranges)
+    if isinstance(spec, Limit):
+        return spec
+    draft.spec = spec
+    if draft.bare:
+        draft.notes.append(f"{LIMITS_ASSUMED} and LimitRange bounds are only partly checked")
+    if len(ranges) > 1 and limit_range.disagree(ranges):
+        draft.notes.append("LimitRanges give different defaults, and the largest is assumed")
+    return None
+
+
+def _runtime_class(draft: Draft, policies: Policies) -> Limit | None:
+    classes = policies.objects(facts.RUNTIME_CLASS, RuntimeClass)
+    if (name := draft.spec.runtime_class_name) in classes:
+        spec = _with_runtime(draft.spec, classes[name])
+        if isinstance(spec, Limit):
+            return spec
+        draft.spec = spec
+    elif name and (classes or policies.complete):
+        return _missing("RuntimeClass", name)
+    elif name:
+        draft.notes.append(f"no RuntimeClass is known here, so {name} is not checked")
+    return None
+
+
+STEPS = (
+    Step(_defaults),
+    Step(_priority_class, (facts.PRIORITY_CLASS,)),
+    Step(_limit_ranges, (facts.LIMIT_RANGE,)),
+    Step(_runtime_class, (facts.RUNTIME_CLASS, facts.COMPLETE)),
+)
+POLICY_FACTS = tuple(prefix for step in STEPS for prefix in step.reads)
+
+
+def _missing(kind: str, name: str) -> Limit:
+    return Limit(kind, name, f"the member has no {kind} named {name}")
 
 
 def _with_runtime(spec: PodSpec, runtime: RuntimeClass) -> PodSpec | Limit:

@@ -1,13 +1,11 @@
 """A shape as one member would admit it, with everything that counting needs worked out once."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import orjson
 
-from moorage.api.member import LimitRange, PriorityClass, RuntimeClass
 from moorage.api.pod import PodAffinityTerm, PodSpec, TopologySpread
 from moorage.api.quantity import PODS, Amounts
 from moorage.api.selectors import NodeSelector, Toleration
@@ -22,8 +20,8 @@ _REVISION_KEYS = (TEMPLATE_HASH, "controller-revision-hash")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class NodeClaim:
-    """Which nodes a pod accepts and tolerates. Equal claims are the same object."""
+class NodeSelection:
+    """Which nodes a pod accepts and tolerates. Equal ones are the same object."""
 
     name: str
     selector: dict[str, str]
@@ -31,14 +29,10 @@ class NodeClaim:
     tolerations: list[Toleration]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class AdmittedPod:
-    shape: str
-    """The shape's key."""
-    admitted: Admitted
-    size: Amounts
-    """What it takes from a node, its pod slot included."""
-    claim: NodeClaim
+@dataclass(frozen=True, eq=False)
+class Identity:
+    """What a pod is to other pods, and they to it. Admission plays no part in it."""
+
     traits: Traits
     attracted_to: list[PodAffinityTerm]
     spreads: list[TopologySpread]
@@ -51,44 +45,68 @@ class AdmittedPod:
     """The labels that its rules compare and that only its controller will give it."""
 
 
+@dataclass(frozen=True, eq=False)
+class AdmittedPod(Identity):
+    shape: str
+    """The shape's key."""
+    admitted: Admitted
+    size: Amounts
+    """What it takes from a node: its requests, its pod slot and whatever rules add."""
+    selection: NodeSelection
+    charges: Amounts = field(default_factory=dict)
+    """What rules add to its use of quotas, by a quota's key."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def spec(self) -> PodSpec:
+        """Its rules about other pods may be left out. They are in its `Identity`."""
+        return self.admitted.spec
+
+    @property
+    def namespace(self) -> str:
+        return self.traits.namespace
+
+    @property
+    def requests(self) -> Amounts:
+        """Its size without what rules add, to compare with that of a running pod."""
+        return facts.requested(self.size)
+
+
 Unit = Sequence[tuple[AdmittedPod, int]]
 """Each pod of a replica or a set, with how many of it there are."""
 
 
-class Gate:
-    """A member's admission policies. Members whose policies are equal share one gate."""
-
-    def __init__(self, policy_facts: tuple[tuple[str, bytes], ...]) -> None:
-        ranges: defaultdict[str, list[LimitRange]] = defaultdict(list)
-        priorities, runtimes = {}, {}
-        for key, fact in policy_facts:
-            if key.startswith(facts.LIMIT_RANGE):
-                ranges[key.split("/")[1]].append(LimitRange.model_validate_json(fact))
-            elif key.startswith(facts.PRIORITY_CLASS):
-                priority = PriorityClass.model_validate_json(fact)
-                priorities[priority.metadata.name] = priority
-            elif key.startswith(facts.RUNTIME_CLASS):
-                runtime = RuntimeClass.model_validate_json(fact)
-                runtimes[runtime.metadata.name] = runtime
-        complete = facts.COMPLETE in dict(policy_facts)
-        self.policies = Policies(dict(ranges), priorities, runtimes, complete)
-
-
-shared_gate = lru_cache(maxsize=256)(Gate)
-
-
-@lru_cache(maxsize=32768)
-def through(gate: Gate, shape_key: str) -> AdmittedPod | Limit:
-    admitted = admit(Shape.from_key(shape_key), gate.policies)
-    return admitted if isinstance(admitted, Limit) else newcomer(shape_key, admitted)
+NEW_REVISION = "(new)"
 
 
 @lru_cache(maxsize=8192)
-def newcomer(
+def admit_pod(policies: Policies, shape_key: str) -> AdmittedPod | Limit:
+    """The pod as it would be in a member that runs none of its workload."""
+    admitted = admit(Shape.from_key(shape_key), policies)
+    return admitted if isinstance(admitted, Limit) else pod_of(shape_key, admitted)
+
+
+@lru_cache(maxsize=8192)
+def pod_of(
     shape_key: str, admitted: Admitted, revision: tuple[tuple[str, str], ...] = ()
 ) -> AdmittedPod:
-    spec, namespace = admitted.spec, admitted.namespace
-    labels = admitted.labels | dict(revision)
+    identity = identity_of(shape_key, revision) if revision else identity_of(shape_key)
+    return AdmittedPod(
+        **vars(identity),
+        shape=shape_key,
+        admitted=admitted,
+        size={**admitted.requests, PODS: 1},
+        selection=_selection_of(admitted),
+        notes=admitted.notes,
+    )
+
+
+@lru_cache(maxsize=8192)
+def identity_of(shape_key: str, revision: tuple[tuple[str, str], ...] = ()) -> Identity:
+    shape = Shape.from_key(shape_key)
+    spec, namespace = shape.spec, shape.namespace
+    revision_keys = sorted(_compared_keys(spec).intersection(_REVISION_KEYS) - shape.labels.keys())
+    labels = shape.labels | dict.fromkeys(revision_keys, NEW_REVISION) | dict(revision)
     traits = Traits.of(namespace, labels, spec)
     affinity = spec.affinity.pod_affinity if spec.affinity else None
     attracted_to = required_terms(affinity, namespace, labels)
@@ -101,18 +119,10 @@ def newcomer(
     ]
     rules: list[PodAffinityTerm | TopologySpread] = [*traits.repels, *attracted_to, *spreads]
     ports = sorted({port for port, _ in traits.ports})
-    return AdmittedPod(
-        shape_key,
-        admitted,
-        size={**admitted.requests, PODS: 1},
-        claim=_claim_of(spec),
-        traits=traits,
-        attracted_to=attracted_to,
-        spreads=spreads,
-        marks=traits.marks(),
-        watches=watched(rule.label_selector for rule in rules) + ports,
-        has_rules=bool(rules or ports),
-        revision_keys=sorted(_compared_keys(spec).intersection(_REVISION_KEYS) - labels.keys()),
+    watches = watched(rule.label_selector for rule in rules) + ports
+    has_rules = bool(rules or ports)
+    return Identity(
+        traits, attracted_to, spreads, traits.marks(), watches, has_rules, revision_keys
     )
 
 
@@ -125,17 +135,19 @@ def _compared_keys(spec: PodSpec) -> set[str]:
     return keys
 
 
-def _claim_of(spec: PodSpec) -> NodeClaim:
+@lru_cache(maxsize=8192)
+def _selection_of(admitted: Admitted) -> NodeSelection:
+    spec = admitted.spec
     affinity = spec.affinity and spec.affinity.node_affinity
     required = affinity.required.to_dict() if affinity and affinity.required else None
     tolerations = [[t.key, t.operator, t.value, t.effect] for t in spec.tolerations]
-    return _claim(facts.encode([spec.node_name, spec.node_selector, required, tolerations]))
+    return _selection(facts.encode([spec.node_name, spec.node_selector, required, tolerations]))
 
 
 @lru_cache(maxsize=4096)
-def _claim(key: bytes) -> NodeClaim:
+def _selection(key: bytes) -> NodeSelection:
     name, selector, required, tolerations = orjson.loads(key)
-    return NodeClaim(
+    return NodeSelection(
         name,
         selector,
         None if required is None else NodeSelector.model_validate(required),

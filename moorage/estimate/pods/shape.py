@@ -10,6 +10,7 @@ from moorage.api.binding import ReplicaRequirements
 from moorage.api.meta import DEFAULT_NAMESPACE, join_key
 from moorage.api.pod import PodSpec
 from moorage.api.workload import PodTemplate
+from moorage.estimate.facts import QUOTA, without_empty
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,13 +24,18 @@ class Shape:
     spec: PodSpec = field(compare=False)
     bare: bool = field(compare=False)
     """Only requests and a node claim are known, as one container with no limits."""
+    owner: str = field(compare=False)
+    """The `owner_key` of its workload, if that workload's running pods have something to tell."""
+    body: bytes = field(compare=False)
+    """The part of `spec` that admission reads, as JSON. Many workloads share one."""
 
     @staticmethod
     @lru_cache(maxsize=8192)
     def from_key(key: str) -> "Shape":
         data = orjson.loads(key)
         spec = PodSpec.model_validate(data["spec"])
-        return Shape(key, data["namespace"], data.get("labels", {}), spec, data.get("bare", False))
+        labels, bare, owner = data.get("labels", {}), data.get("bare", False), data.get("owner", "")
+        return Shape(key, data["namespace"], labels, spec, bare, owner, _body(data["spec"]))
 
     @staticmethod
     def from_template(namespace: str, template: PodTemplate) -> "Shape":
@@ -51,6 +57,19 @@ class Shape:
         return _shape(namespace, bare=True, spec=spec)
 
 
+def _body(spec: Json) -> bytes:
+    """Rules about other pods name the workload, and only a quota's scope ever looks at them."""
+    body = {name: value for name, value in spec.items() if name != "topologySpreadConstraints"}
+    if affinity := body.pop("affinity", None):
+        kept = {
+            kind: rules
+            for kind, rules in affinity.items()
+            if kind == "nodeAffinity" or b'"namespace' in orjson.dumps(rules)
+        }
+        body |= without_empty(affinity=kept)
+    return orjson.dumps(body)
+
+
 def _shape(namespace: str, **fields: object) -> Shape:
     fields["namespace"] = namespace or DEFAULT_NAMESPACE
     return Shape.from_key(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS).decode())
@@ -67,6 +86,12 @@ class Demand:
     @staticmethod
     def replica(shape: Shape) -> "Demand":
         return Demand(((shape, 1),))
+
+    def may_use(self, account: str) -> bool:
+        """Whether more room on the account can be more room for this."""
+        return not account.startswith(QUOTA) or any(
+            account.startswith(f"{QUOTA}{shape.namespace}/") for shape, _ in self.parts
+        )
 
     def to_dict(self) -> Json:
         return {"parts": [[shape.key, pods] for shape, pods in self.parts], "isSet": self.is_set}

@@ -17,6 +17,8 @@ TEMPLATE_HASH = "pod-template-hash"
 EVERY_POD = "*"
 """Watched by a selector that names no label value."""
 
+# Any one of a selector's labels would do as its mark. These are shared by the fewest workloads.
+_TELLING_LABELS = ("app.kubernetes.io/instance", "app", "app.kubernetes.io/name")
 _EVERY_ADDRESS = ("", "0.0.0.0")
 
 HostPort = tuple[str, str]
@@ -50,7 +52,6 @@ class Traits:
         )
 
     def to_dict(self) -> Json:
-        """Every mark appears as a whole JSON string, so it can be searched for without parsing."""
         return without_empty(
             namespace=self.namespace,
             labels=_label_marks(self.labels),
@@ -115,7 +116,11 @@ def watched(selectors: Iterable[LabelSelector | None]) -> list[str]:
     """Marks of which a pod bears at least one, if any of the selectors matches it."""
     marks: set[str] = set()
     for selector in filter(None, selectors):
-        named = _label_marks(selector.match_labels) + [
+        labels = selector.match_labels
+        if key := next((key for key in _TELLING_LABELS if key in labels), None):
+            marks.add(f"{key}={labels[key]}")
+            continue
+        named = _label_marks(labels) + [
             f"{rule.key}={value}"
             for rule in selector.match_expressions
             if rule.operator == "In"

@@ -1,71 +1,65 @@
-"""Counts room on a space: what its nodes take, lowered by the plugins that are on."""
+"""The plain computation of room: what the nodes take, lowered by what the pods are charged."""
 
 from collections.abc import Iterable
-from functools import reduce
-
-import numpy as np
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.errors import InvalidInput
+from moorage.api.quantity import MAX_AMOUNT
+from moorage.estimate.facts import Debits, scarcest
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
-from moorage.estimate.member.nodes import IntArray
+from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.pods import quota_usage
-from moorage.estimate.pods.admitted import AdmittedPod, Unit
+from moorage.estimate.pods.admitted import Unit
 from moorage.estimate.pods.shape import Demand
-from moorage.estimate.room.node_fit import count_pods
+from moorage.estimate.room.picking import count_pods
 from moorage.estimate.room.sets.counting import count_sets
-from moorage.estimate.rules.quota import PLUGINS
+from moorage.estimate.rules.table import admit, charges
 
 
 class RoomCounter:
     def __init__(self, disabled_plugins: Iterable[str]) -> None:
-        disabled = set(disabled_plugins)
-        if unknown := sorted(disabled - PLUGINS.keys()):
-            known = ", ".join(PLUGINS)
+        disabled, known = set(disabled_plugins), quota_usage.KIND
+        if unknown := sorted(disabled - {known}):
             raise InvalidInput(f"no estimator plugin is named {unknown[0]!r}; choose from {known}")
-        self._plugins = [plugin for name, plugin in PLUGINS.items() if name not in disabled]
-        self.holds_quotas = quota_usage.KIND not in disabled
+        self.holds_quotas = not disabled
 
-    def count(self, space: FreeRoom, demand: Demand) -> int:
-        unit = admit_unit(space, demand)
+    def count(self, room: FreeRoom, demand: Demand) -> int:
+        unit = admit_unit(room.facts, demand)
         if isinstance(unit, Limit):
             return 0
-        count = count_on_nodes(space, unit, demand.is_set)
-        opinion = self.opinion(space, unit)
-        return count if opinion is None else min(count, opinion[0])
+        return count_on_nodes(room, unit, demand.is_set, self.allowed(room, unit))
 
-    def allowed(
-        self, space: FreeRoom, namespace: str, pods: tuple[AdmittedPod, ...]
-    ) -> IntArray | None:
-        """The lowest count that a plugin gives for each pod alone, if any has a say."""
-        concerned = (plugin for plugin in self._plugins if plugin.concerns(space, namespace))
-        rooms = [plugin.rooms(space, namespace, pods) for plugin in concerned]
-        return reduce(np.minimum, rooms) if rooms else None
+    def charges(self, facts: ParsedFacts, unit: Unit) -> Debits | Limit:
+        return charges(facts, unit) if self.holds_quotas else {}
 
-    def opinion(self, space: FreeRoom, unit: Unit) -> tuple[int, Limit] | None:
-        """The lowest count that a plugin gives."""
-        lowest = None
-        for plugin in self._plugins:
-            opinion = plugin.room(space, unit)
-            if opinion and (lowest is None or opinion[0] < lowest[0]):
-                lowest = opinion
-        return lowest
+    def allowed(self, room: FreeRoom, unit: Unit) -> int:
+        """How many units the accounts that they are charged to have room for."""
+        return allowed(room, self.charges(room.facts, unit))
 
 
-def admit_unit(space: FreeRoom, demand: Demand) -> Unit | Limit:
+def allowed(room: FreeRoom, charged: Debits | Limit) -> int:
+    if isinstance(charged, Limit):
+        return 0
+    counts = [scarcest(room.account_free(account), each)[0] for account, each in charged.items()]
+    return min(counts, default=MAX_AMOUNT)
+
+
+def admit_unit(facts: ParsedFacts, demand: Demand) -> Unit | Limit:
     """The demand's pods as the member admits them, leaving out parts with none."""
     unit = []
     for shape, pods in demand.parts:
         if pods:
-            pod = space.inventory.admit(shape.key)
+            pod = admit(facts, shape.key)
             if isinstance(pod, Limit):
                 return pod
             unit.append((pod, pods))
     return unit
 
 
-def count_on_nodes(space: FreeRoom, unit: Unit, is_set: bool) -> int:
+def count_on_nodes(room: FreeRoom, unit: Unit, is_set: bool, most: int) -> int:
+    if not (most and len(room.nodes)):
+        return 0
     if not unit:
-        return MAX_COUNT if space.layout.summary or len(space.nodes) else 0
-    return count_sets(space, unit) if is_set else count_pods(space, unit[0][0])
+        return MAX_COUNT
+    return count_sets(room, unit, most) if is_set else min(count_pods(room, unit[0][0]), most)

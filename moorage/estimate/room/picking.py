@@ -9,8 +9,9 @@ from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.nodes import FloatArray, IntArray
 from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.pods.admitted import AdmittedPod
-from moorage.estimate.room.node_fit import NodeFit, count_pods
-from moorage.estimate.rules.pod_affinity import has_peers
+from moorage.estimate.room.patterns import Pattern, is_alone, pattern_in
+from moorage.estimate.rules.rule import NodeFit
+from moorage.estimate.rules.table import node_fit
 
 # Up to here pods are placed in turn. More are poured in at once.
 _FEW_PODS = 64
@@ -18,61 +19,72 @@ _FEW_PODS = 64
 _LEAST_STEP = 1e-9
 
 
-def choose(space: FreeRoom, pod: AdmittedPod, wanted: int) -> dict[str, int]:
+def count_pods(room: FreeRoom, pod: AdmittedPod) -> int:
+    """How many more of the pod the nodes take, or whatever stands in for them."""
+    most = room.source.most(room.held.get(SUMMARY, {}), pod.size, False)
+    return most and min(most, node_fit(room, pod).count())
+
+
+def choose(room: FreeRoom, pod: AdmittedPod, wanted: int) -> dict[str, int]:
     """Up to `wanted` pods that fit, by the account that they would be held on."""
     if wanted <= 0:
         return {}
-    if space.layout.summary:
-        pods = min(wanted, count_pods(space, pod))
+    if not room.source.knows_nodes:
+        pods = min(wanted, count_pods(room, pod))
         return {SUMMARY: pods} if pods else {}
     columns = None
-    if wanted <= _FEW_PODS and not has_peers(space, pod):
-        columns = _emptiest_if_they_fit(space, pod, wanted)
+    if wanted <= _FEW_PODS and (pattern := pattern_in(room, pod)) and is_alone(room, pod):
+        columns = _emptiest_if_they_fit(room, pod, pattern, wanted)
     if columns is None:
-        prospect = NodeFit(space, pod)
-        wanted = min(wanted, prospect.count())
-        place = _in_turn if prospect.rules or wanted <= _FEW_PODS else _poured
-        columns = place(prospect, space.scores(), _steps(space, pod), wanted)
-    return {space.nodes.accounts[column]: pods for column, pods in sorted(columns.items())}
+        fit = node_fit(room, pod)
+        wanted = min(wanted, fit.count())
+        place = _in_turn if fit.domains or wanted <= _FEW_PODS else _poured
+        columns = place(fit, room.scores(), _steps(room, pod), wanted)
+    return {room.nodes.accounts[column]: pods for column, pods in sorted(columns.items())}
 
 
-def _emptiest_if_they_fit(space: FreeRoom, pod: AdmittedPod, wanted: int) -> dict[int, int] | None:
+def _emptiest_if_they_fit(
+    room: FreeRoom, pod: AdmittedPod, pattern: Pattern, wanted: int
+) -> dict[int, int] | None:
     """The usual case, which spares working out what fits on every node."""
-    nodes, size = space.nodes, pod.size
+    nodes, size, free = room.nodes, pod.size, room.free
     if not len(nodes) or not size.keys() <= nodes.rows.keys():
         return None
-    scores = space.scores()
-    if (eligible := nodes.eligible(pod.claim)) is not None:
-        scores = np.where(eligible, scores, -np.inf)
-    elif wanted > 1:
-        scores = scores.copy()
+    scores = room.scores() + pattern.shunned
+    rule = (
+        replace(pattern.rule, pods=pattern.rule.pods.copy())
+        if pattern.rule and wanted > 1
+        else None
+    )
     placed: dict[int, int] = {}
     for left in reversed(range(wanted)):
-        column = int(scores.argmax())
+        open_scores = np.where(rule.open_nodes(), scores, -np.inf) if rule and placed else scores
+        column = int(open_scores.argmax())
+        if open_scores.item(column) == -np.inf:
+            return None
         pods = placed[column] = placed.get(column, 0) + 1
-        free = space.free[:, column].tolist()
-        if any(free[nodes.rows[resource]] < value * pods for resource, value in size.items()):
-            return None
-        if eligible is not None and not eligible[column]:
-            return None
+        for resource, value in size.items():
+            if free.item(nodes.rows[resource], column) < value * pods:
+                return None
         if left:
             cpu, memory = nodes.shares[:, column].tolist()
-            scores[column] -= size.get(CPU, 0) * cpu + size.get(MEMORY, 0) * memory + _LEAST_STEP
+            step = size.get(CPU, 0) * cpu + size.get(MEMORY, 0) * memory + _LEAST_STEP
+            scores[column] -= step if pods < pattern.most.item(column) else np.inf
+            if rule:
+                rule.pods[rule.codes[column]] += 1
     return placed
 
 
-def _steps(space: FreeRoom, pod: AdmittedPod) -> FloatArray:
+def _steps(room: FreeRoom, pod: AdmittedPod) -> FloatArray:
     """How far one pod lowers each node's score."""
-    cpu, memory = space.nodes.shares
+    cpu, memory = room.nodes.shares
     steps: FloatArray = pod.size.get(CPU, 0) * cpu + pod.size.get(MEMORY, 0) * memory
     return steps + _LEAST_STEP
 
 
-def _in_turn(
-    prospect: NodeFit, scores: FloatArray, steps: FloatArray, wanted: int
-) -> dict[int, int]:
-    scores = np.where(prospect.caps > 0, scores, -np.inf)
-    rules = [replace(rule, pods=rule.pods.copy()) for rule in prospect.rules]
+def _in_turn(fit: NodeFit, scores: FloatArray, steps: FloatArray, wanted: int) -> dict[int, int]:
+    scores = np.where(fit.caps > 0, scores, -np.inf)
+    rules = [replace(rule, pods=rule.pods.copy()) for rule in fit.domains]
     placed: dict[int, int] = {}
     for _ in range(wanted):
         open_scores = scores
@@ -80,20 +92,18 @@ def _in_turn(
             open_scores = np.where(rule.open_nodes(), open_scores, -np.inf)
         column = int(open_scores.argmax())
         placed[column] = placed.get(column, 0) + 1
-        scores[column] -= steps[column] if placed[column] < prospect.caps[column] else np.inf
+        scores[column] -= steps[column] if placed[column] < fit.caps[column] else np.inf
         for rule in rules:
             rule.pods[rule.codes[column]] += 1
     return placed
 
 
-def _poured(
-    prospect: NodeFit, scores: FloatArray, steps: FloatArray, wanted: int
-) -> dict[int, int]:
+def _poured(fit: NodeFit, scores: FloatArray, steps: FloatArray, wanted: int) -> dict[int, int]:
     """Find the score down to which every node is filled. Ties go to the first nodes."""
-    columns = np.flatnonzero(prospect.caps)
+    columns = np.flatnonzero(fit.caps)
     if len(columns) > wanted:
         columns = columns[scores[columns] >= np.partition(scores[columns], -wanted)[-wanted]]
-    caps, scores, steps = prospect.caps[columns], scores[columns], steps[columns]
+    caps, scores, steps = fit.caps[columns], scores[columns], steps[columns]
 
     def down_to(level: float) -> IntArray:
         pods: FloatArray = np.clip(np.floor((scores - level) / steps) + 1, 0, caps)

@@ -1,140 +1,108 @@
-"""Says what stops the next pod, once the nodes have taken all that they can."""
+"""Says what stops the next unit, and what the count assumes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from moorage.api.quantity import PODS, format_amount
+from moorage.api.quantity import format_amount
+from moorage.estimate.facts import Debits, scarcest
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
-from moorage.estimate.member.nodes import BoolArray, Nodes
+from moorage.estimate.member.sources import worded
 from moorage.estimate.member.summary import SUMMARY
-from moorage.estimate.pods.admitted import AdmittedPod, NodeClaim, Unit
-from moorage.estimate.room.node_fit import NodeFit, count_pods, scarcest
-from moorage.estimate.room.sets.counting import summary_bound
-from moorage.estimate.rules.topology_spread import sure_count
+from moorage.estimate.pods.admitted import AdmittedPod, Unit
+from moorage.estimate.room.sets.counting import size_of
+from moorage.estimate.rules import table
+from moorage.estimate.rules.domains import sure_count
+from moorage.estimate.rules.node_selection import excluded_nodes, no_node_is_left
+from moorage.estimate.rules.resources import scarce_resource
+from moorage.estimate.rules.rule import NodeFit
+from moorage.estimate.rules.table import node_fit, rules_for
 
-_NO_CAPACITY = Limit("NoCapacity", "", "the member reports neither nodes nor a resource summary")
-
-
-def explain_pods(space: FreeRoom, pod: AdmittedPod) -> tuple[int, Limit]:
-    """The same count as `count_pods`, with its limit."""
-    if space.layout.summary:
-        count = count_pods(space, pod)
-        bound = scarcest(space.account_free(SUMMARY), pod.size)
-        return count, _summary_limit(space, [(pod, 1)], count, *bound)
-    if not len(space.nodes):
-        return 0, _NO_CAPACITY
-    prospect = NodeFit(space, pod)
-    count = prospect.count()
-    return count, _node_limit(space, pod, prospect, count)
+_NO_PODS = Limit("NoCapacity", "", "it has no pods, so any member with nodes or a summary takes it")
 
 
-def explain_sets(space: FreeRoom, unit: Unit, count: int) -> Limit:
-    if space.layout.summary:
-        return _summary_limit(space, unit, count, *summary_bound(space, unit))
-    alone = [(*explain_pods(space, pod), pods) for pod, pods in unit]
-    pods, limit, each = min(alone, key=lambda part: part[0] // part[2])
-    if pods // each > count:
-        return _shared_resource(space, unit)
-    message = f"a set has {each} pods of a kind of which {pods} fit: {limit.message}"
-    return Limit(limit.kind, limit.name, message)
+def charge_limit(room: FreeRoom, charged: Debits, count: int) -> Limit:
+    """The accounts that allow only `count`. The one with the least to spare is named first."""
+    tied = []
+    for account, each in charged.items():
+        free = room.account_free(account)
+        allowed, key = scarcest(free, each)
+        if allowed == count:
+            limits = filter(None, (rule.exhausted(room, account, each) for rule in table.RULES))
+            plain = f"{account} has {free.get(key, 0)} {key} free, and each takes {each[key]}"
+            spare = min(free.get(k, 0) / value for k, value in each.items())
+            tied.append((spare, next(limits, Limit("Account", account, plain))))
+    tied.sort(key=lambda ranked: ranked[0])
+    return replace(tied[0][1], message="; ".join(limit.message for _, limit in tied))
 
 
-def _shared_resource(space: FreeRoom, unit: Unit) -> Limit:
+def node_limit(room: FreeRoom, unit: Unit, is_set: bool, count: int) -> Limit:
+    if not unit:
+        return _NO_PODS
+    if limit := room.source.limit(room.held.get(SUMMARY, {}), size_of(unit), is_set, count):
+        return limit
+    if not is_set:
+        return _pod_limit(node_fit(room, unit[0][0]))
+    fits = [(node_fit(room, pod), pods) for pod, pods in unit]
+    fit, each = min(fits, key=lambda part: part[0].count() // part[1])
+    if fit.count() // each > count:
+        return _shared_resource(room, unit, [fit for fit, _ in fits])
+    limit = _pod_limit(fit)
+    message = f"a set has {each} pods of a kind of which {fit.count()} fit: {limit.message}"
+    return replace(limit, message=message)
+
+
+def notes(room: FreeRoom, pod: AdmittedPod) -> Iterator[str]:
+    yield from pod.notes
+    for rule in rules_for(pod):
+        yield from rule.notes(room, pod)
+        if rule.checks and not room.source.knows_nodes:
+            yield f"only {room.source.known} is known, so {rule.checks} go unchecked"
+
+
+def _pod_limit(fit: NodeFit) -> Limit:
+    """What keeps it from the most nodes, of those that it selects and has the resources for."""
+    room, pod, count = fit.room, fit.pod, fit.count()
+    eligible = fit.nodes.eligible(pod.selection)
+    scope = "" if eligible is None else f"; {excluded_nodes(fit.nodes, pod)}"
+    eligible = np.ones(len(fit.nodes), bool) if eligible is None else eligible
+    if not eligible.any():
+        return no_node_is_left(fit.nodes, pod)
+    if fit.ceiling and count < sure_count(fit.caps, fit.domains):
+        return fit.ceiling[1]
+    fits = room.fits(pod.size) * eligible
+    if count < fit.caps.sum():
+        rule = min(fit.domains, key=lambda rule: sure_count(fit.caps, [rule]))
+        message = f"{rule.reason}; the nodes have resources for {fits.sum()}"
+        return Limit(rule.kind, rule.key, message + scope)
+    # A node that would take no more pods anyway says nothing about what to change.
+    kept_out = fit.caps < fits
+    if fit.applied and kept_out.any():
+        nodes = [np.count_nonzero((cap.most <= fit.caps) & kept_out) for cap in fit.applied]
+        limit = fit.applied[nodes.index(closed := max(nodes))].limit
+        if not count or closed >= np.count_nonzero(eligible & ~kept_out):
+            where = f"on {closed} of {eligible.sum()} nodes that could run it"
+            return replace(limit, message=f"{where}, {limit.message}{scope}")
+    resource, message = scarce_resource(room, pod, eligible & ~kept_out, lambda r: _named(r)[1])
+    return Limit(_named(resource)[0], resource, message + scope)
+
+
+def _shared_resource(room: FreeRoom, unit: Unit, fits: list[NodeFit]) -> Limit:
     """Each part alone would fit more often, so name the resource that they compete for most."""
-    usable = np.any([NodeFit(space, pod).caps > 0 for pod, _ in unit], axis=0)
-    free = {r: sum(space.free[row][usable].clip(0).tolist()) for r, row in space.nodes.rows.items()}
-    needs = {r: sum(pod.size.get(r, 0) * pods for pod, pods in unit) for r in free}
-    resource = min((r for r in needs if needs[r]), key=lambda r: free[r] / needs[r])
+    usable, needs = np.any([fit.caps > 0 for fit in fits], axis=0), size_of(unit)
+    free = {r: sum(room.free[room.nodes.rows[r]][usable].clip(0).tolist()) for r in needs}
+    resource = min(needs, key=lambda r: (free[r] / needs[r], room.nodes.rows[r]))
+    kind, phrase = _named(resource)
     message = (
-        f"no further set packs onto the nodes: one needs {_amount(resource, needs[resource])}, and "
+        f"no further set packs onto the nodes: one needs "
+        f"{worded(resource, needs[resource]).replace(resource, phrase)}, and "
         f"{format_amount(resource, free[resource])} is free, spread over {usable.sum()} nodes"
     )
-    return Limit("Resource", resource, message)
+    return Limit(kind, resource, message)
 
 
-def _summary_limit(space: FreeRoom, unit: Unit, count: int, bound: int, resource: str) -> Limit:
-    graded = space.layout.graded
-    if graded and any(space.nodes.eligible(pod.claim) is not None for pod, _ in unit):
-        return Limit("Grades", "", "only resource grades are known, and they have no node labels")
-    needs = _amount(resource, sum(pod.size.get(resource, 0) * pods for pod, pods in unit))
-    if count < bound or (graded and resource != PODS):
-        message = f"needs {needs}; the {len(space.nodes)} nodes of the resource grades fit no more"
-        return Limit("Grades", resource, message)
-    free = format_amount(resource, max(space.account_free(SUMMARY).get(resource, 0), 0))
-    return Limit("Summary", resource, f"needs {needs}; the cluster's summary has {free} free")
-
-
-def _node_limit(space: FreeRoom, pod: AdmittedPod, prospect: NodeFit, count: int) -> Limit:
-    total = len(space.nodes)
-    eligible = np.ones(total, bool) if prospect.eligible is None else prospect.eligible
-    candidates = int(np.count_nonzero(eligible))
-    if not candidates:
-        return _claim_limit(space.nodes, pod.claim)
-    scope = "" if candidates == total else f"; {_claim_numbers(space.nodes, pod.claim)}"
-    if prospect.rules and count < prospect.caps.sum():
-        rule = min(prospect.rules, key=lambda rule: sure_count(prospect.caps, [rule]))
-        message = f"{rule.reason}; the nodes have resources for {prospect.fits.sum()}"
-        return Limit(rule.kind, rule.key, message + scope)
-    out_of_resources = eligible
-    if prospect.barriers:
-        # A node that would take no more pods anyway says nothing about what to change.
-        kept_out = prospect.caps < prospect.fits
-        out_of_resources = eligible & ~kept_out
-        barrier = max(prospect.barriers, key=lambda b: np.count_nonzero(b.closed & kept_out))
-        closed = np.count_nonzero(barrier.closed & kept_out)
-        if closed and (not count or closed >= np.count_nonzero(out_of_resources)):
-            message = f"on {closed} of {candidates} nodes that could run it, {barrier.reason}"
-            return Limit(barrier.kind, barrier.name, message + scope)
-    resource, message = _scarce_resource(space, pod, prospect, out_of_resources)
-    return Limit("Resource", resource, message + scope)
-
-
-def _scarce_resource(
-    space: FreeRoom, pod: AdmittedPod, prospect: NodeFit, among: BoolArray
-) -> tuple[str, str]:
-    rows = space.nodes.rows
-    if missing := sorted(pod.size.keys() - rows.keys()):
-        return missing[0], f"needs {_amount(missing[0], pod.size[missing[0]])}; no node has any"
-    left = {r: space.free[rows[r]] - prospect.fits * value for r, value in sorted(pod.size.items())}
-    short = {r: (left[r] < pod.size[r]) & among for r in left}
-    resource = max(short, key=lambda r: np.count_nonzero(short[r]))
-    free, needs = space.free[rows[resource]], f"needs {_amount(resource, pod.size[resource])}"
-    where = f"{np.count_nonzero(short[resource])} of {np.count_nonzero(among)} nodes"
-    if prospect.fits[among].any():
-        total = format_amount(resource, sum(free[short[resource]].clip(0).tolist()))
-        return resource, f"{needs}, which runs out first on {where}, with {total} free there"
-    most = format_amount(resource, int(free.max(where=among, initial=0)))
-    return resource, f"{needs}; the most free on a node is {most}; it runs out first on {where}"
-
-
-def _claim_limit(nodes: Nodes, claim: NodeClaim) -> Limit:
-    selected, numbers = nodes.selected(claim), _claim_numbers(nodes, claim)
-    if not selected.any():
-        terms = [f"{key}={value}" for key, value in sorted(claim.selector.items())]
-        terms += ["node affinity"] * bool(claim.affinity) + ["nodeName"] * bool(claim.name)
-        return Limit("NodeSelector", ", ".join(terms), f"{numbers} ({', '.join(terms)})")
-    # A cordoned node also has a taint that says so, and the cordon is the plainer cause.
-    cordoned = selected & ~nodes.uncordoned(claim)
-    tainted = selected & ~cordoned
-    if tainted.sum() >= cordoned.sum() and (taint := nodes.first_taint(claim, tainted)):
-        return Limit("Taint", taint.key, f"{numbers}, such as {taint}")
-    return Limit("Cordon", nodes.names[int(cordoned.argmax())], numbers)
-
-
-def _claim_numbers(nodes: Nodes, claim: NodeClaim) -> str:
-    selected = nodes.selected(claim)
-    uncordoned = selected & nodes.uncordoned(claim)
-    matching, open_ = np.count_nonzero(selected), np.count_nonzero(uncordoned)
-    tainted = np.count_nonzero(uncordoned & ~nodes.tolerated(claim))
-    phrases = {
-        f"{matching} of {len(nodes)} nodes match the selector": matching < len(nodes),
-        f"{matching - open_} of {matching} nodes are cordoned": open_ < matching,
-        f"{tainted} of {open_} nodes have a taint that it does not tolerate": tainted > 0,
-    }
-    return "; ".join(phrase for phrase, applies in phrases.items() if applies)
-
-
-def _amount(resource: str, value: int) -> str:
-    if resource == PODS:
-        return "a pod slot" if value == 1 else f"{value} pod slots"
-    return f"{format_amount(resource, value)} {resource}"
+def _named(resource: str) -> tuple[str, str]:
+    names = filter(None, (rule.resource(resource) for rule in table.RULES))
+    return next(names, ("Resource", resource))

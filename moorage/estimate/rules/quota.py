@@ -1,76 +1,58 @@
-"""Rules beside the nodes that can only lower a count."""
+"""A pod is admitted only while every ResourceQuota of its namespace has room for it."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import lru_cache, reduce
-from types import MappingProxyType
-from typing import Protocol
-
-import numpy as np
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import add_to
+from moorage.estimate.facts import QUOTA, Debits
 from moorage.estimate.limit import Limit
-from moorage.estimate.member.fit_matrix import FitMatrix
 from moorage.estimate.member.free_room import FreeRoom
-from moorage.estimate.member.nodes import IntArray
-from moorage.estimate.member.parsed_facts import QuotaTerms
-from moorage.estimate.pods.admitted import AdmittedPod, Unit
-from moorage.estimate.pods.quota_usage import KIND, quota_room, refusal
+from moorage.estimate.member.parsed_facts import ParsedFacts
+from moorage.estimate.member.quotas import QuotaTerms
+from moorage.estimate.pods.admission import Admitted
+from moorage.estimate.pods.admitted import AdmittedPod
+from moorage.estimate.pods.quota_usage import assumption, charge, quota_room, refusal, usage_of
+from moorage.estimate.rules.rule import Rule
 
 
-class Plugin(Protocol):
-    """What it allows in one namespace must not depend on the holds of another."""
+class Quotas(Rule):
+    def charges(self, facts: ParsedFacts, pod: AdmittedPod) -> Debits | Limit:
+        debits = charged(facts, pod.namespace, pod.charges) if pod.charges else {}
+        for account, quota in facts.quotas.get(pod.namespace, {}).items():
+            each = _charge(quota.terms, pod.admitted)
+            if isinstance(each, Limit):
+                return each
+            if each:
+                debits[account] = each | debits.get(account, {})
+        return debits
 
-    def concerns(self, space: FreeRoom, namespace: str) -> bool:
-        """Whether it may have an opinion on pods of the namespace. This must be cheap."""
-
-    def room(self, space: FreeRoom, unit: Unit) -> tuple[int, Limit] | None:
-        """How many more units it allows and what stops the next, or `None` for no opinion."""
-
-    def rooms(self, space: FreeRoom, namespace: str, pods: tuple[AdmittedPod, ...]) -> IntArray:
-        """What `room` allows of each pod alone, in a namespace that concerns it."""
-
-
-class Quotas:
-    def concerns(self, space: FreeRoom, namespace: str) -> bool:
-        return namespace in space.inventory.quotas
-
-    def room(self, space: FreeRoom, unit: Unit) -> tuple[int, Limit] | None:
-        if not space.inventory.quotas:
+    def exhausted(self, room: FreeRoom, account: str, charge: Amounts) -> Limit | None:
+        if not account.startswith(QUOTA):
             return None
-        totals: dict[tuple[str, QuotaTerms], Amounts] = {}
-        for pod, pods in unit:
-            for account, quota in space.inventory.quotas.get(pod.traits.namespace, {}).items():
-                if refused := refusal(pod.admitted, quota.terms.source):
-                    return 0, refused
-                add_to(totals.setdefault((account, quota.terms), {}), quota.terms.charge(pod), pods)
-        opinions = []
-        for (account, terms), total in totals.items():
-            free = space.account_free(account)
-            if opinion := quota_room(terms.source.metadata.name, terms.hard, free, total):
-                # Of two that allow as many, the one with less to spare is named first.
-                opinions.append((opinion[0], min(free[k] / n for k, n in total.items()), opinion))
-        if not opinions:
-            return None
-        opinions.sort(key=lambda ranked: ranked[:2])
-        count, limit = opinions[0][2]
-        tied = [other.message for allowed, _, (_, other) in opinions if allowed == count]
-        return count, replace(limit, message="; ".join(tied))
+        _, namespace, name = account.split("/", 2)
+        hard = room.facts.quotas[namespace][account].hard
+        opinion = quota_room(name, hard, room.account_free(account), charge)
+        return opinion[1] if opinion else None
 
-    def rooms(self, space: FreeRoom, namespace: str, pods: tuple[AdmittedPod, ...]) -> IntArray:
-        rooms: list[IntArray] = []
-        for account, quota in space.inventory.quotas[namespace].items():
-            free = space.account_free(account)
-            rooms.append(_charges(quota.terms, pods).fits([[free[k] for k in quota.terms.hard]])[0])
-        least: IntArray = reduce(np.minimum, rooms)
-        return least
+    def notes(self, room: FreeRoom, pod: AdmittedPod) -> Iterator[str]:
+        quotas = room.facts.quotas.get(pod.namespace, {}).values()
+        return filter(None, (assumption(pod.admitted, quota.terms.source) for quota in quotas))
+
+    def pattern(self, pod: AdmittedPod) -> Hashable:
+        return ()
 
 
-@lru_cache(maxsize=256)
-def _charges(terms: QuotaTerms, pods: tuple[AdmittedPod, ...]) -> FitMatrix:
-    sizes = [None if refusal(pod.admitted, terms.source) else terms.charge(pod) for pod in pods]
-    return FitMatrix(list(terms.hard), sizes)
+def charged(facts: ParsedFacts, namespace: str, use: Amounts) -> Debits:
+    """What the namespace's quotas charge for objects that are not pods, and so are in no scope."""
+    debits = {}
+    for account, quota in facts.quotas.get(namespace, {}).items():
+        spec = quota.terms.source.spec
+        scoped = spec.scopes or (spec.scope_selector and spec.scope_selector.match_expressions)
+        if not scoped and (each := {k: n for k, n in use.items() if n and k in quota.free}):
+            debits[account] = each
+    return debits
 
 
-PLUGINS: Mapping[str, Plugin] = MappingProxyType({KIND: Quotas()})
+@lru_cache(maxsize=16384)
+def _charge(terms: QuotaTerms, admitted: Admitted) -> Amounts | Limit:
+    return refusal(admitted, terms.source) or charge(usage_of(admitted), terms.source)

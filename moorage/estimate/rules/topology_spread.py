@@ -1,107 +1,89 @@
-"""Rules under which a pod's own copies close nodes to it, and how many copies they let in.
+"""`DoNotSchedule` topology spread: no domain gets too far ahead of the emptiest."""
 
-Topology spread is such a rule, and so is anti-affinity to itself. With several of them the count
-can depend on the order in which kube-scheduler fills the nodes. The counts here hold for any order.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import permutations
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from moorage.estimate.member.nodes import BoolArray, IntArray
+from moorage.api.base import MAX_COUNT
+from moorage.api.pod import TopologySpread as Constraint
+from moorage.estimate.limit import Limit
+from moorage.estimate.member.free_room import FreeRoom
+from moorage.estimate.member.nodes import BoolArray
+from moorage.estimate.pods.admitted import AdmittedPod
+from moorage.estimate.pods.traits import Traits, watched
+from moorage.estimate.rules.domains import DomainRule, sum_by
+from moorage.estimate.rules.peers import pods_by_node
+from moorage.estimate.rules.rule import NodeFit, Rule
 
-# Counting under two rules takes time by the pod, and no workload needs to know of more.
-_PLENTY = 10_000
-
-
-@dataclass(frozen=True, slots=True)
-class DomainRule:
-    """A domain takes a pod while it has fewer than the floor plus `skew`."""
-
-    kind: str
-    key: str
-    reason: str
-    codes: IntArray
-    """Each node's domain."""
-    pods: IntArray
-    """Each domain's pods."""
-    skew: int
-    levelled: BoolArray | None
-    """The domains whose fewest pods make the floor. With `None` the floor stays at 0."""
-
-    def floor(self, added: IntArray | int = 0) -> int:
-        return 0 if self.levelled is None else int((self.pods + added)[self.levelled].min())
-
-    def allowance(self, floor: int) -> IntArray:
-        return np.maximum(floor + self.skew - self.pods, 0)
-
-    def open_nodes(self) -> BoolArray:
-        return (self.allowance(self.floor()) > 0)[self.codes]
-
-    def by_domain(self, by_node: IntArray) -> IntArray:
-        return sum_by(self.codes, by_node, len(self.pods))
+KIND = "TopologySpread"
 
 
-def sum_by(codes: IntArray, values: IntArray, length: int) -> IntArray:
-    return np.bincount(codes, values, length).astype(np.int64)
+class TopologySpread(Rule):
+    checks = "rules about other pods"
+
+    def concerns(self, pod: AdmittedPod) -> bool:
+        return bool(pod.spreads)
+
+    def bound(self, fit: NodeFit) -> None:
+        labelled = np.ones(len(fit.nodes), bool)
+        for key in (spread.topology_key for spread in fit.pod.spreads):
+            has_key = fit.nodes.labelled(key)
+            fit.close(~has_key, Limit(KIND, key, f"the label {key} is missing"))
+            labelled &= has_key
+        for spread in filter(_selects_any, fit.pod.spreads):
+            _spread(fit, spread, labelled)
+
+    def notes(self, room: FreeRoom, pod: AdmittedPod) -> Iterator[str]:
+        if len(pod.spreads) > 1:
+            yield "under several spread constraints, more may fit if the scheduler chooses well"
+
+    def pattern(self, pod: AdmittedPod) -> Hashable:
+        return tuple(
+            (
+                (spread.topology_key, spread.max_skew, spread.min_domains),
+                (spread.node_affinity_policy, spread.node_taints_policy),
+                _selects_any(spread) and _counts(pod, spread, pod.traits),
+            )
+            for spread in pod.spreads
+        )
 
 
-def sure_count(caps: IntArray, rules: Sequence[DomainRule]) -> int:
-    """How many pods get in, if each node takes at most its cap."""
-    if not rules or not caps.any():
-        return int(caps.sum())
-    if len(rules) == 1:
-        return int(_taken(rules[0], rules[0].by_domain(caps)).sum())
-    if len(rules) == 2:
-        for fine, coarse in permutations(rules):
-            if (parents := _parents(fine, coarse, caps > 0)) is not None:
-                return _nested(fine, coarse, parents, caps)
-    return _crossing(caps, rules)
+def _selects_any(spread: Constraint) -> bool:
+    """kube-scheduler counts no pod for an empty selector."""
+    selector = spread.label_selector
+    return selector is not None and bool(selector.match_labels or selector.match_expressions)
 
 
-def _taken(rule: DomainRule, room: IntArray) -> IntArray:
-    """Pods by domain. They come until the lowest domain is full, which fixes the floor."""
-    return np.minimum(room, rule.allowance(rule.floor(room)))
+def _counts(pod: AdmittedPod, spread: Constraint, other: Traits) -> bool:
+    selector, here = spread.label_selector, other.namespace == pod.namespace
+    return (
+        here and not other.terminating and selector is not None and selector.matches(other.labels)
+    )
 
 
-def _parents(fine: DomainRule, coarse: DomainRule, usable: BoolArray) -> IntArray | None:
-    """The coarse domain that each fine one lies in, unless one lies in several."""
-    parents = np.zeros(len(fine.pods), np.int64)
-    parents[fine.codes[usable]] = coarse.codes[usable]
-    return parents if (parents[fine.codes] == coarse.codes)[usable].all() else None
-
-
-def _nested(fine: DomainRule, coarse: DomainRule, parents: IntArray, caps: IntArray) -> int:
-    """Raise the fine floor until some order of arrival could leave it where it is."""
-    room = fine.by_domain(caps)
-    floor, highest = fine.floor(), fine.floor(room)
-    while True:
-        each = np.minimum(room, fine.allowance(floor))
-        offered = sum_by(parents, each, len(coarse.pods))
-        allowed = coarse.allowance(coarse.floor(offered))
-        total = int(np.minimum(offered, allowed).sum())
-        if fine.levelled is None or floor >= highest or total >= _PLENTY:
-            return total
-        # A domain stays at the floor if its neighbours can use up their parent's allowance.
-        forgone = each - (floor - fine.pods)
-        left_behind = offered[parents] - forgone >= allowed[parents]
-        if (left_behind & fine.levelled & (fine.pods <= floor)).any():
-            return total
-        floor += 1
-
-
-def _crossing(caps: IntArray, rules: Sequence[DomainRule]) -> int:
-    """One arrangement under today's floors. A pod placed otherwise shuts out one of it per rule."""
-    left = [rule.allowance(rule.floor()).tolist() for rule in rules]
-    usable = np.flatnonzero(caps)
-    domains = zip(*(rule.codes[usable].tolist() for rule in rules), strict=True)
-    total = 0
-    for cap, codes in zip(caps[usable].tolist(), domains, strict=True):
-        pairs = list(zip(left, codes, strict=True))
-        pods = min(cap, *(allowance[code] for allowance, code in pairs))
-        for allowance, code in pairs:
-            allowance[code] -= pods
-        total += pods
-    return -(-total // len(rules))
+def _spread(fit: NodeFit, spread: Constraint, labelled: BoolArray) -> None:
+    nodes, pod, key = fit.nodes, fit.pod, spread.topology_key
+    counted = labelled.copy()
+    if spread.node_affinity_policy == "Honor":
+        counted &= nodes.selected(pod.selection)
+    if spread.node_taints_policy == "Honor":
+        counted &= nodes.tolerated(pod.selection)
+    column, counts = nodes.label(key), partial(_counts, pod, spread)
+    by_node = pods_by_node(fit.room, watched([spread.label_selector]), counts) * counted
+    pods = sum_by(column.codes, by_node, len(column.values))
+    levelled = np.bincount(column.codes[counted], minlength=len(pods)) > 0
+    domains = int(levelled.sum())
+    enough = domains >= max(spread.min_domains, 1)
+    reason = f"the skew over {key} may be at most {spread.max_skew}"
+    if not enough:
+        reason += f", from 0 since {domains} domains are fewer than minDomains"
+    floor = levelled if enough else None
+    rule = DomainRule(KIND, key, reason, column.codes, pods, spread.max_skew, floor)
+    if not counts(pod.traits):
+        # It adds nothing to a domain, so one that is at the greatest skew still takes it.
+        open_nodes = replace(rule, skew=rule.skew + 1).open_nodes()
+        fit.cap(open_nodes * MAX_COUNT, Limit(KIND, key, reason))
+    elif domains > 1 or not enough:
+        fit.domains.append(rule)

@@ -1,19 +1,19 @@
 """The scratch pad of one wave: each binding sees the room that those before it have left."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-
-import numpy as np
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
-from moorage.estimate.holds.kept_room import nearness, reserve
 from moorage.estimate.holds.making import RoomRequest, is_for, promise, without_own_pods
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.hold import Hold
+from moorage.estimate.member.nodes import IntArray
 from moorage.estimate.pods.admitted import Unit
 from moorage.estimate.pods.shape import Demand
+from moorage.estimate.room.batch import Batch
 from moorage.estimate.room.counting import admit_unit
-from moorage.estimate.wave.member_counts import UNKNOWN, MemberCounts, Table
+from moorage.estimate.wave.keeping import keep_room
+from moorage.estimate.wave.wave_counts import SILENT, WaveCounts
 
 __all__ = ["RoomRequest", "WaveRoom"]
 
@@ -22,7 +22,7 @@ class WaveRoom:
     """It never changes a member, and no member may change while it is in use.
 
     `counts[cluster][i]` is the estimator's count for `demands[i]`, or `None` for no answer.
-    `member` is called at most once for a cluster, and only when its counts are not enough.
+    `member` is called at most once for a cluster, and in a small wave only if it is debited.
     Lane 0 is for a lone wave. Waves that run side by side take different lanes, and then
     prefer different nodes.
     """
@@ -31,156 +31,134 @@ class WaveRoom:
         self,
         estimator: Estimator,
         member: Callable[[str], Member],
-        demands: Sequence[Demand],
+        demands: Batch | Sequence[Demand],
         counts: Mapping[str, Sequence[int | None]],
         lane: int = 0,
     ) -> None:
-        self._counter, self._member, self._lane = estimator.counter, member, lane
-        self._demands = demands
-        self._indexes = {demand: index for index, demand in enumerate(demands)}
-        self._names = list(counts)
-        self._rows = {name: row for row, name in enumerate(counts)}
-        self._silent: list[set[str]] = [set() for _ in demands]
-        self._counts = np.zeros((len(counts), len(demands)), np.int64)
-        for row, (name, answers) in enumerate(counts.items()):
-            if None in answers:
-                for index in (i for i, answer in enumerate(answers) if answer is None):
-                    self._silent[index].add(name)
-            self._counts[row] = [answer or 0 for answer in answers]
-        self._tables: dict[Hashable, Table] = {}
-        self._tallies: dict[str, MemberCounts] = {}
-        self._ceilings: dict[str, dict[str, int]] = {}
+        batch = demands if isinstance(demands, Batch) else Batch(demands)
+        self._counter, self._indexes = estimator.counter, batch.indexes
+        self._counts = WaveCounts(self._counter, member, batch, counts, lane)
+        self.names = self._counts.names
+        self._members = {name: member for member, name in enumerate(self.names)}
+        self._ceilings: dict[str, dict[int, int]] = {}
 
-    def rooms(self, claim: RoomRequest) -> dict[str, int]:
-        """The units beyond its current ones that each cluster takes; all units when replacing."""
-        index = self._indexes[claim.demand]
-        counts = self._counts[:, index].tolist()
-        rooms = dict(zip(self._names, counts, strict=True))
-        if UNKNOWN in counts:
-            rooms |= {n: self._tallies[n].room(index) for n in rooms if rooms[n] == UNKNOWN}
-        for name in self._silent[index]:
-            del rooms[name]
-        for name in {*claim.held_in, *claim.current} if claim.replacing else claim.held_in:
-            if name in rooms:
-                rooms[name] = self._own_room(claim, name, rooms[name])
-        for name, ceiling in self._ceilings.get(claim.binding, {}).items():
-            rooms[name] = min(rooms[name], ceiling)
-        return rooms
+    def column(self, request: RoomRequest) -> IntArray:
+        """The units beyond its current ones that each of `names` takes; all units when replacing.
+
+        It has -1 for no answer. For a set a figure may be an upper bound, until it is settled.
+        """
+        column = self._counts.column(self._indexes[request.demand])
+        others = {
+            d: self._counts.column(self._indexes[d]) for d in set(request.overridden.values())
+        }
+        for name in request.overridden.keys() & self._members.keys():
+            member = self._members[name]
+            column[member] = others[request.overridden[name]][member]
+        for name in {*request.held_in, *request.current} if request.replacing else request.held_in:
+            if found := self._find(request, name):
+                column[found[0]] = self._own_room(request.in_cluster(name), name, *found)
+        for member, ceiling in self._ceilings.get(request.binding, {}).items():
+            column[member] = min(column[member], ceiling)
+        return column
+
+    def settle(self, request: RoomRequest, names: Iterable[str]) -> bool:
+        """Make these clusters' figures exact, and say whether any of them fell."""
+        if not request.demand.is_set:
+            return False
+        found = filter(None, (self._find(request, name) for name in names))
+        if not (bounded := [place for place in found if self._counts.is_bound(*place)]):
+            return False
+        before = self.column(request)
+        for member, index in bounded:
+            self._counts.exact(member, index)
+        return bool((self.column(request) != before).any())
+
+    def rooms(self, request: RoomRequest) -> dict[str, int]:
+        """`column`, all exact, for the clusters that have answered."""
+        self.settle(request, self.names)
+        counts = self.column(request).tolist()
+        return {name: n for name, n in zip(self.names, counts, strict=True) if n != SILENT}
 
     def take(
-        self, claim: RoomRequest, targets: Mapping[str, int], must_fit: bool
+        self, request: RoomRequest, targets: Mapping[str, int], must_fit: bool
     ) -> dict[str, Hold | None] | None:
         """Make the binding's holds match `targets`, and return those that changed.
 
         With `must_fit`, it returns `None` and takes nothing unless all that is added fits.
-        `rooms` is then lower where it did not, so the binding can be decided again.
+        Its room is then lower where it did not, so the binding can be decided again.
         """
-        index = self._indexes[claim.demand]
-        changes: dict[str, Hold | None] = {n: None for n in claim.held_in if not targets.get(n)}
+        changes: dict[str, Hold | None] = {n: None for n in request.held_in if not targets.get(n)}
         short = {}
         for name, units in targets.items():
-            current = 0 if claim.replacing else claim.current.get(name, 0)
-            affected = units > current or (units and name in claim.held_in)
-            if affected and self._answered(name, index):
-                space = self._tally(name).space
-                hold, fitted = promise(self._counter, space, claim, current, units)
+            current = 0 if request.replacing else request.current.get(name, 0)
+            affected = units > current or (units and name in request.held_in)
+            if affected and (found := self._find(request, name)):
+                room = self._counts.room(found[0])
+                hold, fitted = promise(
+                    self._counter, room, request.in_cluster(name), current, units
+                )
                 if fitted < units:
-                    short[name] = max(fitted - current, 0)
-                if hold != space.hold(claim.binding):
+                    short[found] = max(fitted - current, 0)
+                if hold != room.hold(request.binding):
                     changes[name] = hold
         if short and must_fit:
-            self._ceilings.setdefault(claim.binding, {}).update(short)
-            for name in short:
-                self._tallies[name].recount(index)
+            for (member, index), fitted in short.items():
+                self._ceilings.setdefault(request.binding, {})[member] = fitted
+                self._counts.recount(member, index)
             return None
-        known = {self._tally(n): hold for n, hold in changes.items() if self._answered(n, index)}
-        MemberCounts.set_holds(claim.binding, claim.demand, known)
+        for name, hold in changes.items():
+            if hold or self._find(request, name):
+                self._counts.set_hold(self._members[name], request.binding, hold)
         return changes
 
-    def set_aside(self, claim: RoomRequest, clusters: Sequence[str], missing: int) -> bool:
+    def set_aside(
+        self, request: RoomRequest, clusters: Sequence[str], missing: int, in_one: bool = False
+    ) -> bool:
         """Keep room for `missing` more units from the bindings that are decided after this one.
 
-        It does nothing and returns False if they would not fit even in empty clusters.
+        With `in_one` they all need the same cluster. It does nothing and returns False if they
+        would not fit even in empty clusters.
         """
-        index = self._indexes[claim.demand]
-        able = {}
-        for name in clusters:
-            if self._answered(name, index):
-                most = self._counter.count(self._tally(name).space.emptied(), claim.demand)
-                if (more := most - claim.current.get(name, 0)) > 0:
-                    able[name] = more
-        if sum(able.values()) < missing:
-            return False
-        for name in able:
-            if units := min(missing, self._tallies[name].room(index)):
-                self._keep(claim, name, units, "fitting")
-                able[name] -= units
-                missing -= units
-        for name in sorted(able, key=lambda name: -self._nearness(claim, name)) if missing else ():
-            if (units := min(missing, able[name])) > 0:
-                self._keep(claim, name, units, "waiting")
-                missing -= units
-        return True
+        found = {name: place for name in clusters if (place := self._find(request, name))}
+        requests = {member: request.in_cluster(name) for name, (member, _) in found.items()}
+        return keep_room(self._counter, self._counts, requests, missing, in_one)
 
-    def runs_another_shape(self, claim: RoomRequest) -> bool:
+    def runs_another_shape(self, request: RoomRequest) -> bool:
         """Whether any of the owner's pods in its current clusters has other requests."""
-        index = self._indexes[claim.demand]
-        for name in claim.current:
-            if self._answered(name, index) and (unit := self._unit(claim, name)):
-                sizes = [pod.size for pod, _ in unit]
-                owner = self._tallies[name].space.inventory.owner(claim.owner)
+        for name in request.current:
+            found = self._find(request, name)
+            if found and (unit := self._unit(request.in_cluster(name), found[0])):
+                sizes = [pod.requests for pod, _ in unit]
+                owner = self._counts.room(found[0]).facts.owner(request.owner)
                 if any(size not in sizes for size, _, _ in owner.sizes):
                     return True
         return False
 
-    def _own_room(self, claim: RoomRequest, name: str, room: int) -> int:
+    def _own_room(self, request: RoomRequest, name: str, member: int, index: int) -> int:
         """The room in a cluster for a binding that has pods or a hold there."""
-        space, current = self._tally(name).space, claim.current.get(name, 0)
-        if claim.replacing:
-            return self._counter.count(without_own_pods(space, claim), claim.demand)
-        hold, unit = space.hold(claim.binding), self._unit(claim, name)
+        room, current = self._counts.room(member), request.current.get(name, 0)
+        if request.replacing:
+            return self._counter.count(without_own_pods(room, request), request.demand)
+        hold, unit = room.hold(request.binding), self._unit(request, member)
         if hold is None or not unit:
-            return room
+            return self._counts.exact(member, index)
         if is_for(hold, unit):
-            held = min(
-                part.target // each for part, (_, each) in zip(hold.parts, unit, strict=True)
-            )
-            return room + max(held - current, 0)
-        scratch = space.fork()
-        scratch.set_hold(claim.binding, promise(self._counter, space, claim, current, current).hold)
-        return self._counter.count(scratch, claim.demand)
+            held = min(p.target // each for p, (_, each) in zip(hold.parts, unit, strict=True))
+            return self._counts.exact(member, index) + max(held - current, 0)
+        scratch = room.fork()
+        hold, _ = promise(self._counter, room, request, current, current)
+        scratch.set_hold(request.binding, hold)
+        return self._counter.count(scratch, request.demand)
 
-    def _keep(self, claim: RoomRequest, name: str, units: int, purpose: str) -> None:
-        """Hold what fits of the units, and whatever is free of the room for the rest."""
-        tally, key = self._tallies[name], f"/{purpose}/{claim.binding}"
-        hold, _ = promise(
-            self._counter, tally.space, RoomRequest(key, "", claim.demand, {}), 0, units
-        )
-        MemberCounts.set_holds(key, claim.demand, {tally: hold})
-        for part, (pod, each) in enumerate(self._unit(claim, name)):
-            if rest := units * each - (hold.parts[part].pods if hold else 0):
-                kept = reserve(tally.space, pod, rest, self._counter.holds_quotas)
-                MemberCounts.set_holds(f"/{part}{key}", claim.demand, {tally: kept})
-
-    def _nearness(self, claim: RoomRequest, name: str) -> float:
-        space = self._tallies[name].space
-        return min((nearness(space, pod) for pod, _ in self._unit(claim, name)), default=0)
-
-    def _unit(self, claim: RoomRequest, name: str) -> Unit:
+    def _unit(self, request: RoomRequest, member: int) -> Unit:
         """The pods of one unit, or none if the member refuses them."""
-        unit = admit_unit(self._tally(name).space, claim.demand)
+        unit = admit_unit(self._counts.room(member).facts, request.demand)
         return [] if isinstance(unit, Limit) else unit
 
-    def _answered(self, name: str, index: int) -> bool:
-        return name in self._rows and name not in self._silent[index]
-
-    def _tally(self, name: str) -> MemberCounts:
-        if name not in self._tallies:
-            space, row = self._member(name).space.fork(self._lane), self._rows[name]
-            alike = (space.inventory.gate, *space.nodes.resources)
-            if alike not in self._tables:
-                self._tables[alike] = Table(space, self._demands)
-            self._tallies[name] = MemberCounts(
-                self._counter, space, self._tables[alike], self._counts[row]
-            )
-        return self._tallies[name]
+    def _find(self, request: RoomRequest, name: str) -> tuple[int, int] | None:
+        """The cluster's member and the index of the demand there, if it has answered."""
+        member = self._members.get(name)
+        index = self._indexes[request.overridden.get(name, request.demand)]
+        if member is None or not self._counts.answered(member, index):
+            return None
+        return member, index

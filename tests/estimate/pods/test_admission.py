@@ -6,6 +6,7 @@ from moorage.estimate.pods.admission import Admitted, Policies, admit
 from moorage.estimate.pods.shape import Shape
 from moorage.estimate.pods.size import pod_limits
 from tests.support.pods import container, shape
+from tests.support.rooms import Live
 
 GI = 2**30
 
@@ -18,6 +19,10 @@ def bare(**requests):
     return Shape.from_requirements("shop", ReplicaRequirements(resource_request=requests))
 
 
+def policies(prefix, *objects):
+    return Policies(tuple((prefix + o.metadata.name, o.model_dump_json()) for o in objects))
+
+
 def ranges(*items):
     made = [
         LimitRange.parse(
@@ -25,21 +30,23 @@ def ranges(*items):
         )
         for n, item in enumerate(items)
     ]
-    return Policies(limit_ranges={"shop": made})
+    return policies("limitrange/", *made)
+
+
+def member_with(default_cpu, namespace="shop"):
+    limits = [{"type": "Container", "default": cpu(default_cpu)}]
+    metadata = {"name": "defaults", "namespace": namespace}
+    return Live(LimitRange.parse({"metadata": metadata, "spec": {"limits": limits}})).facts
 
 
 def priorities(**classes):
-    return Policies(
-        priority_classes={
-            name: PriorityClass.parse({"metadata": {"name": name}, **fields})
-            for name, fields in classes.items()
-        }
-    )
+    made = [PriorityClass.parse({"metadata": {"name": n}, **f}) for n, f in classes.items()]
+    return policies("priorityclass/", *made)
 
 
 def sandbox(**fields):
     runtime = RuntimeClass.parse({"metadata": {"name": "sandbox"}, **fields})
-    return Policies(runtime_classes={"sandbox": runtime})
+    return policies("runtimeclass/", runtime)
 
 
 def test_limit_range_defaults_fill_every_container_that_lacks_them():
@@ -65,7 +72,8 @@ def test_a_lone_bound_is_also_the_default_request(bound):
 
 
 def test_limit_ranges_of_other_namespaces_and_of_volumes_play_no_part():
-    assert admit(shape(namespace="other"), ranges({"default": cpu(2)})).requests == {}
+    assert member_with(2, "other").admit(shape().key).admitted.requests == {}
+    assert member_with(2).admit(shape().key).admitted.requests == {"cpu": 2000}
     claims = ranges({"type": "PersistentVolumeClaim", "min": {"storage": "1Gi"}})
     assert admit(shape(), claims).requests == {}
 
@@ -170,7 +178,10 @@ def test_classes_of_an_absent_kind_go_unchecked():
 
 
 def test_a_member_listed_in_full_with_no_runtime_class_refuses_any():
-    assert admit(shape(runtimeClassName="vm"), Policies(complete=True)).kind == "RuntimeClass"
+    assert (
+        admit(shape(runtimeClassName="vm"), Policies((("complete", b"true"),))).kind
+        == "RuntimeClass"
+    )
 
 
 def test_a_runtime_class_adds_its_overhead_selector_and_tolerations():
@@ -203,6 +214,6 @@ def test_on_the_host_network_a_container_port_is_a_host_port(host_network, host_
 
 
 def test_members_share_an_answer_only_while_their_policies_are_equal():
-    one, same, other = (admit(shape(), ranges({"default": cpu(n)})) for n in (1, 1, 2))
+    one, same, other = (member_with(n).admit(shape().key) for n in (1, 1, 2))
     assert one is same
     assert other.requests == {"cpu": 2000}

@@ -4,67 +4,86 @@ import numpy as np
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import add_to, less
-from moorage.estimate.member.debits import compose
+from moorage.estimate.facts import add_to
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Part
-from moorage.estimate.member.nodes import IntArray
+from moorage.estimate.member.nodes import BoolArray, IntArray
 from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.pods.admitted import Unit
-from moorage.estimate.room.node_fit import NodeFit, scarcest
+from moorage.estimate.room.debits import compose
 from moorage.estimate.room.picking import choose
 from moorage.estimate.room.sets.packing import best_sets, first_fit_sets
+from moorage.estimate.rules.table import node_fit
 
 # Sets whose pods have rules about peers are tried one by one, and only one is ever placed.
 _MOST_SETS_TRIED = 16
 
 
-def count_sets(space: FreeRoom, unit: Unit) -> int:
-    most = MAX_COUNT
-    if space.layout.summary:
-        most, _ = summary_bound(space, unit)
-        if not space.layout.graded:
-            return most
-    elif any(pod.has_rules for pod, _ in unit):
-        return _try_sets(space.fork(), unit)
-    return int(packed(space, unit, most)[0].sum()) // unit[0][1]
+def count_sets(room: FreeRoom, unit: Unit, most: int) -> int:
+    most = min(most, MAX_COUNT, room.source.most(room.held.get(SUMMARY, {}), size_of(unit), True))
+    if (eligible := _eligible(room, unit)) is None:
+        return _try_sets(room.fork(), unit, min(most, _MOST_SETS_TRIED))
+    return int(_packed(room, unit, eligible, most)[0].sum()) // unit[0][1]
 
 
-def summary_bound(space: FreeRoom, unit: Unit) -> tuple[int, str]:
-    """How many sets the summary's totals allow, and the resource that stops the next."""
+def sets_at_most(room: FreeRoom, unit: Unit) -> int:
+    """A quick bound on `count_sets`: each part alone, and what is free on the nodes of any."""
+    fits = [room.fits(pod.size) for pod, _ in unit]
+    if room.source.knows_nodes:
+        masks = [room.nodes.eligible(pod.selection) for pod, _ in unit]
+        fits = [f if mask is None else f * mask for f, mask in zip(fits, masks, strict=True)]
+    most = min(int(f.sum()) // pods for f, (_, pods) in zip(fits, unit, strict=True))
+    if not most:
+        return 0
+    free = np.maximum(room.free, 0).astype(float) @ np.any(fits, axis=0)
+    # Rounding must never take the bound below the truth.
+    shares = (free[room.nodes.rows[r]] / value * (1 + 1e-9) for r, value in size_of(unit).items())
+    return min(most, int(min(shares)))
+
+
+def size_of(unit: Unit) -> Amounts:
     size: Amounts = {}
     for pod, pods in unit:
         add_to(size, pod.size, pods)
-    bound = scarcest(space.account_free(SUMMARY), size)
-    if (summary := space.layout.summary) and summary.grades:
-        return min(bound, scarcest(less(summary.spare, space.held.get(SUMMARY, {})), size))
-    return bound
+    return size
 
 
-def packed(space: FreeRoom, unit: Unit, most: int) -> IntArray:
-    """Parts by nodes: a packing of whole sets. Pods' rules about each other play no part."""
-    eligible = np.array([NodeFit(space, pod).caps > 0 for pod, _ in unit])
-    sizes = space.nodes.matrix([pod.size for pod, _ in unit]).T
-    counts = np.array([pods for _, pods in unit], np.int64)
-    pack = first_fit_sets if space.layout.graded else best_sets
-    return pack(space.free, sizes, counts, eligible, most)
-
-
-def place_one_set(space: FreeRoom, unit: Unit) -> list[dict[str, int]] | None:
+def place_one_set(room: FreeRoom, unit: Unit) -> list[dict[str, int]] | None:
     """Each part's pods by account, for a set that fits only when it is packed with care."""
-    if space.layout.summary:
-        return [{SUMMARY: pods} for _, pods in unit] if count_sets(space, unit) else None
-    if any(pod.has_rules for pod, _ in unit) or not (placed := packed(space, unit, 1)).any():
+    if not room.source.knows_nodes:
+        return [{SUMMARY: pods} for _, pods in unit] if count_sets(room, unit, 1) else None
+    eligible = _eligible(room, unit)
+    if eligible is None or not (placed := _packed(room, unit, eligible, 1)).any():
         return None
-    accounts = space.nodes.accounts
+    accounts = room.nodes.accounts
     return [{accounts[i]: int(row[i]) for i in np.flatnonzero(row)} for row in placed]
 
 
-def _try_sets(space: FreeRoom, unit: Unit) -> int:
-    for sets in range(_MOST_SETS_TRIED):
+def _eligible(room: FreeRoom, unit: Unit) -> BoolArray | None:
+    """Parts by nodes, or `None` if the pods share more than resources and so cannot be packed."""
+    if room.source.knows_nodes and any(pod.has_rules for pod, _ in unit):
+        return None
+    fits = [node_fit(room, pod) for pod, _ in unit]
+    for fit in fits:
+        capped = any(not cap.closes and (cap.most <= fit.caps).any() for cap in fit.applied)
+        if capped or fit.domains or fit.ceiling:
+            return None
+    return np.array([fit.caps > 0 for fit in fits])
+
+
+def _packed(room: FreeRoom, unit: Unit, eligible: BoolArray, most: int) -> IntArray:
+    """Parts by nodes: a packing of whole sets. Without real nodes it is Karmada's first fit."""
+    sizes = room.nodes.matrix([pod.size for pod, _ in unit]).T
+    counts = np.array([pods for _, pods in unit], np.int64)
+    pack = best_sets if room.source.knows_nodes else first_fit_sets
+    return pack(room.free, sizes, counts, eligible, most)
+
+
+def _try_sets(room: FreeRoom, unit: Unit, most: int) -> int:
+    for sets in range(most):
         for index, (pod, pods) in enumerate(unit):
-            part = Part(pod.shape, pod.size, pods, choose(space, pod, pods), 0)
+            part = Part(pod.shape, pod.size, pods, choose(room, pod, pods), 0)
             if part.pods < pods:
                 return sets
-            space.set_hold(f"/{sets}/{index}", compose(space.inventory, "", [part]))
-    return _MOST_SETS_TRIED
+            room.set_hold(f"/{sets}/{index}", compose(room.facts, "", [part]))
+    return most

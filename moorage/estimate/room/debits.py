@@ -3,35 +3,38 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import add_to
+from moorage.estimate.facts import Debits, add_to, merge, requested
 from moorage.estimate.member.hold import Hold, Part
 from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.pods.admitted import AdmittedPod
+from moorage.estimate.rules.table import admit, charges, rules_for
 
 
 def compose(
-    inventory: ParsedFacts,
+    facts: ParsedFacts,
     owner: str,
     parts: list[Part],
     replacing: bool = False,
     stranded: Iterable[str] = (),
 ) -> Hold | None:
     """The hold for these pods, or `None` if they need nothing."""
-    debits: dict[str, Amounts] = {}
+    debits: Debits = {}
     marks: list[str] = []
     watches: list[str] = []
     for part in parts:
-        _merge(debits, part.debits())
-        if part.spots and isinstance(pod := inventory.admit(part.shape), AdmittedPod):
+        merge(debits, part.debits())
+        if part.spots and isinstance(pod := admit(facts, part.shape), AdmittedPod):
             marks += pod.marks
             watches += pod.watches
-            if part.uncharged and inventory.quotas:
+            for rule in rules_for(pod, "takes"):
+                merge(debits, rule.takes(facts, pod, part))
+            if part.uncharged:
                 # When replacing, all that the owner is charged now is credited below.
                 pods = part.target if replacing else part.uncharged
-                _merge(debits, quota_charges(inventory, pod, pods))
+                merge(debits, charges_of(facts, pod, pods))
     if replacing:
-        _, credits = own_use(inventory, owner, [part.size for part in parts])
-        _merge(debits, credits, -1)
+        _, credits = own_use(facts, owner, [part.size for part in parts])
+        merge(debits, credits, -1)
         debits = positive(debits)
     if not debits:
         return None
@@ -39,32 +42,26 @@ def compose(
     return Hold(owner, debits, parts, _once(marks), _once(watches), replacing, tuple(still))
 
 
-def quota_charges(inventory: ParsedFacts, pod: AdmittedPod, pods: int) -> dict[str, Amounts]:
-    return {
-        account: {key: value * pods for key, value in each.items()}
-        for account, quota in inventory.quotas.get(pod.traits.namespace, {}).items()
-        if (each := quota.terms.charge(pod))
-    }
+def charges_of(facts: ParsedFacts, pod: AdmittedPod, pods: int) -> Debits:
+    """Pods that a quota refuses never exist, and so take nothing from it."""
+    charged = charges(facts, [(pod, pods)])
+    return charged if isinstance(charged, dict) else {}
 
 
 def own_use(
-    inventory: ParsedFacts, owner: str, kept_sizes: Sequence[Amounts] = ()
-) -> tuple[list[str], dict[str, Amounts]]:
+    facts: ParsedFacts, owner: str, kept_sizes: Sequence[Amounts] = ()
+) -> tuple[list[str], Debits]:
     """The owner's groups of running pods, other than those sizes, and what their going frees."""
-    census = inventory.census
-    groups = [
-        group
-        for group in census.mentioning([owner])
-        if owner in census[group].owners and census[group].size not in kept_sizes
-    ]
-    freed: dict[str, Amounts] = {}
+    running, kept = facts.pods, list(map(requested, kept_sizes))
+    groups = [group for group in running.owned_by(owner) if running[group].size not in kept]
+    freed: Debits = {}
     for group in groups:
-        for account, pods in census.spots(group).items():
-            add_to(freed.setdefault(account, {}), census[group].size, pods)
+        for account, pods in running.spots(group).items():
+            add_to(freed.setdefault(account, {}), running[group].size, pods)
     for account, amounts in freed.items():
         # An overcommitted node must first get back to zero.
-        add_to(amounts, {r: n for r, n in inventory.node_free(account).items() if n < 0})
-    return groups, positive({**freed, **inventory.owner(owner).charged})
+        add_to(amounts, {r: n for r, n in facts.free(account).items() if n < 0})
+    return groups, positive({**freed, **facts.owner(owner).charged})
 
 
 def released(part: Part, kept: int, first: Iterable[tuple[str, int]] = ()) -> Part:
@@ -86,17 +83,9 @@ def with_more(part: Part, spots: Mapping[str, int]) -> Part:
     return part._replace(spots=merged)
 
 
-def positive(debits: Mapping[str, Amounts]) -> dict[str, Amounts]:
+def positive(debits: Mapping[str, Amounts]) -> Debits:
     kept = {a: {r: n for r, n in amounts.items() if n > 0} for a, amounts in debits.items()}
     return {account: amounts for account, amounts in kept.items() if amounts}
-
-
-def _merge(debits: dict[str, Amounts], more: Mapping[str, Amounts], sign: int = 1) -> None:
-    if not debits and sign == 1:
-        debits.update(more)
-        return
-    for account, amounts in more.items():
-        add_to(debits.setdefault(account, {}), amounts, sign)
 
 
 def _once(words: list[str]) -> tuple[str, ...]:

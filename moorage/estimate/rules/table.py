@@ -1,0 +1,94 @@
+"""Every rule, and asking them all about a pod."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+from moorage.estimate.facts import Debits, add_to, merge
+from moorage.estimate.limit import Limit
+from moorage.estimate.member.free_room import FreeRoom
+from moorage.estimate.member.parsed_facts import ParsedFacts
+from moorage.estimate.pods.admitted import AdmittedPod, Unit
+from moorage.estimate.rules import (
+    anti_affinity,
+    host_ports,
+    node_selection,
+    pod_affinity,
+    quota,
+    resources,
+    topology_spread,
+    unmodelled,
+)
+from moorage.estimate.rules.rule import NodeFit, Rule
+
+RULES: tuple[Rule, ...] = (
+    resources.Resources(),
+    node_selection.NodeSelection(),
+    quota.Quotas(),
+    host_ports.HostPorts(),
+    anti_affinity.AntiAffinity(),
+    anti_affinity.AntiAffinityOfOthers(),
+    topology_spread.TopologySpread(),
+    unmodelled.Unmodelled(),
+    # It looks for the worst of the places that the others leave, so it stays last.
+    pod_affinity.PodAffinity(),
+)
+
+
+@lru_cache(maxsize=16384)
+def rules_for(pod: AdmittedPod, method: str = "concerns") -> tuple[Rule, ...]:
+    """The rules that concern the pod, or only those of them that have their own `method`."""
+    if method == "concerns":
+        return tuple(rule for rule in RULES if rule.concerns(pod))
+    default = getattr(Rule, method)
+    return tuple(rule for rule in rules_for(pod) if getattr(type(rule), method) is not default)
+
+
+def admit(facts: ParsedFacts, shape_key: str) -> AdmittedPod | Limit:
+    """The shape as the member admits it, with all that rules add."""
+    pod = facts.admit(shape_key)
+    for rule in () if isinstance(pod, Limit) else rules_for(pod, "needs"):
+        if isinstance(pod, AdmittedPod):
+            memo, key = facts.memo(rule.reads), (rule, pod)
+            if key not in memo:
+                memo[key] = _with_needs(rule, facts, pod)
+            pod = memo[key]
+    return pod
+
+
+def node_fit(room: FreeRoom, pod: AdmittedPod) -> NodeFit:
+    fit = NodeFit(room, pod)
+    if not room.source.knows_nodes:
+        fit.caps = room.fits(pod.size)
+        return fit
+    for rule in rules_for(pod, "bound"):
+        rule.bound(fit)
+    return fit
+
+
+def charges(facts: ParsedFacts, unit: Unit) -> Debits | Limit:
+    """What the pods take wherever they run, or why one of them is refused."""
+    total: Debits = {}
+    for pod, pods in unit:
+        for rule in rules_for(pod, "charges"):
+            each = rule.charges(facts, pod)
+            if isinstance(each, Limit):
+                return each
+            merge(total, each, pods)
+    return total
+
+
+def _with_needs(rule: Rule, facts: ParsedFacts, pod: AdmittedPod) -> AdmittedPod | Limit:
+    needs = rule.needs(facts, pod)
+    if needs is None or isinstance(needs, Limit):
+        return needs or pod
+    size, charged = dict(pod.size), dict(pod.charges)
+    add_to(size, needs.size)
+    add_to(charged, needs.charges)
+    return replace(
+        pod,
+        size=size,
+        charges=charged,
+        notes=pod.notes + needs.notes,
+        marks=[*pod.marks, *needs.marks],
+        watches=[*pod.watches, *needs.marks],
+    )

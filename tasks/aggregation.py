@@ -14,7 +14,8 @@ from moorage.store.bindings.records import Record
 from moorage.store.waves.commit import Commit
 from moorage.store.waves.lease import StoredWave
 from moorage.store.waves.snapshot import Seen
-from moorage.tasks import entries
+from moorage.tasks.allowance import CostlyJobs
+from moorage.tasks.estimating import SMALL_WAVE
 from moorage.tasks.process import Process
 from moorage.tasks.recording import estimate_results, record_wave
 
@@ -26,40 +27,36 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
     lease, questions = stored.lease(), process.questions(stored)
     if lease is None or questions is None:
         return Counter()
-    cargo = entries.load(process, stored.id, lease)
-    answers = stored.answers()
+    cargo, answers = process.cargo(stored, lease), stored.answers()
     renew = _renewer(stored, process.store.settings.lease_seconds / 4)
-    reload = cargo.distrusts_caches
-
-    def reading(name: str) -> None:
-        renew()
-        if reload:
-            process.snapshots.members.forget(name)
-
     seen, bindings = Seen(), (job.entry.binding for job in cargo.jobs)
-    snapshot = process.snapshots.of(cargo.fleet, bindings, now, seen, reading)
+    snapshot = process.snapshots.of(cargo.fleet, bindings, now, seen, lambda _: renew())
+    members = process.snapshots.members
+    if cargo.distrusts_caches:
+        members.keep_only(cargo.fleet.clusters.keys() - answers.keys())
+    elif len(cargo.jobs) > SMALL_WAVE:
+        seen.members |= members.read_all(members.loaded(answers))
+
     demands = _with_unasked(questions, cargo.jobs)
     counts = {
         name: [*answer.counts, *[None] * (len(demands) - len(answer.counts))]
         for name, answer in answers.items()
     }
-    wave = Wave(
-        snapshot, WaveRoom(snapshot.estimator, snapshot.member, demands, counts, lease.lane)
-    )
+    room = WaveRoom(snapshot.estimator, snapshot.member, demands, counts, lease.lane)
+    wave, costly = Wave(snapshot, room), CostlyJobs(questions, answers, len(cargo.jobs))
     outcomes = []
-    for outcome in wave.run(cargo.jobs):
+    for outcome in wave.run(cargo.jobs, costly.put_off):
         outcomes.append(outcome)
         renew()
 
     fleet_moved = cargo.fleet_version != lease.fleet
     # One cluster that is silent is at fault itself. Several point to the wave.
     results = estimate_results(process.store, questions, answers)
-    broke = list(results.values()).count("missed") > 1 or any(
-        answer.crashed for answer in answers.values()
-    )
+    broke = list(results.values()).count("missed") > 1 or any(a.crashed for a in answers.values())
     commit = Commit(process.store, stored.id, cargo.records, seen, fleet_moved, broke, now)
-    committed = list(commit.run(wave, outcomes))
+    committed = list(commit.run(wave, outcomes, costly.waiting))
     tally = _tally(stored.id, cargo.records, committed)
+    tally += Counter(requeued=len(costly.waiting))
     published = (cargo.records[o.binding.key] for o, word in committed if word == "published")
     events = [record.event_id for record in published if record.answered != record.event_id]
     record_wave(process.store, stored.id, results, answers, tally, events)

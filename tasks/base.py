@@ -11,6 +11,7 @@ from celery.worker.request import Request
 from moorage.api.errors import Unavailable
 from moorage.store.waves.lease import Answer, StoredWave
 from moorage.tasks.celery_app import AGGREGATE, MESSAGE_VERSION, send_for
+from moorage.tasks.estimating import one_by_one
 from moorage.tasks.process import this_process
 
 log = logging.getLogger(__name__)
@@ -22,21 +23,23 @@ class WaveRequest(Request):
     def on_failure(self, exc_info: Any, *args: Any, **kwargs: Any) -> None:
         super().on_failure(exc_info, *args, **kwargs)
         error = getattr(exc_info.exception, "exc", exc_info.exception)
-        if isinstance(error, WorkerLostError):
-            self._report_death()
+        if isinstance(error, WorkerLostError) or "clusters" in self.kwargs:
+            self._report_failure()
 
     def on_timeout(self, soft: bool, timeout: float) -> None:
         super().on_timeout(soft, timeout)
-        if not soft:
-            self._report_death()
+        if not soft or "clusters" in self.kwargs:
+            self._report_failure()
 
-    def _report_death(self) -> None:
+    def _report_failure(self) -> None:
         # This only saves time: without it the wave's lease or deadline ends the wait.
         wave = StoredWave(this_process().store, self.kwargs["wave"])
         with suppress(Unavailable):
-            if "cluster" not in self.kwargs:
+            if "clusters" in self.kwargs:
+                one_by_one(wave, self.kwargs["clusters"])
+            elif "cluster" not in self.kwargs:
                 wave.abandon()
-            elif wave.answer(self.kwargs["cluster"], Answer(crashed=True)):
+            elif wave.answer({self.kwargs["cluster"]: Answer(crashed=True)}):
                 send_for(AGGREGATE, [wave.id])
 
 

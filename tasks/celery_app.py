@@ -19,8 +19,11 @@ from moorage.store.waves import lease
 log = logging.getLogger(__name__)
 
 OPEN, ESTIMATE, AGGREGATE = "moorage.open", "moorage.estimate", "moorage.aggregate"
-MESSAGE_VERSION = 1
-"""A worker leaves a newer message alone, and the wave's lease or deadline takes over."""
+MESSAGE_VERSION = 2
+"""A worker leaves a newer message alone, and the wave's lease or deadline takes over.
+
+A message names the oldest version that understands it, which is 1 unless it says otherwise.
+"""
 
 settings = load_settings()
 app = Celery("moorage")
@@ -33,14 +36,19 @@ os.environ.setdefault("FLOWER_ADDRESS", "127.0.0.1")
 os.environ.setdefault("FLOWER_READ_ONLY", "true")
 
 
-def send(task: str, messages: Iterable[dict[str, Any]]) -> None:
-    priority = FIRST if task == AGGREGATE else LATER
+def time_limits(seconds: float) -> dict[str, Any]:
+    return {"soft_time_limit": seconds, "time_limit": seconds + 1}
+
+
+def send(task: str, messages: Iterable[dict[str, Any]], seconds: float | None = None) -> None:
+    """`seconds` takes the place of the task's own time limit."""
+    options: dict[str, Any] = {"priority": FIRST if task == AGGREGATE else LATER, "retry": False}
+    options |= time_limits(seconds) if seconds else {}
     pool: Any = app.producer_pool
     try:
         with pool.acquire(block=True) as producer, producer.batch():
             for arguments in messages:
-                kwargs = {**arguments, "version": MESSAGE_VERSION}
-                app.send_task(task, (), kwargs, producer=producer, priority=priority, retry=False)
+                app.send_task(task, (), {"version": 1, **arguments}, producer=producer, **options)
     except (KombuError, RedisError) as error:
         raise Unavailable(f"the broker took no message: {error}") from error
 

@@ -55,6 +55,8 @@ def _result(answer: Answer | None, asked: Sequence[int], deadline: float) -> str
         return "missed"
     if answer.stale:
         return "stale"
-    if not answer.crashed and all(answer.counts[index] is not None for index in asked):
+    costly = set(answer.costly)
+    counted = (i for i in asked if i not in costly)
+    if not answer.crashed and all(answer.counts[index] is not None for index in counted):
         return "answered"
     return "missed" if answer.seconds >= deadline * _NEARLY else "failed"

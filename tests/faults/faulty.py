@@ -35,6 +35,10 @@ def obey(point):
         os.killpg(0, signal.SIGSTOP)
     elif verb == "sleep":
         time.sleep(float(seconds))
+    elif verb == "spin":
+        until = time.process_time() + float(seconds)
+        while time.process_time() < until:
+            pass
     elif verb == "raise":
         raise RuntimeError("an injected fault")
     return action
@@ -76,23 +80,25 @@ def patch_store(without):
     @around(MemberCache, "_apply")
     def apply(real, cache, copy, fields):
         new_holds = {name for name, value in fields.items() if name.startswith(b"hold/") and value}
-        point = "cache-update" if copy.offset else "cache-load"
+        point = "cache-update" if copy.offset > 0 else "cache-load"
         if new_holds and obey(point) == "miss-holds":
             fields = {name: value for name, value in fields.items() if name not in new_holds}
         real(cache, copy, fields)
 
 
 def patch_tasks():
+    from moorage.estimate.estimator import Estimator
     from moorage.estimate.pods.size import pod_requests
     from moorage.place.wave import jobs
     from moorage.place.wave.deciding import Wave
-    from moorage.tasks import app, steps
+    from moorage.tasks import app, estimating
+    from moorage.tasks.celery_app import MESSAGE_VERSION
 
     @around(app, "send_task")
     def send_task(real, task, args, kwargs, **options):
         action = obey(f"send-{task.removeprefix('moorage.')}")
         if action == "newer":
-            kwargs = kwargs | {"version": kwargs["version"] + 1, "novelty": True}
+            kwargs = kwargs | {"version": MESSAGE_VERSION + 1, "novelty": True}
         for _ in range({"lose": 0, "double": 2}.get(action, 1)):
             real(task, args, kwargs, **options)
 
@@ -102,13 +108,19 @@ def patch_tasks():
         obey(f"open-{entry.binding.metadata.name}")
         return real(entry, *rest)
 
-    @around(steps, "_count")
-    def count(real, process, member, questions, counts):
+    @around(estimating, "_count")
+    def count(real, process, member, questions, answer):
         obey(f"estimate-{member.name}")
         for index in questions.asked[member.name]:
             for shape, _ in questions.demands[index].parts:
                 obey(f"estimate-{pod_requests(shape.spec).get('cpu')}m")
-        real(process, member, questions, counts)
+        real(process, member, questions, answer)
+
+    @around(Estimator, "count")
+    def count_one(real, estimator, member, demand):
+        if 100 <= pod_requests(demand.parts[0][0].spec).get("cpu", 0) < 200:
+            obey("count-costly")
+        return real(estimator, member, demand)
 
     @around(Wave, "_decide")
     def decide(real, wave, job, *rest):

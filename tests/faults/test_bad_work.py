@@ -45,6 +45,29 @@ def test_a_silent_cluster_costs_no_other_its_answer(faulty, action):
     assert becomes(faulty, "shop/pinned", "Success").targets == {"a": 1}
 
 
+@pytest.mark.parametrize("action", ["sleep 3600", "raise", "kill-process"])
+def test_a_silent_cluster_costs_those_that_share_its_task_nothing(faulty, action):
+    names = [f"m{n:02}" for n in range(12)]
+    for name in names:
+        add_member(faulty, name, cpu=1)
+    with orders_of(faulty).standing("estimate-m02", action):
+        (result,) = faulty.decide(binding("wide", replicas=11))
+    assert result.binding.targets.keys() == set(names) - {"m02"}
+
+
+def test_costly_bindings_wait_their_turn_and_plain_ones_pass(new_stack):
+    stack = new_stack()
+    faulty_workers(stack)
+    add_member(stack, cpu=1000)
+    costly = [binding(f"costly{n:02}", cpu=f"{100 + n}m") for n in range(40)]
+    with orders_of(stack).standing("count-costly", "spin 0.05"):
+        receipts = stack.client.publish_all(costly)
+        eventually(lambda: orders_of(stack).done("spin 0.05"))
+        assert reason(*stack.decide(binding("plain"))) == "Success"
+        assert len(placed(stack)) < 41
+        assert set(map(reason, stack.client.wait_all(receipts, 90))) == {"Success"}
+
+
 @pytest.mark.parametrize(
     ("point", "action"),
     [

@@ -1,6 +1,6 @@
 """A process's copies of the members, kept current from each one's change log."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from moorage.estimate.holds.held_member import Member
@@ -58,10 +58,13 @@ class MemberCache:
                 self._copies[name] = copy
         return copies
 
+    def loaded(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name in self._copies]
+
     def forget(self, name: str) -> None:
         self._copies.pop(name, None)
 
-    def keep_only(self, names: Mapping[str, object]) -> None:
+    def keep_only(self, names: Container[str]) -> None:
         self._copies = {name: copy for name, copy in self._copies.items() if name in names}
 
     def _load(self, copy: Copy) -> int:

@@ -60,6 +60,11 @@ for index, item in ipairs(args.items) do
 end
 save_members()
 if args.last then
+  -- Woken bindings get one wave at a time, so costly ones leave the other processes free.
+  for _, key in ipairs(args.put_off) do
+    local binding = leased(key, wave)
+    if binding then send_back(binding, WOKEN) end
+  end
   note_keeping(args.reserved, args.hopeless)
   close_wave(wave.id)
 else

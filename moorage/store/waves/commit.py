@@ -29,7 +29,9 @@ class Commit:
     """In a way that a binding of the wave may have caused."""
     now: float
 
-    def run(self, wave: Wave, outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, str]]:
+    def run(
+        self, wave: Wave, outcomes: Sequence[Outcome], put_off: Sequence[str]
+    ) -> Iterator[tuple[Outcome, str]]:
         """Commit the outcomes, and yield each with what became of it, in `commit.lua`'s words."""
         settings, batches = self.store.settings, list(_batches(outcomes))
         for batch in batches:
@@ -42,6 +44,7 @@ class Commit:
                 size=len(outcomes),
                 offsets={name: copy.offset for name, copy in self.seen.members.items()},
                 last=batch is batches[-1],
+                put_off=put_off if batch is batches[-1] else (),
                 reserved=wave.reserved,
                 hopeless=wave.hopeless,
                 lease=settings.lease_seconds,

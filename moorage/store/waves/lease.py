@@ -1,7 +1,7 @@
 """A wave's state in Redis, from its lease to its last answer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
@@ -26,15 +26,21 @@ def advance(store: Store) -> Advance:
     return Advance(*([wave.decode() for wave in waves] for waves in reply))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Answer:
     """What one cluster's estimate came to."""
 
-    counts: Sequence[int | None] = ()
+    counts: list[int | None] = field(default_factory=list)
     """Room for each of the wave's demands. `None` is unknown, or not asked."""
     stale: bool = False
     crashed: bool = False
     seconds: float = 0
+    costly: list[int] = field(default_factory=list)
+    """The demands that took long to count, or that have no count since others did."""
+
+    def to_json(self) -> bytes:
+        """Without the fields that say nothing, which an older worker may not know."""
+        return orjson.dumps({name: v for name in self.__slots__ if (v := getattr(self, name))})
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,9 +84,10 @@ class StoredWave:
         phase = self._step("fan_out", questions, expected=clusters, fleet=fleet)
         return phase.decode() if phase else None
 
-    def answer(self, cluster: str, answer: Answer) -> bool:
-        """Returns whether that was the last answer, and the wave may decide."""
-        return bool(self._step("answer", orjson.dumps(answer), cluster=cluster))
+    def answer(self, answers: Mapping[str, Answer]) -> bool:
+        """Returns whether the last answer was among them, and the wave may decide."""
+        texts = (answer.to_json() for answer in answers.values())
+        return bool(self._step("answer", *texts, clusters=list(answers)))
 
     def start_deciding(self) -> float | None:
         """Returns Redis' time to the one task that is to decide the wave."""

@@ -17,7 +17,11 @@ end
 -- Returns true when this was the last answer and the wave may decide.
 function steps.answer()
   if phase ~= 'estimating' then return false end
-  if call('HSETNX', answers_of(id), args.cluster, blob(1)) == 0 then return false end
+  local new = 0
+  for index, cluster in ipairs(args.clusters) do
+    new = new + call('HSETNX', answers_of(id), cluster, blob(index))
+  end
+  if new == 0 then return false end
   renew(id, args.deadline)
   return call('HLEN', answers_of(id)) == tonumber(call('HGET', wave, 'expected')) and summon(id)
 end

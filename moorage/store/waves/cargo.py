@@ -6,7 +6,7 @@ from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.jobs import Entry, Job, prepare
 from moorage.store.bindings.records import Record, read_records
 from moorage.store.waves.lease import Lease
-from moorage.tasks.process import Process
+from moorage.store.waves.snapshot import Snapshots
 
 LOSSES_BEFORE_RELOAD = 5
 _LOSSES_BEFORE_FAILING = 7
@@ -25,18 +25,18 @@ class Cargo:
         return any(record.losses >= LOSSES_BEFORE_RELOAD for record in self.records.values())
 
 
-def load(process: Process, wave: str, lease: Lease) -> Cargo:
-    version, fleet = process.snapshots.fleet.read()
+def load_cargo(snapshots: Snapshots, wave: str, lease: Lease) -> Cargo:
+    version, fleet = snapshots.fleet.read()
     # A binding that has had a newer event since the lease is no longer this wave's.
-    own = [r for r in read_records(process.store, lease.bindings) if r.wave == wave]
-    riders = [r for r in read_records(process.store, lease.passengers) if r.claiming]
-    entries = [_entry(record, version, passenger=False) for record in own]
-    entries += [_entry(record, version, passenger=True) for record in riders]
-    jobs = [prepare(entry, fleet, process.snapshots.rules) for entry in entries]
+    own = [r for r in read_records(snapshots.store, lease.bindings) if r.wave == wave]
+    riders = [r for r in read_records(snapshots.store, lease.passengers) if r.claiming]
+    entries = [entry_of(record, version, passenger=False) for record in own]
+    entries += [entry_of(record, version, passenger=True) for record in riders]
+    jobs = [prepare(entry, fleet, snapshots.rules) for entry in entries]
     return Cargo(version, fleet, {record.binding.key: record for record in own}, jobs)
 
 
-def _entry(record: Record, fleet_version: str, passenger: bool) -> Entry:
+def entry_of(record: Record, fleet_version: str, passenger: bool) -> Entry:
     return Entry(
         record.binding,
         record.workload,

@@ -8,6 +8,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from moorage.api.binding import DEFAULT_SCHEDULER
 from moorage.api.errors import InvalidInput
+from moorage.api.kinds.table import add_kinds
 from moorage.config.address import RedisAddress
 
 
@@ -37,6 +38,8 @@ class Settings(BaseSettings):
     partial: bool = False
     empty_workload_propagation: bool = False
     disabled_plugins: Words = frozenset()
+    kinds: Path | None = None
+    fair_share: bool = False
 
     wave_size: Size = Field(default=1000, le=2000)
     deadline_seconds: Seconds = 5
@@ -76,7 +79,9 @@ def load_settings(redis_url: str | None = None, **overrides: Any) -> Settings:
     """The environment's settings, under the given ones. `None` leaves a setting as it is."""
     given = {"redis_url": redis_url, **overrides}
     try:
-        return Settings(**{name: value for name, value in given.items() if value is not None})
+        settings = Settings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         problems = (f"MOORAGE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
         raise InvalidInput("; ".join(problems)) from None
+    add_kinds(settings.kinds)
+    return settings

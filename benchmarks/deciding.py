@@ -13,7 +13,7 @@ from moorage.place.inputs.demand import demand_of
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import options_of
 from moorage.place.steps.decide import candidates, decide
-from moorage.place.steps.due import is_due
+from moorage.place.steps.due import why_due
 from moorage.place.steps.record import record
 
 RULES = Rules()
@@ -54,10 +54,10 @@ def seconds(subject: Binding, fleet: Fleet, situation: Situation) -> float:
     """All that a wave does to place one binding, given its rooms."""
     start = time.process_time()
     options = options_of(subject, None, RULES)
-    is_due(subject, fleet, fleet_changed=False, options=options)
+    why_due(subject, fleet, fleet_changed=False, options=options)
     demand_of(subject, None)
     candidates(subject, fleet)
-    decision = decide(subject, fleet, situation, options, RULES)
+    decision = decide(subject, fleet, situation, options)
     record(subject, decision, 0)
     elapsed = time.process_time() - start
     if decision.reason is not Reason.SUCCESS:

@@ -58,9 +58,3 @@ local function to_set(list)
   for _, item in ipairs(list) do set[item] = true end
   return set
 end
-
--- Says that a member or a hold changed. If room may have grown, waiting bindings are woken.
-local function note_change(freed)
-  call('HINCRBY', STATE, 'changes', 1)
-  if freed then call('HINCRBY', STATE, 'freed', 1) end
-end

@@ -214,6 +214,6 @@ def test_on_the_host_network_a_container_port_is_a_host_port(host_network, host_
 
 
 def test_members_share_an_answer_only_while_their_policies_are_equal():
-    one, same, other = (member_with(n).admit(shape().key) for n in (1, 1, 2))
+    one, same, other = (member_with(n).admit(shape().key).admitted for n in (1, 1, 2))
     assert one is same
     assert other.requests == {"cpu": 2000}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import OWNER, REPELLING, add_to, requested
+from moorage.estimate.facts import OWNER, REPELLING, add_to
 from moorage.estimate.holds.moving import make_up_for_displaced
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
@@ -79,6 +79,13 @@ class Member:
         else:
             self.unsettled.discard(binding)
 
+    @property
+    def allocatable(self) -> Amounts:
+        """Over all its nodes, or else from its summary. Do not change it."""
+        if self.facts.summary and not self.node_count:
+            return self.facts.summary.allocatable
+        return self.facts.source().nodes.total
+
     def usage(self) -> dict[str, tuple[int, int, int]]:
         """For each resource: how much is allocatable, used and held."""
         held: Amounts = {}
@@ -87,15 +94,12 @@ class Member:
                 if is_node(account):
                     add_to(held, debit)
         if (summary := self.facts.summary) and not self.node_count:
-            allocatable, free = summary.allocatable, summary.spare
+            free = summary.spare
         else:
-            nodes = self.facts.source().nodes
-            # Python's integers, since a sum over nodes can exceed 64 bits.
-            sums = map(sum, nodes.allocatable.tolist())
-            allocatable, free = dict(zip(nodes.resources, sums, strict=True)), {}
-            for account in nodes.accounts:
+            free = {}
+            for account in self.facts.source().nodes.accounts:
                 add_to(free, self.facts.free(account))
-        totals = requested(allocatable).items()
+        totals = self.allocatable.items()
         return {r: (n, n - free.get(r, 0), held.get(r, 0)) for r, n in totals if n}
 
     def _affected(self, facts: Mapping[str, bytes | None]) -> set[str]:

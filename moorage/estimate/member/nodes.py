@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from moorage.api.quantity import CPU, MEMORY, PODS, Amounts
 from moorage.api.selectors import NodeSelector, NodeSelectorTerm, Requirement, Taint, untolerated
+from moorage.estimate.facts import requested
 from moorage.estimate.pods.admitted import NodeSelection
 
 IntArray = NDArray[np.int64]
@@ -98,6 +99,13 @@ class Nodes:
     def matrix(self, columns: Sequence[Mapping[str, int]]) -> IntArray:
         rows = [[column.get(resource, 0) for column in columns] for resource in self.resources]
         return np.array(rows, np.int64)
+
+    @cached_property
+    def total(self) -> Amounts:
+        # Python's integers, since a sum over nodes can exceed 64 bits.
+        return requested(
+            dict(zip(self.resources, map(sum, self.allocatable.tolist()), strict=True))
+        )
 
     @cached_property
     def shares(self) -> FloatArray:

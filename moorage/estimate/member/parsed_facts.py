@@ -17,8 +17,9 @@ from moorage.estimate.member.quotas import Quota
 from moorage.estimate.member.sources import Source, source_of, usable
 from moorage.estimate.member.summary import SUMMARY, Summary
 from moorage.estimate.member.workload_pods import NOBODY, WorkloadPods, owner_of
-from moorage.estimate.pods.admission import POLICY_FACTS, Policies
+from moorage.estimate.pods.admission import POLICY_FACTS
 from moorage.estimate.pods.admitted import AdmittedPod, admit_pod
+from moorage.estimate.pods.policies import Policies
 from moorage.estimate.pods.shape import Shape
 
 ANYTHING = "*"

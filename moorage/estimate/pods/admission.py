@@ -1,62 +1,19 @@
 """What a member's API server makes of a pod before quotas and the scheduler see it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
 
-from moorage.api.base import View
 from moorage.api.member import LimitRange, PriorityClass, RuntimeClass
 from moorage.api.pod import Container, PodSpec, Resources
 from moorage.api.quantity import Amounts, amounts, format_amount
 from moorage.estimate import facts
 from moorage.estimate.limit import Limit
 from moorage.estimate.pods import limit_range
+from moorage.estimate.pods.policies import Draft, Policies, Step
 from moorage.estimate.pods.shape import Shape
 from moorage.estimate.pods.size import pod_level_requests, pod_requests
 
 LIMITS_ASSUMED = "the pod template is unknown, so limits are taken to equal requests"
-
-_Object = TypeVar("_Object", bound=View)
-
-
-class Policies:
-    """The facts that admission reads for one namespace: its own, and the cluster-wide ones.
-
-    Keys leave the namespace out, so that equal policies are one object in all namespaces and
-    members. The rules of a kind with no objects go unchecked, unless `complete`.
-    """
-
-    def __init__(self, stored: tuple[tuple[str, bytes], ...] = ()) -> None:
-        self.facts = dict(stored)
-        self.complete = facts.COMPLETE in self.facts
-        self._parsed: dict[str, dict[str, Any]] = {}
-
-    def objects(self, prefix: str, model: type[_Object]) -> dict[str, _Object]:
-        """The objects of one kind, by name."""
-        if prefix not in self._parsed:
-            self._parsed[prefix] = {
-                key.removeprefix(prefix): model.model_validate_json(fact)
-                for key, fact in self.facts.items()
-                if key.startswith(prefix)
-            }
-        return self._parsed[prefix]
-
-
-@dataclass(slots=True)
-class Draft:
-    """A pod on its way through admission. A step replaces `spec`, and never changes it in place."""
-
-    spec: PodSpec
-    bare: bool
-    notes: list[str] = field(default_factory=list)
-
-
-class Step(NamedTuple):
-    apply: Callable[[Draft, Policies], Limit | None]
-    """Changes the draft, or says why the pod is refused."""
-    reads: tuple[str, ...] = ()
-    """Prefixes of facts. Those of a namespace are keyed `PREFIX/NAMESPACE/NAME`."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -11,7 +11,8 @@ from moorage.api.quantity import PODS, Amounts
 from moorage.api.selectors import NodeSelector, Toleration
 from moorage.estimate import facts
 from moorage.estimate.limit import Limit
-from moorage.estimate.pods.admission import Admitted, Policies, admit
+from moorage.estimate.pods.admission import Admitted, admit
+from moorage.estimate.pods.policies import Policies
 from moorage.estimate.pods.shape import Shape
 from moorage.estimate.pods.traits import TEMPLATE_HASH, Traits, narrowed, required_terms, watched
 

@@ -36,9 +36,9 @@ class WaveRoom:
         lane: int = 0,
     ) -> None:
         batch = demands if isinstance(demands, Batch) else Batch(demands)
-        self._counter, self._indexes = estimator.counter, batch.indexes
-        self._counts = WaveCounts(self._counter, member, batch, counts, lane)
-        self.names = self._counts.names
+        self.counter, self._indexes = estimator.counter, batch.indexes
+        self.counts = WaveCounts(self.counter, member, batch, counts, lane)
+        self.names = self.counts.names
         self._members = {name: member for member, name in enumerate(self.names)}
         self._ceilings: dict[str, dict[int, int]] = {}
 
@@ -47,15 +47,13 @@ class WaveRoom:
 
         It has -1 for no answer. For a set a figure may be an upper bound, until it is settled.
         """
-        column = self._counts.column(self._indexes[request.demand])
-        others = {
-            d: self._counts.column(self._indexes[d]) for d in set(request.overridden.values())
-        }
+        column = self.counts.column(self._indexes[request.demand])
+        others = {d: self.counts.column(self._indexes[d]) for d in set(request.overridden.values())}
         for name in request.overridden.keys() & self._members.keys():
             member = self._members[name]
             column[member] = others[request.overridden[name]][member]
         for name in {*request.held_in, *request.current} if request.replacing else request.held_in:
-            if found := self._find(request, name):
+            if found := self.find(request, name):
                 column[found[0]] = self._own_room(request.in_cluster(name), name, *found)
         for member, ceiling in self._ceilings.get(request.binding, {}).items():
             column[member] = min(column[member], ceiling)
@@ -65,12 +63,12 @@ class WaveRoom:
         """Make these clusters' figures exact, and say whether any of them fell."""
         if not request.demand.is_set:
             return False
-        found = filter(None, (self._find(request, name) for name in names))
-        if not (bounded := [place for place in found if self._counts.is_bound(*place)]):
+        found = filter(None, (self.find(request, name) for name in names))
+        if not (bounded := [place for place in found if self.counts.is_bound(*place)]):
             return False
         before = self.column(request)
         for member, index in bounded:
-            self._counts.exact(member, index)
+            self.counts.exact(member, index)
         return bool((self.column(request) != before).any())
 
     def rooms(self, request: RoomRequest) -> dict[str, int]:
@@ -92,11 +90,9 @@ class WaveRoom:
         for name, units in targets.items():
             current = 0 if request.replacing else request.current.get(name, 0)
             affected = units > current or (units and name in request.held_in)
-            if affected and (found := self._find(request, name)):
-                room = self._counts.room(found[0])
-                hold, fitted = promise(
-                    self._counter, room, request.in_cluster(name), current, units
-                )
+            if affected and (found := self.find(request, name)):
+                room = self.counts.room(found[0])
+                hold, fitted = promise(self.counter, room, request.in_cluster(name), current, units)
                 if fitted < units:
                     short[found] = max(fitted - current, 0)
                 if hold != room.hold(request.binding):
@@ -104,11 +100,11 @@ class WaveRoom:
         if short and must_fit:
             for (member, index), fitted in short.items():
                 self._ceilings.setdefault(request.binding, {})[member] = fitted
-                self._counts.recount(member, index)
+                self.counts.recount(member, index)
             return None
         for name, hold in changes.items():
-            if hold or self._find(request, name):
-                self._counts.set_hold(self._members[name], request.binding, hold)
+            if hold or self.find(request, name):
+                self.counts.set_hold(self._members[name], request.binding, hold)
         return changes
 
     def set_aside(
@@ -119,46 +115,46 @@ class WaveRoom:
         With `in_one` they all need the same cluster. It does nothing and returns False if they
         would not fit even in empty clusters.
         """
-        found = {name: place for name in clusters if (place := self._find(request, name))}
+        found = {name: place for name in clusters if (place := self.find(request, name))}
         requests = {member: request.in_cluster(name) for name, (member, _) in found.items()}
-        return keep_room(self._counter, self._counts, requests, missing, in_one)
+        return keep_room(self.counter, self.counts, requests, missing, in_one)
 
     def runs_another_shape(self, request: RoomRequest) -> bool:
         """Whether any of the owner's pods in its current clusters has other requests."""
         for name in request.current:
-            found = self._find(request, name)
+            found = self.find(request, name)
             if found and (unit := self._unit(request.in_cluster(name), found[0])):
                 sizes = [pod.requests for pod, _ in unit]
-                owner = self._counts.room(found[0]).facts.owner(request.owner)
+                owner = self.counts.room(found[0]).facts.owner(request.owner)
                 if any(size not in sizes for size, _, _ in owner.sizes):
                     return True
         return False
 
     def _own_room(self, request: RoomRequest, name: str, member: int, index: int) -> int:
         """The room in a cluster for a binding that has pods or a hold there."""
-        room, current = self._counts.room(member), request.current.get(name, 0)
+        room, current = self.counts.room(member), request.current.get(name, 0)
         if request.replacing:
-            return self._counter.count(without_own_pods(room, request), request.demand)
+            return self.counter.count(without_own_pods(room, request), request.demand)
         hold, unit = room.hold(request.binding), self._unit(request, member)
         if hold is None or not unit:
-            return self._counts.exact(member, index)
+            return self.counts.exact(member, index)
         if is_for(hold, unit):
             held = min(p.target // each for p, (_, each) in zip(hold.parts, unit, strict=True))
-            return self._counts.exact(member, index) + max(held - current, 0)
+            return self.counts.exact(member, index) + max(held - current, 0)
         scratch = room.fork()
-        hold, _ = promise(self._counter, room, request, current, current)
+        hold, _ = promise(self.counter, room, request, current, current)
         scratch.set_hold(request.binding, hold)
-        return self._counter.count(scratch, request.demand)
+        return self.counter.count(scratch, request.demand)
 
     def _unit(self, request: RoomRequest, member: int) -> Unit:
         """The pods of one unit, or none if the member refuses them."""
-        unit = admit_unit(self._counts.room(member).facts, request.demand)
+        unit = admit_unit(self.counts.room(member).facts, request.demand)
         return [] if isinstance(unit, Limit) else unit
 
-    def _find(self, request: RoomRequest, name: str) -> tuple[int, int] | None:
+    def find(self, request: RoomRequest, name: str) -> tuple[int, int] | None:
         """The cluster's member and the index of the demand there, if it has answered."""
         member = self._members.get(name)
         index = self._indexes[request.overridden.get(name, request.demand)]
-        if member is None or not self._counts.answered(member, index):
+        if member is None or not self.counts.answered(member, index):
             return None
         return member, index

@@ -81,7 +81,7 @@ def units(binding: Binding, targets: Mapping[str, int]) -> dict[str, int]:
     """Units of its demand by cluster: replicas, or 1 for a workload that is placed whole."""
     if is_divided(binding):
         return {name: replicas for name, replicas in targets.items() if replicas}
-    return dict.fromkeys(targets, 1) if binding.spec.components else {}
+    return dict.fromkeys(targets, 1)
 
 
 def named_by(binding: Binding) -> Workload:

@@ -8,15 +8,16 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.faults.harness import Plan, run
+from tests.faults.harness import REDIS, Plan, run
 from tests.faults.injections import KINDS
 
 
 def read_plan():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
-    for name in ("seed", "faults", "events", "rate", "workers"):
+    for name in ("seed", "faults", "events", "rate", "workers", "patience"):
         parser.add_argument(f"--{name}", type=int, default=getattr(Plan, name))
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=Plan.kinds, metavar="KIND")
+    parser.add_argument("--redis", choices=REDIS, default=Plan.redis)
     parser.add_argument("--apart", action="store_true", help="let no two faults overlap")
     parser.add_argument("--without", choices=("room-check", "lease-recovery"), default="")
     return Plan(**vars(parser.parse_args()))

@@ -11,11 +11,13 @@ from dataclasses import dataclass, field
 from tests.faults.crew import Crew, orders_of
 from tests.faults.history import NODE_CPUS, History, left_behind, record
 from tests.faults.injections import KINDS, schedule
+from tests.faults.managed import Managed
 from tests.faults.sentinel import Sentinel
 from tests.faults.traffic import TOP_PRIORITY, Traffic
 from tests.support import manifests
 from tests.support.stack import Stack
 
+REDIS = {"sentinel": Sentinel, "managed": Managed}
 _TICK_SECONDS = 0.1
 
 
@@ -27,6 +29,7 @@ class Plan:
     rate: int = 160
     """Events a second."""
     kinds: tuple[str, ...] = tuple(KINDS)
+    redis: str = "sentinel"
     apart: bool = False
     """Start each fault only once Moorage has caught up after the last."""
     workers: int = 3
@@ -35,6 +38,10 @@ class Plan:
     patience: float = 120
     without: str = ""
     settings: dict = field(default_factory=dict)
+
+    @property
+    def possible_kinds(self):
+        return [name for name in self.kinds if KINDS[name].needs in ("", self.redis)]
 
 
 @dataclass(frozen=True)
@@ -79,15 +86,15 @@ def background(*jobs):
 def run(plan, folder):
     # Under `everysec` even a killed Redis can lose its last writes, if the disk is slow.
     with (
-        Sentinel(folder, "--appendfsync", "always") as sentinel,
-        Stack(sentinel.url, folder / "workers", **plan.settings) as stack,
+        REDIS[plan.redis](folder, "--appendfsync", "always") as redis,
+        Stack(redis.url, folder / "workers", **plan.settings) as stack,
     ):
-        return Run(plan, sentinel, stack).go()
+        return Run(plan, redis, stack).go()
 
 
 class Run:
-    def __init__(self, plan, sentinel, stack):
-        self.plan, self.sentinel, self.stack = plan, sentinel, stack
+    def __init__(self, plan, redis, stack):
+        self.plan, self.redis, self.stack = plan, redis, stack
         self.patience = plan.patience
         self.members = load_fleet(stack, plan.nodes)
         self.cpus = len(self.members) * plan.nodes * NODE_CPUS
@@ -130,7 +137,7 @@ class Run:
         plan, dice = self.plan, random.Random(self.plan.seed)
         with ThreadPoolExecutor(1 if plan.apart else 16) as pool:
             running = []
-            for index, name in enumerate(schedule(dice, plan.faults, list(plan.kinds))):
+            for index, name in enumerate(schedule(dice, plan.faults, plan.possible_kinds)):
                 self._wait_for_events(plan.events * (index + 1) // (plan.faults + 1))
                 running.append(pool.submit(self._inject, name, random.Random(dice.random())))
             for fault in running:

@@ -1,5 +1,6 @@
 """The faults of the harness. Each returns the time from which Moorage has to recover."""
 
+import resource
 import signal
 import time
 from collections.abc import Callable
@@ -61,22 +62,22 @@ def _restart(run, place):
 
 
 def restart_redis(run, random):
-    run.sentinel.master.kill()
+    run.redis.master.kill()
     time.sleep(random.choice((0, 0, 1, 3)))
-    run.sentinel.master.start()
+    run.redis.master.start()
     return time.time()
 
 
 def start_without_redis(run, random):
-    run.sentinel.master.kill()
+    run.redis.master.kill()
     kill(random.choice(run.crew.workers))
     time.sleep(4)
-    run.sentinel.master.start()
+    run.redis.master.start()
     return time.time()
 
 
 def exhaust_memory(run, random):
-    with run.sentinel.master.client() as client:
+    with run.redis.master.client() as client:
         client.config_set("maxmemory", 1)
         time.sleep(random.uniform(0.5, 3))
         client.config_set("maxmemory", 0)
@@ -84,17 +85,61 @@ def exhaust_memory(run, random):
 
 
 def flush_scripts(run, random):
-    with run.sentinel.master.client() as client:
+    with run.redis.master.client() as client:
         client.script_flush()
     return time.time()
 
 
 def fail_over(run, random):
-    return run.sentinel.fail_over()
+    return run.redis.fail_over()
 
 
 def fail_over_silently(run, random):
-    return run.sentinel.fail_over(freeze)
+    return run.redis.fail_over(freeze)
+
+
+def fill_disk(run, random):
+    """No file may grow. Under `appendfsync always` Redis would exit, which is another fault."""
+    master, unlimited = run.redis.master, resource.RLIM_INFINITY
+    with master.client() as client:
+        client.config_set("appendfsync", "everysec")
+        resource.prlimit(master.process.pid, resource.RLIMIT_FSIZE, (1, unlimited))
+        eventually(lambda: client.info("persistence")["aof_last_write_status"] == "err")
+        time.sleep(random.uniform(0.5, 3))
+        resource.prlimit(master.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+        eventually(lambda: client.info("persistence")["aof_last_write_status"] == "ok")
+        client.config_set("appendfsync", "always")
+    return time.time()
+
+
+def move_primary(run, random):
+    return run.redis.move_primary()
+
+
+def forget_connections(run, random):
+    return _partition(run, run.redis.proxy.silence, 0)
+
+
+def partition(run, random):
+    return _partition(run, run.redis.proxy.silence, random.uniform(1, 6))
+
+
+def lose_replies(run, random):
+    return _partition(run, run.redis.proxy.drop_replies, random.uniform(1, 6))
+
+
+def _partition(run, begin, seconds):
+    begin()
+    time.sleep(seconds)
+    run.redis.proxy.resume()
+    return time.time()
+
+
+def slow_network(run, random):
+    run.redis.proxy.delay = random.choice((0.02, 0.2))
+    time.sleep(random.uniform(1, 4))
+    run.redis.proxy.delay = 0
+    return time.time()
 
 
 def lose_message(run, random):
@@ -151,6 +196,8 @@ class Kind:
     weight: int
     excludes: str = ""
     """Faults that share this word never overlap."""
+    needs: str = ""
+    """The only sort of Redis that it can happen to."""
 
 
 KINDS = {
@@ -166,8 +213,14 @@ KINDS = {
         Kind(start_without_redis, 1, "redis"),
         Kind(exhaust_memory, 1, "redis"),
         Kind(flush_scripts, 2, "redis"),
-        Kind(fail_over, 1, "redis"),
-        Kind(fail_over_silently, 1, "redis"),
+        Kind(fill_disk, 1, "redis"),
+        Kind(fail_over, 1, "redis", "sentinel"),
+        Kind(fail_over_silently, 1, "redis", "sentinel"),
+        Kind(move_primary, 1, "redis", "managed"),
+        Kind(forget_connections, 1, "redis", "managed"),
+        Kind(partition, 1, "redis", "managed"),
+        Kind(lose_replies, 1, "redis", "managed"),
+        Kind(slow_network, 1, "redis", "managed"),
         Kind(lose_message, 4),
         Kind(double_message, 4),
         Kind(newer_message, 1),

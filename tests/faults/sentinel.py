@@ -18,8 +18,8 @@ def freeze(server):
     server.process.send_signal(signal.SIGSTOP)
 
 
-class Sentinel:
-    """Fails over only when asked to, so that a test can also restart the master."""
+class Replicated:
+    """A master, and the replicas that take over from it in turn."""
 
     def __init__(self, folder, *options, password=None):
         self._folder = folder
@@ -27,6 +27,40 @@ class Sentinel:
         secured = ("--requirepass", password, "--masterauth", password) if password else ()
         self._options = (*options, *secured, "--repl-diskless-sync-delay", "0")
         self._servers = []
+
+    def __exit__(self, *exception):
+        for server in self._servers:
+            server.kill()
+
+    def _start_server(self):
+        folder = self._folder / f"redis-{len(self._servers)}"
+        self._servers.append(RedisServer(folder, *self._options))
+        return self._servers[-1].start()
+
+    def _start_replica(self):
+        replica = self._start_server()
+        with replica.client(password=self._password) as client:
+            client.replicaof("127.0.0.1", self.master.port)
+        eventually(lambda: self._replication(replica).get("master_link_status") == "up")
+        return replica
+
+    def _hand_over(self, replica):
+        """Pause the master's writes, so that the replica has all that was acknowledged."""
+        with self.master.client(password=self._password) as client:
+            client.client_pause(60_000, all=False)
+        offset = self._replication(self.master)["master_repl_offset"]
+        eventually(lambda: self._replication(replica)["master_repl_offset"] >= offset)
+
+    def _replication(self, server):
+        with server.client(password=self._password) as client:
+            return client.info("replication")
+
+
+class Sentinel(Replicated):
+    """Fails over only when asked to, so that a test can also restart the master."""
+
+    def __init__(self, folder, *options, password=None):
+        super().__init__(folder, *options, password=password)
         self.port = free_port()
         login = f":{password}@" if password else ""
         self.url = f"sentinel://{login}127.0.0.1:{self.port}/0?master={MASTER}"
@@ -55,25 +89,14 @@ class Sentinel:
     def __exit__(self, *exception):
         self._process.kill()
         self._process.wait()
-        for server in self._servers:
-            server.kill()
+        super().__exit__()
 
     def fail_over(self, end_master=RedisServer.kill):
-        """Start a replica, let it catch up, end the master and wait for the promotion.
-
-        Writes are paused for the last moment, so that all that was acknowledged is replicated.
-        Returns the time at which the master ended.
-        """
-        replica = self._start_server()
-        with replica.client(password=self._password) as client:
-            client.replicaof("127.0.0.1", self.master.port)
-        eventually(lambda: self._replication(replica).get("master_link_status") == "up")
+        """End the master, wait until a replica is promoted, and return when the master ended."""
+        replica = self._start_replica()
         self._ask("RESET", MASTER)  # It would otherwise look for replicas only every ten seconds.
         eventually(lambda: any(b"ok" in fields for fields in self._ask("REPLICAS", MASTER)))
-        with self.master.client(password=self._password) as client:
-            client.client_pause(60_000, all=False)
-        offset = self._replication(self.master)["master_repl_offset"]
-        eventually(lambda: self._replication(replica)["master_repl_offset"] >= offset)
+        self._hand_over(replica)
         end_master(self.master)
         ended = time.time()
         self._ask("SET", MASTER, "down-after-milliseconds", 1000)
@@ -81,15 +104,6 @@ class Sentinel:
         self._ask("SET", MASTER, "down-after-milliseconds", _NEVER_MS)
         self.master = replica
         return ended
-
-    def _start_server(self):
-        folder = self._folder / f"redis-{len(self._servers)}"
-        self._servers.append(RedisServer(folder, *self._options))
-        return self._servers[-1].start()
-
-    def _replication(self, server):
-        with server.client(password=self._password) as client:
-            return client.info("replication")
 
     def _ask(self, *words):
         link = {"password": self._password, "protocol": 2, "retry": None}

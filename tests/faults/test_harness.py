@@ -16,11 +16,21 @@ def headings(violations):
     return {violation.partition(":")[0] for violation in violations}
 
 
-def test_one_fault_of_each_kind_breaks_no_promise(tmp_path):
-    plan = Plan(faults=len(KINDS), events=1000, rate=100, workers=2, nodes=10, settings=SHORT)
-    report = run(plan, tmp_path)
+@pytest.mark.parametrize(
+    ("redis", "kinds"),
+    [
+        ("sentinel", [name for name, kind in KINDS.items() if kind.needs != "managed"]),
+        ("managed", [name for name, kind in KINDS.items() if kind.needs == "managed"]),
+    ],
+    ids=["sentinel", "managed"],
+)
+def test_one_fault_of_each_kind_breaks_no_promise(tmp_path, redis, kinds):
+    size = {"events": 1000, "rate": 100, "workers": 2, "nodes": 10}
+    report = run(
+        Plan(faults=len(kinds), kinds=kinds, redis=redis, settings=SHORT, **size), tmp_path
+    )
     assert report.violations == []
-    assert {recovery.kind for recovery in report.recoveries} == KINDS.keys()
+    assert {recovery.kind for recovery in report.recoveries} == set(kinds)
     assert report.events >= 1000
 
 

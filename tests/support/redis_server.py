@@ -19,7 +19,9 @@ class RedisServer:
     def start(self):
         command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
         command += ["--dir", self.folder, "--logfile", "redis.log", "--save", ""]
-        self.process = subprocess.Popen([*command, "--appendonly", "yes", *self._options])
+        command += ["--appendonly", "yes", *self._options]
+        # With SIGXFSZ still ignored, a limit on the size of its files is a full disk to it.
+        self.process = subprocess.Popen(command, restore_signals=False)
         eventually(self._answers)
         return self
 

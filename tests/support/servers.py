@@ -9,8 +9,12 @@ from tests.support.cases import ROOT
 
 
 def program(name):
-    """The path of a server program. A missing one fails the test: it is never a skip."""
-    search = os.pathsep.join([str(ROOT / ".servers" / "bin"), os.environ["PATH"]])
+    """The path of a server program. A missing one fails the test: it is never a skip.
+
+    `TEST_SERVERS` names a folder to look in first, for other versions.
+    """
+    folders = [os.environ.get("TEST_SERVERS"), str(ROOT / ".servers" / "bin"), os.environ["PATH"]]
+    search = os.pathsep.join(filter(None, folders))
     path = shutil.which(name, path=search)
     assert path, f"{name} is not installed: `make test` installs it"
     return path

@@ -5,10 +5,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
-from moorage.estimate.pods.shape import Demand
+from moorage.estimate.room.batch import Batch
 from moorage.estimate.wave.wave_room import WaveRoom
 from moorage.place.wave.deciding import Wave
-from moorage.place.wave.jobs import Job, Questions
+from moorage.place.wave.jobs import Questions
 from moorage.place.wave.outcome import Outcome
 from moorage.store.bindings.records import Record
 from moorage.store.waves.commit import Commit
@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 
 def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Counter[str]:
     """Returns how many bindings came to each end."""
-    lease, questions = stored.lease(), process.questions(stored)
-    if lease is None or questions is None:
+    lease, asked = stored.lease(), process.asked(stored)
+    if lease is None or asked is None:
         return Counter()
-    cargo, answers = process.cargo(stored, lease), stored.answers()
+    cargo, questions, answers = process.cargo(stored, lease), asked.questions, stored.answers()
     renew = _renewer(stored, process.store.settings.lease_seconds / 4)
     seen, bindings = Seen(), (job.entry.binding for job in cargo.jobs)
     snapshot = process.snapshots.of(cargo.fleet, bindings, now, seen, lambda _: renew())
@@ -37,19 +37,21 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
     elif len(cargo.jobs) > SMALL_WAVE:
         seen.members |= members.read_all(members.loaded(answers))
 
-    demands = _with_unasked(questions, cargo.jobs)
+    # The fleet or a passenger may have changed since the questions were put.
+    fleet_moved, batch = cargo.fleet_version != lease.fleet, asked.batch
+    if fleet_moved or lease.passengers:
+        batch = Batch(list(dict.fromkeys([*batch.demands, *Questions.of(cargo.jobs).demands])))
     counts = {
-        name: [*answer.counts, *[None] * (len(demands) - len(answer.counts))]
+        name: [*answer.counts, *[None] * (len(batch.demands) - len(answer.counts))]
         for name, answer in answers.items()
     }
-    room = WaveRoom(snapshot.estimator, snapshot.member, demands, counts, lease.lane)
+    room = WaveRoom(snapshot.estimator, snapshot.member, batch, counts, lease.lane)
     wave, costly = Wave(snapshot, room), CostlyJobs(questions, answers, len(cargo.jobs))
     outcomes = []
     for outcome in wave.run(cargo.jobs, costly.put_off):
         outcomes.append(outcome)
         renew()
 
-    fleet_moved = cargo.fleet_version != lease.fleet
     # One cluster that is silent is at fault itself. Several point to the wave.
     results = estimate_results(process.store, questions, answers)
     broke = list(results.values()).count("missed") > 1 or any(a.crashed for a in answers.values())
@@ -61,11 +63,6 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
     events = [record.event_id for record in published if record.answered != record.event_id]
     record_wave(process.store, stored.id, results, answers, tally, events)
     return tally
-
-
-def _with_unasked(questions: Questions, jobs: Iterable[Job]) -> list[Demand]:
-    """The fleet or a passenger may have changed since the questions were put."""
-    return list(dict.fromkeys([*questions.demands, *Questions.of(jobs).demands]))
 
 
 def _renewer(stored: StoredWave, interval: float) -> Callable[[], None]:

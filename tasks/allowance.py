@@ -40,21 +40,27 @@ class CostlyJobs:
     def __init__(self, questions: Questions, answers: Mapping[str, Answer], bindings: int) -> None:
         self.waiting: list[str] = []
         self._allowance = Allowance(bindings, _COSTLY_TO_DECIDE_SECONDS)
-        self._uncounted_in: dict[Demand, set[str]] = {}
+        self._costly: set[Demand] = set()
+        self._uncounted: set[tuple[str, Demand]] = set()
         for name, answer in answers.items():
             for index in answer.costly:
-                clusters = self._uncounted_in.setdefault(questions.demands[index], set())
+                self._costly.add(questions.demands[index])
                 if answer.counts[index] is None:
-                    clusters.add(name)
+                    self._uncounted.add((name, questions.demands[index]))
 
     def put_off(self, job: Job) -> bool:
         """Call it before each job is decided."""
         self._allowance.charge()
-        if job.demand is None or not (job.demand.is_set or job.demand in self._uncounted_in):
-            return False
-        uncounted = self._uncounted_in.get(job.demand, set())
-        if not self._allowance.is_spent and uncounted.isdisjoint(job.clusters):
+        demand = job.demand if job.is_counted and self._allowance.is_spent else None
+        if not ((demand and (demand.is_set or demand in self._costly)) or self._lacks_counts(job)):
             return False
         if not job.entry.passenger:
             self.waiting.append(job.entry.binding.key)
         return True
+
+    def _lacks_counts(self, job: Job) -> bool:
+        if not self._uncounted:
+            return False
+        own = Questions.of([job])
+        asked = ((name, own.demands[i]) for name, indexes in own.asked.items() for i in indexes)
+        return not self._uncounted.isdisjoint(asked)

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from celery.exceptions import SoftTimeLimitExceeded
 
 from moorage.estimate.holds.held_member import Member
-from moorage.place.wave.jobs import Questions
 from moorage.store.waves.lease import Answer, StoredWave
 from moorage.tasks.allowance import Allowance
 from moorage.tasks.celery_app import AGGREGATE, ESTIMATE, send, send_for, settings
-from moorage.tasks.process import Process
+from moorage.tasks.process import Asked, Process
 
 SMALL_WAVE = 25
 """With no more bindings than this, a message costs more than the estimate that it asks for."""
@@ -45,20 +44,17 @@ def one_by_one(wave: StoredWave, clusters: Sequence[str]) -> None:
 def estimate_one(
     process: Process,
     wave: StoredWave,
-    questions: Questions,
+    asked: Asked,
     cluster: str,
     reload: bool,
     spent: float,
 ) -> Answer:
-    answer = Answer([None] * len(questions.demands), seconds=spent)
+    answer = Answer([None] * len(asked.questions.demands), seconds=spent)
     try:
         with _timed(process, cluster, answer):
             if reload:
                 process.snapshots.members.forget(cluster)
-            copy = process.snapshots.members.read(cluster)
-            answer.stale = copy.stale
-            if not copy.stale:
-                _count(process, copy.member, questions, answer)
+            _count(process, process.snapshots.members.read(cluster).member, asked, answer)
     finally:
         # What was counted before a fault still stands, and the wave need not wait for the rest.
         if wave.answer({cluster: answer}):
@@ -67,19 +63,16 @@ def estimate_one(
 
 
 def estimate_several(
-    process: Process, wave: StoredWave, questions: Questions, clusters: Sequence[str]
+    process: Process, wave: StoredWave, asked: Asked, clusters: Sequence[str]
 ) -> int:
     """Returns how many it answered. If it fails, the worker's main process sends the rest on."""
     members, answers = process.snapshots.members, {}
     give_up = time.monotonic() + settings.deadline_seconds * _TOGETHER / 4
     copies = members.read_all(members.loaded(clusters))
     for name in clusters:
-        answer = Answer([None] * len(questions.demands))
+        answer = Answer([None] * len(asked.questions.demands))
         with _timed(process, name, answer):
-            copy = copies.get(name) or members.read(name)
-            answer.stale = copy.stale
-            if not copy.stale:
-                _count(process, copy.member, questions, answer)
+            _count(process, (copies.get(name) or members.read(name)).member, asked, answer)
         answers[name] = answer
         if time.monotonic() > give_up:
             break
@@ -103,21 +96,32 @@ def _timed(process: Process, cluster: str, answer: Answer) -> Iterator[None]:
         answer.seconds += time.monotonic() - started
 
 
-def _count(process: Process, member: Member, questions: Questions, answer: Answer) -> None:
+def _count(process: Process, member: Member, asked: Asked, answer: Answer) -> None:
     """Fill in the answer. A shape that raises costs no other its count, but fails the task."""
-    estimator, fault = process.snapshots.estimator, None
+    if not member.answers:
+        answer.stale = True
+        return
+    estimator, questions, faults = process.snapshots.estimator, asked.questions, list[Exception]()
+    with _collecting(faults):
+        answer.counts = estimator.count_batch(member, asked.batch)
     allowance = Allowance(len(questions.demands), _COSTLY_SECONDS, shared_by=len(questions.asked))
-    for index in questions.asked[member.name]:
+    for index in [i for i in questions.asked[member.name] if answer.counts[i] is None]:
         if allowance.is_spent:
             answer.costly.append(index)
             continue
-        try:
+        with _collecting(faults):
             answer.counts[index] = estimator.count(member, questions.demands[index])
-        except SoftTimeLimitExceeded:
-            raise
-        except Exception as error:
-            fault = error
-        if allowance.charge():
-            answer.costly.append(index)
-    if fault:
-        raise fault
+            if allowance.charge():
+                answer.costly.append(index)
+    if faults:
+        raise faults[-1]
+
+
+@contextmanager
+def _collecting(faults: list[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except SoftTimeLimitExceeded:
+        raise
+    except Exception as error:
+        faults.append(error)

@@ -54,12 +54,12 @@ def estimate(
     spent: float = 0,
 ) -> str:
     """For one `cluster`, or for several `clusters` of a small wave."""
-    questions = process.questions(wave)
-    if questions is None:
+    asked = process.asked(wave)
+    if asked is None:
         return _OVER
     if clusters:
-        return f"clusters: {estimate_several(process, wave, questions, clusters)}"
-    answer = estimate_one(process, wave, questions, cluster, reload, spent)
+        return f"clusters: {estimate_several(process, wave, asked, clusters)}"
+    answer = estimate_one(process, wave, asked, cluster, reload, spent)
     if not (known := [count for count in answer.counts if count is not None]):
         return "unknown: the member's watcher has gone quiet"
     return f"shapes: {len(known)}, room: {min(known)} to {max(known)}"

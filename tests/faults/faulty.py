@@ -109,16 +109,25 @@ def patch_tasks():
         return real(entry, *rest)
 
     @around(estimating, "_count")
-    def count(real, process, member, questions, answer):
+    def count(real, process, member, asked, answer):
+        questions = asked.questions
         obey(f"estimate-{member.name}")
         for index in questions.asked[member.name]:
             for shape, _ in questions.demands[index].parts:
                 obey(f"estimate-{pod_requests(shape.spec).get('cpu')}m")
-        real(process, member, questions, answer)
+        real(process, member, asked, answer)
+
+    def is_costly(demand):
+        return demand.parts[0][0].namespace == "costly"
+
+    @around(Estimator, "count_batch")
+    def count_batch(real, estimator, member, batch):
+        counts = zip(batch.demands, real(estimator, member, batch), strict=True)
+        return [None if is_costly(demand) else count for demand, count in counts]
 
     @around(Estimator, "count")
     def count_one(real, estimator, member, demand):
-        if 100 <= pod_requests(demand.parts[0][0].spec).get("cpu", 0) < 200:
+        if is_costly(demand):
             obey("count-costly")
         return real(estimator, member, demand)
 

@@ -59,12 +59,12 @@ def test_costly_bindings_wait_their_turn_and_plain_ones_pass(new_stack):
     stack = new_stack()
     faulty_workers(stack)
     add_member(stack, cpu=1000)
-    costly = [binding(f"costly{n:02}", cpu=f"{100 + n}m") for n in range(40)]
+    costly = [binding(f"b{n:02}", "costly", cpu=f"{100 + n}m") for n in range(40)]
     with orders_of(stack).standing("count-costly", "spin 0.05"):
-        receipts = stack.client.publish_all(costly)
-        eventually(lambda: orders_of(stack).done("spin 0.05"))
-        assert reason(*stack.decide(binding("plain"))) == "Success"
-        assert len(placed(stack)) < 41
+        *receipts, plain = stack.client.publish_all([*costly, binding("plain")])
+        assert reason(stack.client.wait(plain, 90)) == "Success"
+        assert reason(*stack.decide(binding("later"))) == "Success"
+        assert len(placed(stack)) < 42
         assert set(map(reason, stack.client.wait_all(receipts, 90))) == {"Success"}
 
 

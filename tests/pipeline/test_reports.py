@@ -96,3 +96,25 @@ def test_a_deleted_members_facts_go_once_its_watcher_has(new_stack):
     stack.client.delete_cluster("snapshot")
     eventually(lambda: stack.keys().isdisjoint({"facts:a", "member:a", "log:a", "marks:a"}))
     assert stack.member("snapshot").node_count == 1
+
+
+def test_a_stale_member_falls_back_on_its_summary_only_while_its_cluster_is_ready(new_stack):
+    def cluster(ready):
+        described = summarised(cpu=10)
+        described["status"]["conditions"] = [{"type": "Ready", "status": ready}]
+        return described
+
+    stack = new_stack(stale_seconds=2, wave_size=2)
+    stack.start_workers()
+    reporter = watch(stack)
+    reporter.replace(facts_of([node("n0", 10)]))
+    stack.decide(cluster("False"))
+    receipt = stack.client.publish(binding(replicas=4))
+    eventually(lambda: reporter.change({}) or reason(stack.client.get(receipt.key)) == "Success")
+    eventually(lambda: stack.member("a").stale)
+    assert reason(*stack.decide(binding("b0"))) != "Success"
+
+    stack.decide(cluster("True"))
+    becomes(stack, "shop/b0", "Success")
+    outcomes = stack.decide(*(binding(f"b{n}") for n in range(1, 20)))
+    assert list(map(reason, outcomes)).count("Success") == 5

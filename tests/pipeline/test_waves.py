@@ -15,16 +15,16 @@ import os, pathlib, time
 from moorage.cli import main
 from moorage.estimate.estimator import Estimator
 
-count = Estimator.count
+count = Estimator.count_batch
 
-def meet_then_count(self, member, demand):
+def meet_then_count(self, member, batch):
     folder = pathlib.Path(os.environ["MEETING_PLACE"])
     (folder / member.name).touch()
     while len(list(folder.iterdir())) < 2:
         time.sleep(0.01)
-    return count(self, member, demand)
+    return count(self, member, batch)
 
-Estimator.count = meet_then_count
+Estimator.count_batch = meet_then_count
 main()
 """
 

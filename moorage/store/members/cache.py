@@ -17,10 +17,13 @@ class Copy:
     mark: str = ""
     """Names the write that it has read up to. Redis reuses offsets when it loses writes."""
     offset: int = -1
-    stale: bool = False
-    """Watched, and not heard from within `stale_seconds`."""
     facts: dict[str, bytes] = field(default_factory=dict)
     """The stored facts as bytes, in a cache that keeps them."""
+
+    @property
+    def stale(self) -> bool:
+        """Watched, and not heard from within `stale_seconds`."""
+        return self.member.stale
 
 
 class MemberCache:
@@ -45,7 +48,7 @@ class MemberCache:
                 stale_seconds=self._store.settings.stale_seconds,
             )
             asked, behind = behind, behind[len(replies) :]
-            for name, (mark, offset, stale, _, changes) in zip(asked, replies, strict=False):
+            for name, (mark, offset, stale, ready, changes) in zip(asked, replies, strict=False):
                 # Out of the cache while it changes, so that an interruption leaves no half copy.
                 self.forget(name)
                 if changes is None:
@@ -54,7 +57,8 @@ class MemberCache:
                         behind.append(name)  # Its pages are of different moments.
                 elif (copy := copies[name]) and changes:
                     self._apply(copy, dict(zip(changes[::2], changes[1::2], strict=True)))
-                copy.mark, copy.offset, copy.stale = mark.decode(), offset, bool(stale)
+                copy.mark, copy.offset = mark.decode(), offset
+                copy.member.set_stale(bool(stale), fall_back=bool(ready))
                 self._copies[name] = copy
         return copies
 

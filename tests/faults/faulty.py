@@ -87,7 +87,6 @@ def patch_store(without):
 
 
 def patch_tasks():
-    from moorage.estimate.estimator import Estimator
     from moorage.estimate.pods.size import pod_requests
     from moorage.place.wave import jobs
     from moorage.place.wave.deciding import Wave
@@ -117,6 +116,19 @@ def patch_tasks():
                 obey(f"estimate-{pod_requests(shape.spec).get('cpu')}m")
         real(process, member, asked, answer)
 
+    @around(Wave, "_decide")
+    def decide(real, wave, job, *rest):
+        obey("aggregate")
+        obey(f"aggregate-{job.entry.binding.metadata.name}")
+        outcome = real(wave, job, *rest)
+        obey(f"decided-{job.entry.binding.metadata.name}")
+        return outcome
+
+
+def patch_costs():
+    """Makes the bindings of one namespace need a count of their own."""
+    from moorage.estimate.estimator import Estimator
+
     def is_costly(demand):
         return demand.parts[0][0].namespace == "costly"
 
@@ -131,14 +143,6 @@ def patch_tasks():
             obey("count-costly")
         return real(estimator, member, demand)
 
-    @around(Wave, "_decide")
-    def decide(real, wave, job, *rest):
-        obey("aggregate")
-        obey(f"aggregate-{job.entry.binding.metadata.name}")
-        outcome = real(wave, job, *rest)
-        obey(f"decided-{job.entry.binding.metadata.name}")
-        return outcome
-
 
 def skew_clock(seconds):
     true_time, true_time_ns = time.time, time.time_ns
@@ -151,6 +155,7 @@ if __name__ == "__main__":
     skew_clock(int(os.environ.get("FAULTS_SKEW", 0)))
     patch_store(os.environ.get("FAULTS_WITHOUT"))
     patch_tasks()
+    patch_costs()
 
     from moorage.cli import main
 

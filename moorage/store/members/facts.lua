@@ -92,7 +92,7 @@ local function swap_hold(member, key, old, new, text)
   if new then debit(member, new, 1) end
   member.holds_changed = true
   member.watched_by_hold = member.watched_by_hold or (new and new.watches ~= nil)
-  member.writes[HOLD .. key] = new and text
+  member.writes[HOLD .. key] = new and text or false
 end
 
 local function release_hold(member, key)

@@ -9,9 +9,10 @@ local opened, summoned, abandoned = {}, {}, {}
 local function is_queueing(id)
   local queued = tonumber(call('HGET', wave_of(id), 'queued'))
   for _, other in ipairs(call('ZRANGE', WAVES, 0, -1)) do
-    local wave = read(wave_of(other), 'queued', 'progress')
-    if other ~= id and tonumber(wave.queued) <= queued and
-        now - (wave.progress or 0) < args.deadline then
+    local wave = read(wave_of(other), 'phase', 'queued', 'progress')
+    -- One that has all its answers has no task ahead of this wave's.
+    local silence = wave.phase == 'ready' and 1 or args.deadline
+    if other ~= id and tonumber(wave.queued) <= queued and now - (wave.progress or 0) < silence then
       return true
     end
   end

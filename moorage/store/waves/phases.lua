@@ -24,12 +24,20 @@ local function close_wave(id)
   call('DEL', wave_of(id), answers_of(id))
 end
 
+local function outranks(other, wave)
+  local earlier = read(wave_of(other), 'top', 'queued', 'progress')
+  -- Waiting out the lease of each lost wave in turn would have no bound.
+  local given_up = now - (wave.ready or now) > args.lease and
+    now - math.max(earlier.queued, earlier.progress or 0) > args.lease / 2
+  return tonumber(earlier.top) < tonumber(wave.bottom) and not given_up
+end
+
 -- A wave with all its answers decides only after the earlier waves that outrank part of it.
 local function summon(id)
-  local bottom = tonumber(call('HGET', wave_of(id), 'bottom'))
+  local wave = read(wave_of(id), 'bottom', 'ready')
   for _, other in ipairs(call('ZRANGE', WAVES, 0, -1)) do
-    if tonumber(other) < tonumber(id) and tonumber(call('HGET', wave_of(other), 'top')) < bottom then
-      call('HSET', wave_of(id), 'phase', 'ready')
+    if tonumber(other) < tonumber(id) and outranks(other, wave) then
+      call('HSET', wave_of(id), 'phase', 'ready', 'ready', wave.ready or now)
       call('ZADD', WAVES, '+inf', id)
       return false
     end

@@ -3,16 +3,12 @@
 import numpy as np
 
 from moorage.estimate.limit import Limit
-from moorage.estimate.member.nodes import IntArray
 from moorage.estimate.pods.admitted import AdmittedPod
 from moorage.estimate.pods.traits import Traits, watched
-from moorage.estimate.rules.domains import sum_by, sure_count
 from moorage.estimate.rules.peers import matches, near, pods_by_node
 from moorage.estimate.rules.rule import NodeFit, Rule
 
 KIND = "PodAffinity"
-
-_MOST_GROUPS_COMPARED = 32
 
 
 class PodAffinity(Rule):
@@ -42,22 +38,8 @@ class PodAffinity(Rule):
 
 
 def _keep_together(fit: NodeFit, keys: list[str]) -> None:
-    """The rest follow the first pod, which may land anywhere: count on the worst place."""
     groups = np.zeros_like(fit.caps)
     for column in map(fit.nodes.label, keys):
         groups = np.unique(groups * len(column.values) + column.codes, return_inverse=True)[1]
-    starts = fit.caps > 0
-    for rule in fit.domains:
-        starts &= rule.open_nodes()
-    candidates: IntArray = np.unique(groups[starts])
-    if not len(candidates):
-        return
     reason = f"its pods must share one {keys[0]}, and the one with least room is assumed"
-    limit = Limit(KIND, keys[0], reason)
-    if fit.domains and len(candidates) <= _MOST_GROUPS_COMPARED:
-        room = np.array([sure_count(fit.caps * (groups == g), fit.domains) for g in candidates])
-    else:
-        room = sum_by(groups, fit.caps, 0)[candidates]
-        if fit.domains:
-            fit.at_most(1, limit)
-    fit.cap(fit.caps * (groups == candidates[room.argmin()]), limit)
+    fit.keep_together(groups, Limit(KIND, keys[0], reason))

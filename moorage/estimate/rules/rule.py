@@ -15,7 +15,9 @@ from moorage.estimate.member.hold import Part
 from moorage.estimate.member.nodes import BoolArray, IntArray
 from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.pods.admitted import AdmittedPod
-from moorage.estimate.rules.domains import DomainRule, sure_count
+from moorage.estimate.rules.domains import DomainRule, sum_by, sure_count
+
+_MOST_GROUPS_COMPARED = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,26 @@ class NodeFit:
         """All the nodes together take at most so many."""
         if self.ceiling is None or pods < self.ceiling[0]:
             self.ceiling = max(pods, 0), limit
+
+    def keep_together(self, groups: IntArray, limit: Limit) -> None:
+        """All pods follow the first into its group of nodes, so count on the worst group.
+
+        Call it after every other bound.
+        """
+        starts = self.caps > 0
+        for rule in self.domains:
+            starts &= rule.open_nodes()
+        candidates: IntArray = np.unique(groups[starts])
+        if not len(candidates):
+            return
+        if self.domains and len(candidates) <= _MOST_GROUPS_COMPARED:
+            caps = (self.caps * (groups == group) for group in candidates)
+            room = np.array([sure_count(some, self.domains) for some in caps])
+        else:
+            room = sum_by(groups, self.caps, 0)[candidates]
+            if self.domains:
+                self.at_most(1, limit)
+        self.cap(self.caps * (groups == candidates[room.argmin()]), limit)
 
     def count(self) -> int:
         count = sure_count(self.caps, self.domains)

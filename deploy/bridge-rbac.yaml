@@ -28,7 +28,12 @@ rules:
     resources: [resourcebindings/status, clusterresourcebindings/status]
     verbs: [patch]
   - apiGroups: [policy.karmada.io]
-    resources: [propagationpolicies, clusterpropagationpolicies, federatedresourcequotas]
+    resources:
+      - propagationpolicies
+      - clusterpropagationpolicies
+      - federatedresourcequotas
+      - overridepolicies
+      - clusteroverridepolicies
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]

@@ -25,7 +25,11 @@ rules:
     resources: [resourcebindings, clusterresourcebindings]
     verbs: [list, watch]
   - apiGroups: [policy.karmada.io]
-    resources: [propagationpolicies, clusterpropagationpolicies]
+    resources:
+      - propagationpolicies
+      - clusterpropagationpolicies
+      - overridepolicies
+      - clusteroverridepolicies
     verbs: [list, watch]
   # Add each other kind that runs pods. One that is left out is placed from its binding alone.
   - apiGroups: [apps]
@@ -45,6 +49,31 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
+  name: moorage-shadow
+subjects:
+  - kind: ServiceAccount
+    name: moorage-shadow
+    namespace: moorage-shadow
+---
+# To find karmada-scheduler-estimator's Services, where they are in Karmada's API server.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: moorage-shadow
+  namespace: karmada-system
+rules:
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: moorage-shadow
+  namespace: karmada-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
   name: moorage-shadow
 subjects:
   - kind: ServiceAccount

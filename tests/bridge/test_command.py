@@ -3,7 +3,9 @@ import time
 
 import pytest
 
+from moorage.api.placement import PLUGINS
 from moorage.kube.connection import Connection, KubeError
+from moorage.workers.bridge.options import disabled_by
 from moorage.workers.bridge.writing.throttle import Throttle
 from tests.support.cli import moorage, moorage_process
 
@@ -13,6 +15,9 @@ from tests.support.cli import moorage, moorage_process
     [
         (("--karmada-lease=scheduler",), "is not NAMESPACE/NAME"),
         (("--kube-api-qps=0",), "KUBE_API_QPS"),
+        (("--plugins=*,-Taints",), "'-Taints' is not one of APIEnablement"),
+        (("--plugins=-TaintToleration",), "turns every plugin off"),
+        (("--duration=5",), "add --shadow"),
         (("--shadow", "--move-stuck-after=60"), "--shadow moves nothing"),
     ],
 )
@@ -20,6 +25,16 @@ def test_bad_usage_is_refused_at_once(tmp_path, flags, complaint):
     ran = moorage("bridge", f"--karmada={tmp_path}/none", *flags)
     assert ran.status == 2
     assert complaint in ran.stderr
+
+
+def test_plugins_are_named_as_for_karmada_scheduler():
+    assert disabled_by("*") == set()
+    assert (
+        disabled_by("*,-ClusterLocality")
+        == disabled_by("-ClusterLocality,*")
+        == {"ClusterLocality"}
+    )
+    assert disabled_by("ClusterAffinity") == set(PLUGINS) - {"ClusterAffinity"}
 
 
 def test_a_missing_kubeconfig_is_bad_input_and_not_waited_for(tmp_path):

@@ -12,11 +12,13 @@ from tests.support.karmada import (
     APPLIED,
     binding,
     cluster,
+    deployment,
     divided,
     output,
     placed_by_karmada,
 )
 from tests.support.live import held_pods
+from tests.support.overrides import CPU, override, patch
 from tests.support.servers import eventually
 from tests.support.stack import kill
 
@@ -102,6 +104,49 @@ def test_it_needs_no_redis(karmada, stack, tmp_path):
     karmada.add(cluster("a"), placed_by_karmada(binding(replicas=2), {"gone": 2}))
     shadow = karmada.start_bridge(stack, "--shadow", f"--redis=unix://{tmp_path}/none")
     assert "no longer exist: gone" in eventually(lambda: differences(stack, shadow))["web"]
+
+
+def test_it_warns_of_what_would_happen_next_and_can_gate_a_switch(karmada, stack):
+    karmada.add(cluster("a"), cluster("b"), cluster("c"))
+    stack.load_member("a", [manifests.node(f"n{n}", cpu=1) for n in range(8)])
+    for name, member, cpu in (
+        ("large", "a", 2),
+        ("patched", "b", 1),
+        ("fine", "b", 1),
+        ("full", "c", 9),
+    ):
+        made = binding(name, cpu=cpu)
+        made["spec"]["placement"]["clusterAffinity"] = {"clusterNames": [member]}
+        karmada.add(deployment(name, cpu), placed_by_karmada(made, {member: 1}))
+    karmada.add(override(patch(CPU, "9"), select={"name": "patched"}))
+    for member in "ab":
+        name = {"name": f"karmada-scheduler-estimator-{member}", "namespace": "karmada-system"}
+        spec = {"type": "ExternalName", "externalName": "localhost"}
+        karmada.create({"kind": "Service", "metadata": name, "spec": spec})
+
+    def gate(*flags):
+        shadow = karmada.start_bridge(stack, "--shadow", "--duration=1", *flags)
+        status = shadow.wait(60)
+        return (
+            status,
+            dict(re.findall(r"^warning: (\S+) (.*)$", output(stack, shadow), re.M)),
+            shadow,
+        )
+
+    status, warned, shadow = gate()
+    assert (status, warned.keys()) == (1, {"shop/large", "shop/patched", "b"})
+    assert "could not grow" in warned["shop/large"]
+    assert "watched members: a:0" in warned["shop/large"]
+    assert "override policies" in warned["shop/patched"]
+    assert "4 the same, 0 changed on takeover, 0 decided otherwise, 2 could" in output(
+        stack, shadow
+    )
+
+    karmada.delete("Service", namespace="karmada-system")
+    for name in ("large", "patched"):
+        karmada.delete("ResourceBinding", name, "shop")
+    assert gate()[:2] == (0, {})
+    assert gate("--enable-scheduler-estimator")[1].keys() == {"b", "c"}
 
 
 def test_its_account_cannot_write(karmada):

@@ -24,6 +24,8 @@ _KINDS = {
     "ClusterResourceBinding": ("clusterresourcebindings.work.karmada.io", "v1alpha2"),
     "PropagationPolicy": ("propagationpolicies.policy.karmada.io", "v1alpha1"),
     "ClusterPropagationPolicy": ("clusterpropagationpolicies.policy.karmada.io", "v1alpha1"),
+    "OverridePolicy": ("overridepolicies.policy.karmada.io", "v1alpha1"),
+    "ClusterOverridePolicy": ("clusteroverridepolicies.policy.karmada.io", "v1alpha1"),
     "FederatedResourceQuota": ("federatedresourcequotas.policy.karmada.io", "v1alpha1"),
 }
 

@@ -1,12 +1,15 @@
-"""What a new leader needs to know of the bindings that are in Redis already."""
+"""What a new leader needs to know of what is in Redis already."""
 
 from collections.abc import Iterator, Mapping
 
 from moorage.api.base import Json
 from moorage.api.binding import BRIDGED_AS
+from moorage.kube.watching import Signal
 from moorage.store.bindings.records import all_keys, read_records
 from moorage.store.connection import Store
+from moorage.store.members.fleet import FleetCache
 from moorage.workers.bridge.objects import is_observed, only
+from moorage.workers.bridge.policies import Name, Policies
 
 
 def vanished(
@@ -18,6 +21,13 @@ def vanished(
         if metadata.annotations.get(BRIDGED_AS) == scheduler_name:
             named = only(metadata.to_dict(), "name", "namespace", "uid", "generation")
             yield record.binding.key, named
+
+
+def stored_policies(store: Store, listed: Policies) -> Iterator[Name]:
+    """Those of the kinds that the bridge can list, and so can tell to be gone."""
+    for policy in FleetCache(store).read()[1].overrides.policies:
+        if listed.lists.get(policy.kind) is Signal.SYNCED:
+            yield Name(policy.kind, policy.namespace, policy.metadata.name)
 
 
 def last_results(store: Store, listed: Mapping[str, Json]) -> Iterator[tuple[str, Json]]:

@@ -9,6 +9,7 @@ from moorage.api.base import Json
 from moorage.api.binding import (
     APPLIED_PLACEMENT,
     BINDING_API_VERSION,
+    BRIDGE_DISABLED_PLUGINS,
     BRIDGE_KEEPS_EMPTY_TARGETS,
     BRIDGED_AS,
     DEFAULT_SCHEDULER,
@@ -65,9 +66,11 @@ def version_of(obj: Json) -> int:
 
 
 def is_taken(binding: Json, scheduler_name: str) -> bool:
-    """Whether a karmada-scheduler of this name would take it."""
-    labels = binding["metadata"].get("labels") or {}
-    named = (binding.get("spec") or {}).get("schedulerName") or DEFAULT_SCHEDULER
+    """Whether a karmada-scheduler of this name would take it. An attached one has no placement."""
+    labels, spec = binding["metadata"].get("labels") or {}, binding.get("spec") or {}
+    if spec.get("requiredBy") and spec.get("placement") is None:
+        return False
+    named = spec.get("schedulerName") or DEFAULT_SCHEDULER
     return named == scheduler_name and any(labels.get(label) for label in _CLAIM_LABELS)
 
 
@@ -114,6 +117,7 @@ def to_binding(live: Json, annotations: Mapping[str, str], options: BridgeOption
         # An absent annotation would mean "as stored".
         APPLIED_PLACEMENT: applied_placement(live),
         BRIDGED_AS: options.scheduler_name,
+        BRIDGE_DISABLED_PLUGINS: ",".join(sorted(options.disabled_plugins)),
         BRIDGE_KEEPS_EMPTY_TARGETS: "true" if options.keep_empty_targets else "false",
     }
     merged = {**annotations, **live["metadata"]["annotations"], **marks}

@@ -3,15 +3,15 @@
 import logging
 import time
 from itertools import islice
+from typing import Any
 
 from moorage.api.base import Json
-from moorage.api.cluster import Cluster
 from moorage.api.errors import BacklogFull
-from moorage.api.events import Event, Receipt, Reference
-from moorage.api.meta import ObjectMeta
+from moorage.api.events import Event, FleetObject, Receipt, Reference
 from moorage.store import streams
 from moorage.store.connection import Store
 from moorage.store.leadership import Leadership
+from moorage.workers.bridge.policies import Name
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +22,13 @@ class Outbox:
     def __init__(self, store: Store, leadership: Leadership) -> None:
         self._store = store
         self._leadership = leadership
-        self._clusters: dict[str, Event] = {}
+        self._fleet: dict[Name, Event] = {}
         self._bindings: dict[str, Event] = {}
         self._resume_at = 0.0
 
-    def put_cluster(self, name: str, cluster: Cluster | None) -> None:
-        gone = Reference(kind="Cluster", metadata=ObjectMeta(name=name))
-        self._clusters[name] = Event(cluster or gone)
+    def put_in_fleet(self, name: Name, obj: FleetObject | None) -> None:
+        metadata = {"namespace": name.namespace, "name": name.name}
+        self._fleet[name] = Event(obj or Reference.parse({"kind": name.kind, "metadata": metadata}))
 
     def put_binding(self, key: str, event: Event) -> None:
         self._bindings[key] = event
@@ -38,13 +38,13 @@ class Outbox:
         self._bindings[key] = Event(Reference.parse({"kind": kind, "metadata": metadata}))
 
     def flush(self) -> list[Receipt]:
-        """Publish what Redis has room for, every cluster first. Returns the bindings' receipts."""
+        """Publish what Redis has room for, the fleet first. Returns the bindings' receipts."""
         receipts: list[Receipt] = []
         if time.monotonic() < self._resume_at:
             return receipts
         try:
-            while self._clusters:
-                self._publish_some(self._clusters)
+            while self._fleet:
+                self._publish_some(self._fleet)
             while self._bindings:
                 receipts += self._publish_some(self._bindings)
         except BacklogFull as error:
@@ -52,7 +52,7 @@ class Outbox:
             self._resume_at = time.monotonic() + _WAIT_SECONDS
         return receipts
 
-    def _publish_some(self, waiting: dict[str, Event]) -> list[Receipt]:
+    def _publish_some(self, waiting: dict[Any, Event]) -> list[Receipt]:
         keys = list(islice(waiting, min(streams.BATCH, self._store.settings.max_backlog)))
         receipts = streams.publish(self._store, [waiting[key] for key in keys], self._leadership)
         for key in keys:

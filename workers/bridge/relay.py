@@ -26,6 +26,7 @@ from moorage.workers.bridge.companions import Context
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.options import BridgeOptions
 from moorage.workers.bridge.outbox import Outbox
+from moorage.workers.bridge.policies import Name
 from moorage.workers.bridge.stuck import move_stuck_replicas
 from moorage.workers.bridge.tracked import Tracked
 from moorage.workers.bridge.view import Changes, View
@@ -93,8 +94,9 @@ class Relay:
             stop = self._inbox.closed
             self._inbox.spawn(partial(move_stuck_replicas, store, view.bindings, seconds, stop))
         fleet.admit_listed_only(store, self._leadership)
-        for cluster in [*view.clusters, *fleet.listed_clusters(store)]:
-            self._outbox.put_cluster(cluster, view.clusters.get(cluster))
+        clusters = {*view.clusters, *fleet.listed_clusters(store)}
+        policies = {*view.policies.objects, *leftovers.stored_policies(store, view.policies)}
+        self._note(Changes(clusters=clusters, policies=policies))
         for key, metadata in leftovers.vanished(store, view.bindings, name):
             self._outbox.delete_binding(key, metadata)
         results = dict(leftovers.last_results(store, view.bindings))
@@ -108,8 +110,10 @@ class Relay:
     # From the API server to Redis
 
     def _note(self, changes: Changes) -> None:
-        for name in changes.clusters:
-            self._outbox.put_cluster(name, self._view.clusters.get(name))
+        for name in sorted(changes.clusters):
+            self._outbox.put_in_fleet(Name("Cluster", "", name), self._view.clusters.get(name))
+        for policy in changes.policies:
+            self._outbox.put_in_fleet(policy, self._view.policies.objects.get(policy))
         self._look_soon(key for key, _, _ in changes.bindings)
         self._look_soon(changes.contexts)
         if changes.quotas:

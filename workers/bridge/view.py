@@ -8,12 +8,14 @@ from functools import partial
 from moorage.api.base import Json
 from moorage.api.cluster import Cluster
 from moorage.api.errors import Unavailable
+from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.kube.connection import Connection
 from moorage.kube.optional import Kind, follow_if_able
 from moorage.kube.watching import Event, Signal, follow
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.companions import POLICY_API_VERSION, Companions
 from moorage.workers.bridge.inbox import Inbox
+from moorage.workers.bridge.policies import Name, Policies
 
 _QUOTA = Kind(POLICY_API_VERSION, "FederatedResourceQuota")
 _ESSENTIAL = (objects.CLUSTERS, objects.RESOURCE_BINDINGS, objects.CLUSTER_RESOURCE_BINDINGS)
@@ -27,6 +29,7 @@ class Changes:
     """Each step that a binding took: its key, what it was and what it became."""
     contexts: set[str] = field(default_factory=set)
     """Bindings whose workload or policy changed."""
+    policies: set[Name] = field(default_factory=set)
     quotas: set[str] = field(default_factory=set)
     """Namespaces where a federated quota changed."""
 
@@ -38,6 +41,7 @@ class View:
         self.clusters: dict[str, Cluster] = {}
         self.bindings: dict[str, Json] = {}
         self.companions = Companions(self._follow_companions)
+        self.policies = Policies(OVERRIDE_KINDS)
         self._connection = connection
         self._scheduler_name = scheduler_name
         self._inbox = inbox
@@ -48,10 +52,18 @@ class View:
         self._ahead: dict[str, int] = {}
         for path in _ESSENTIAL:
             self._feed(follow(connection, path, inbox.closed), partial(self._take, path))
+        for kind in self.policies.lists:
+            events = follow_if_able(connection, Kind(POLICY_API_VERSION, kind), inbox.closed)
+            self._feed(events, partial(self._take_policy, kind))
 
     @property
     def is_complete(self) -> bool:
-        return not self._unlisted and self.companions.are_listed
+        listed = all(self.policies.lists.values()) and self.companions.are_listed
+        return listed and not self._unlisted
+
+    @property
+    def overrides(self) -> list[OverridePolicy]:
+        return [each for each in self.policies.objects.values() if isinstance(each, OverridePolicy)]
 
     def follow_quotas(self) -> None:
         self._feed(follow_if_able(self._connection, _QUOTA, self._inbox.closed), self._take_quota)
@@ -125,6 +137,9 @@ class View:
             self.bindings[key] = new
         self.companions.link(key, old, new)
         self._changes.bindings.append((key, old, new))
+
+    def _take_policy(self, kind: str, event: Event) -> None:
+        self._changes.policies |= self.policies.take(kind, event)
 
     def _take_quota(self, event: Event) -> None:
         if event.signal in (Signal.CHANGED, Signal.DELETED):

@@ -117,7 +117,7 @@ class _Watch:
 
     def leave(self, is_gone: bool) -> None:
         if is_gone and self._leadership.acquire():
-            self._reporter.replace({})
+            self._reporter.forget()
         self._leadership.release()
 
     def _guard(self, job: Callable[[], None]) -> None:

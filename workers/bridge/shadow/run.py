@@ -1,12 +1,13 @@
 """Deciding beside karmada-scheduler, writing nothing, and reporting where the two differ."""
 
 import logging
+import math
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from moorage.api.base import Json
 from moorage.api.binding import APPLIED_PLACEMENT, Binding
@@ -17,7 +18,9 @@ from moorage.store.connection import Store
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.options import BridgeOptions
-from moorage.workers.bridge.shadow.second_opinion import Case, SecondOpinion, Verdict
+from moorage.workers.bridge.shadow.second_opinion import Case, SecondOpinion
+from moorage.workers.bridge.shadow.estimators import members_with_estimators
+from moorage.workers.bridge.shadow.findings import CannotGrow, Difference, Finding, Summary, Unwatched, Verdict
 from moorage.workers.bridge.view import View
 from moorage.workers.bridge.writing.writer import QUOTA_EXCEEDED
 
@@ -25,33 +28,31 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.2
 _TALLY_SECONDS = 5
+_LOOK_SECONDS = 30
 # Karmada writes nothing when it fails again in the same way, so silence is an answer too.
 _SILENCE_SECONDS = 30
-
-
-@dataclass(frozen=True, slots=True)
-class Difference:
-    binding: str
-    occasion: str
-    """`takeover` for a binding as it stood at the start, else `decision`."""
-    karmada: Verdict
-    moorage: Verdict
-    why: str
 
 
 def run_shadow(
     settings: Settings,
     options: BridgeOptions,
-    report: Callable[[Difference], None],
+    report: Callable[[Finding], None],
     stop: threading.Event,
-) -> None:
+    seconds: float = math.inf,
+) -> Summary:
+    """Until `stop` is set, or `seconds` have passed and all that was listed has been compared."""
+    deadline = time.monotonic() + seconds
     with closing(Connection(options.karmada)) as connection, closing(Store(settings)) as store:
-        while not stop.is_set():
+        while True:
             inbox = Inbox()
             try:
                 view = View(connection, options.scheduler_name, inbox)
-                _Shadow(view, SecondOpinion(store), options, report).run(stop)
+                estimators = partial(members_with_estimators, connection, options)
+                shadow = _Shadow(view, SecondOpinion(store), estimators, options, report)
+                return shadow.run(stop, deadline)
             except Unavailable as error:
+                if time.monotonic() > deadline:
+                    raise
                 log.warning("%s; starting over", error, extra={"action": "shadow"})
             finally:
                 inbox.closed.set()
@@ -71,25 +72,30 @@ class _Shadow:
         self,
         view: View,
         opinion: SecondOpinion,
+        estimators: Callable[[Set[str]], Set[str]],
         options: BridgeOptions,
-        report: Callable[[Difference], None],
+        report: Callable[[Finding], None],
     ) -> None:
         self._view = view
         self._opinion = opinion
+        self._estimators = estimators
         self._options = options
         self._report = report
         self._open: dict[str, _Question] = {}
         self._answered: list[tuple[str, Json, Json]] = []
-        self._tally = Counter(same=0, different=0)
+        self._summary = Summary()
         self._told = (-1, -_TALLY_SECONDS * 1.0)
+        self._warned: set[str] = set()
+        self._look_at = time.monotonic() + _LOOK_SECONDS / 3  # a watcher may be starting too
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, stop: threading.Event, deadline: float) -> Summary:
         while not self._view.is_complete:
             if stop.is_set():
-                return
+                return self._summary
             self._view.advance(_TICK_SECONDS)
         for name, cluster in self._view.clusters.items():
             self._opinion.put_cluster(name, cluster)
+        self._opinion.put_overrides(self._view.overrides)
         for key, live in self._view.bindings.items():
             if objects.is_observed(live) or objects.scheduled(live).get("status") == "False":
                 self._answered.append(("takeover", live, live))
@@ -98,11 +104,19 @@ class _Shadow:
         while not stop.is_set():
             self._compare_answered(stop)
             self._tell(time.monotonic() - _TALLY_SECONDS)
+            is_over = time.monotonic() > deadline and not self._answered
+            if is_over or time.monotonic() > self._look_at:
+                self._look_ahead(stop)
+            if is_over:
+                break
             self._follow()
         self._tell(time.monotonic())
+        return self._summary
 
     def _follow(self) -> None:
         changes = self._view.advance(_TICK_SECONDS)
+        if changes.policies:
+            self._opinion.put_overrides(self._view.overrides)
         for name in changes.clusters:
             self._opinion.put_cluster(name, self._view.clusters.get(name))
         for key, old, new in changes.bindings:
@@ -148,18 +162,46 @@ class _Shadow:
         # The quota webhook refused Karmada's answer, so what that was is not known.
         if key not in self._view.bindings or theirs.reason == QUOTA_EXCEEDED:
             return
-        context = self._view.companions.context(self._view.bindings[key])
         try:
-            binding = objects.to_binding(before, context.annotations, self._options)
-            case = Case(binding, context.workload, list(self._peers(key, before)))
+            case = self._case(key, before)
             ours = self._opinion.verdict(case)
             why = "" if ours == theirs else self._opinion.explain(case, theirs)
         except InvalidInput as error:
             ours = Verdict("SchedulerError", Verdict.of(before).clusters)
             why = f"Moorage cannot read {error}"
-        self._tally["different" if why else "same"] += 1
-        if why:
-            self._report(Difference(key, occasion, theirs, ours, why))
+        if not why:
+            self._summary.same += 1
+            return
+        if occasion == "takeover":
+            self._summary.on_takeover += 1
+        else:
+            self._summary.decided_otherwise += 1
+        self._report(Difference(key, occasion, theirs, ours, why))
+
+    def _look_ahead(self, stop: threading.Event) -> None:
+        """Warn of what would go wrong after a switch, once for as long as it stands."""
+        started = time.monotonic()
+        self._opinion.read_members()
+        unwatched = sorted(self._estimators(self._view.clusters.keys()) - self._opinion.watched)
+        found: dict[str, Finding] = {f"/{name}": Unwatched(name) for name in unwatched}
+        for key, live in self._view.bindings.items():
+            if stop.is_set():
+                return
+            with suppress(InvalidInput):
+                is_placed = objects.scheduled(live).get("status") == "True"
+                if why := is_placed and self._opinion.why_it_cannot_grow(self._case(key, live)):
+                    found[key] = CannotGrow(key, why)
+        for key in [key for key in found if key not in self._warned]:
+            self._report(found[key])
+        self._warned = set(found)
+        self._summary.unwatched = len(unwatched)
+        self._summary.cannot_grow = len(found) - len(unwatched)
+        self._look_at = time.monotonic() + max(_LOOK_SECONDS, 10 * (time.monotonic() - started))
+
+    def _case(self, key: str, state: Json) -> Case:
+        context = self._view.companions.context(self._view.bindings[key])
+        binding = objects.to_binding(state, context.annotations, self._options)
+        return Case(binding, context.workload, list(self._peers(key, state)))
 
     def _peers(self, key: str, binding: Json) -> Iterator[Binding]:
         groups = (binding["spec"].get("workloadAffinityGroups") or {}).items()
@@ -170,10 +212,11 @@ class _Shadow:
                     yield Binding.parse(other)
 
     def _tell(self, if_not_since: float) -> None:
-        total, when = self._told
-        if total != self._tally.total() and when <= if_not_since:
-            self._told = (self._tally.total(), time.monotonic())
-            log.info("compared with Karmada", extra={"action": "shadow", **self._tally})
+        told, when = self._told
+        counts = {"same": self._summary.same, "different": self._summary.different}
+        if told != sum(counts.values()) and when <= if_not_since:
+            self._told = (sum(counts.values()), time.monotonic())
+            log.info("compared with Karmada", extra={"action": "shadow", **counts})
 
 
 def _placed(binding: Json) -> object:

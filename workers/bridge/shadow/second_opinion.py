@@ -2,17 +2,18 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
-from moorage.api.base import Json
 from moorage.api.binding import Binding, Reason
 from moorage.api.cluster import Cluster
 from moorage.api.errors import Unavailable
+from moorage.api.override import OverridePolicy
 from moorage.api.workload import ANNOTATION_PREFIX, Workload
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
 from moorage.place.decision import Rules
+from moorage.place.inputs.demand import is_divided
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.placement import group_word, is_by_cluster
 from moorage.place.wave.deciding import Outcome
@@ -22,27 +23,11 @@ from moorage.place.wave.snapshot import Snapshot, members_of
 from moorage.store.connection import Store
 from moorage.store.members.cache import MemberCache, reported_members
 from moorage.store.rules import rules_of
-from moorage.workers.bridge.objects import scheduled, targets_of
+from moorage.workers.bridge.shadow.findings import Verdict
 
 log = logging.getLogger(__name__)
 
 _MOST_LISTED = 10
-
-
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    reason: str
-    clusters: dict[str, int]
-
-    @staticmethod
-    def of(binding: Json) -> "Verdict":
-        """Targets with no condition stand, which counts as success."""
-        reason = scheduled(binding).get("reason", Reason.SUCCESS.value)
-        return Verdict(reason, dict(sorted(targets_of(binding).items())))
-
-    def __str__(self) -> str:
-        targets = ", ".join(f"{name}:{replicas}" for name, replicas in self.clusters.items())
-        return f"{self.reason} {{{targets}}}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +45,14 @@ class SecondOpinion:
         self._estimator = Estimator(store.settings.disabled_plugins)
         self._cache = MemberCache(store, holds=False)
         self._clusters: dict[str, Cluster] = {}
-        self._fleet: Fleet | None = None
+        self._overrides: list[OverridePolicy] = []
+        self._fleets: dict[bool, Fleet] = {}
         self._summaries: dict[str, Member] = {}
         self._watched: dict[str, Member] = {}
         self._has_redis = True
 
     def put_cluster(self, name: str, cluster: Cluster | None) -> None:
-        self._fleet = None
+        self._fleets = {}
         if cluster is None:
             self._clusters.pop(name, None)
             self._summaries.pop(name, None)
@@ -74,11 +60,18 @@ class SecondOpinion:
             self._clusters[name] = cluster
             self._summaries |= members_of([cluster], {})
 
+    def put_overrides(self, policies: Iterable[OverridePolicy]) -> None:
+        self._fleets, self._overrides = {}, list(policies)
+
+    @property
+    def watched(self) -> Set[str]:
+        return self._watched.keys()
+
     def read_members(self) -> None:
         """Redis is only read, and only for the nodes of watched members."""
         try:
             names = reported_members(self._store) & self._clusters.keys()
-            copies = {name: self._cache.read(name) for name in names}
+            copies = self._cache.read_all(names)
             self._has_redis = True
         except Unavailable as error:
             if self._has_redis:
@@ -94,9 +87,8 @@ class SecondOpinion:
         ours = self._decide(case, self._watched, self._rules)
         if self._watched and _verdict(self._decide(case, {}, self._rules)) == theirs:
             return f"Moorage counts room on the nodes of watched members: {self._rooms(ours)}"
-        plain = replace(case, binding=_without_options(case.binding), workload=None)
-        if _verdict(self._decide(plain, {}, Rules())) == theirs:
-            return "a moorage/ annotation, MOORAGE_STRICT or MOORAGE_PARTIAL changes the answer"
+        if _verdict(self._as_karmada(case)) == theirs:
+            return self._what_is_added(case)
         if rule := _rule_beyond_karmada(case.binding, self._clusters):
             return rule
         said = ours.decision.message if ours.decision else "no decision is due."
@@ -106,9 +98,36 @@ class SecondOpinion:
             "estimators or its own holds, or other feature gates"
         )
 
-    def _decide(self, case: Case, watched: Mapping[str, Member], rules: Rules) -> Outcome:
-        fleet = self._fleet = self._fleet or Fleet(self._clusters.values())
-        members = {**self._summaries, **watched}
+    def why_it_cannot_grow(self, case: Case) -> str:
+        """Why one more replica would be refused where Karmada's figures take it, if it would."""
+        binding = case.binding
+        if not (is_divided(binding) and binding.spec.clusters):
+            return ""
+        spec = binding.spec.model_copy(update={"replicas": binding.spec.replicas + 1})
+        grown = replace(case, binding=binding.model_copy(update={"spec": spec}))
+        ours = self._decide(grown, self._watched, self._rules)
+        if _verdict(ours).reason == Reason.SUCCESS:
+            return ""
+        theirs = _verdict(self._as_karmada(grown))
+        return self.explain(grown, theirs) if theirs.reason == Reason.SUCCESS else ""
+
+    def _as_karmada(self, case: Case) -> Outcome:
+        """From the binding and the summaries alone."""
+        plain = replace(case, binding=_without_options(case.binding), workload=None)
+        return self._decide(plain, {}, Rules(), overrides=False)
+
+    def _what_is_added(self, case: Case) -> str:
+        without_options = replace(case, binding=_without_options(case.binding))
+        if _verdict(self._decide(without_options, {}, Rules())) == _verdict(self._as_karmada(case)):
+            return "a moorage/ annotation, MOORAGE_STRICT or MOORAGE_PARTIAL changes the answer"
+        return "Moorage sizes the pod from the workload's template, after its override policies"
+
+    def _decide(
+        self, case: Case, watched: Mapping[str, Member], rules: Rules, overrides: bool = True
+    ) -> Outcome:
+        if overrides not in self._fleets:
+            self._fleets[overrides] = Fleet(self._clusters.values(), self._overrides * overrides)
+        fleet, members = self._fleets[overrides], {**self._summaries, **watched}
         snapshot = Snapshot.of(fleet, members, rules, self._estimator, time.time(), case.peers)
         return decide_here([Entry(case.binding, case.workload)], snapshot)[0]
 

@@ -1,17 +1,16 @@
 """`moorage bridge`."""
 
+import math
 import re
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from moorage.api.errors import InvalidInput
+from moorage.cli.exits import Status
 from moorage.cli.options import RedisUrl
 from moorage.cli.render.terminal import show
 from moorage.cli.stopping import stop_on_signals
-
-if TYPE_CHECKING:
-    from moorage.workers.bridge.shadow.run import Difference
 
 _DEFAULT_NAME = "default-scheduler"
 _NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
@@ -27,6 +26,27 @@ Shadow = Annotated[
     bool,
     typer.Option(
         "--shadow", help="Write nothing. Print where karmada-scheduler decides otherwise."
+    ),
+]
+Duration = Annotated[
+    int | None,
+    typer.Option(
+        metavar="SECONDS",
+        min=1,
+        help="End a shadow after this long, with status 1 if it has found anything.",
+    ),
+]
+HasEstimators = Annotated[
+    bool,
+    typer.Option(
+        "--enable-scheduler-estimator",
+        help="Tell a shadow that karmada-scheduler has this flag, to hear of unwatched members.",
+    ),
+]
+Plugins = Annotated[
+    str,
+    typer.Option(
+        metavar="LIST", help="The filters and scores to use, as in '*,-TaintToleration'."
     ),
 ]
 KeepEmpty = Annotated[
@@ -66,6 +86,9 @@ def bridge(
     karmada: Karmada,
     scheduler_name: SchedulerName = _DEFAULT_NAME,
     shadow: Shadow = False,
+    duration: Duration = None,
+    has_estimators: HasEstimators = False,
+    plugins: Plugins = "*",
     keep_empty_targets: KeepEmpty = False,
     stuck_seconds: StuckSeconds = None,
     rate: Rate = None,
@@ -80,12 +103,12 @@ def bridge(
 
     \b
     Examples:
-      moorage bridge --karmada karmada.kubeconfig --shadow
+      moorage bridge --karmada karmada.kubeconfig --shadow --duration 3600
       moorage bridge --karmada karmada.kubeconfig --scheduler-name moorage
     """
     from moorage.config.logs import configure
     from moorage.config.settings import load_settings
-    from moorage.workers.bridge.options import BridgeOptions
+    from moorage.workers.bridge.options import BridgeOptions, disabled_by
     from moorage.workers.bridge.run import run_bridge
     from moorage.workers.bridge.shadow.run import run_shadow
     from moorage.workers.monitor import Monitor
@@ -96,6 +119,11 @@ def bridge(
         raise InvalidInput(f"--karmada-lease {lease!r} is not NAMESPACE/NAME")
     if shadow and stuck_seconds:
         raise InvalidInput("--shadow moves nothing, so it cannot take --move-stuck-after")
+    if (duration or has_estimators) and not shadow:
+        raise InvalidInput(
+            "--duration and --enable-scheduler-estimator are for a shadow: add --shadow. "
+            "`moorage watch --karmada` takes the estimators' place."
+        )
     settings = load_settings(redis, kube_api_qps=rate)
     options = BridgeOptions(
         karmada,
@@ -103,19 +131,17 @@ def bridge(
         keep_empty_targets or settings.empty_workload_propagation,
         lease if scheduler_name == _DEFAULT_NAME and not ignore_lease else None,
         stuck_seconds,
+        disabled_by(plugins),
+        has_estimators,
     )
     configure(settings)
     stop = stop_on_signals()
     with Monitor(settings):
-        if shadow:
-            run_shadow(settings, options, _show, stop)
-        else:
-            run_bridge(settings, options, stop)
-
-
-def _show(difference: "Difference") -> None:
-    now = "on takeover" if difference.occasion == "takeover" else "would decide"
-    show(
-        f"{difference.binding}: Karmada {difference.karmada}, "
-        f"Moorage {now} {difference.moorage}. Why: {difference.why}."
-    )
+        if not shadow:
+            return run_bridge(settings, options, stop)
+        summary = run_shadow(settings, options, lambda f: show(str(f)), stop, duration or math.inf)
+    show(str(summary))
+    # A gate that was cut short has not been passed.
+    if duration and (stop.is_set() or not summary.is_clean):
+        raise typer.Exit(Status.NOT_PLACED)
+    return None

@@ -1,0 +1,37 @@
+"""What changes a decision from outside the binding: overrides and `--plugins`."""
+
+from tests.support.karmada import barrier, binding, cluster, condition, deployment
+from tests.support.overrides import CPU, POD, override, patch
+from tests.support.stack import kill
+
+
+def test_the_pod_is_counted_as_the_member_gets_it(karmada, stack):
+    secret = patch(f"{POD}/containers/0/env", [{"name": "KEY", "value": "hunter2"}], "add")
+    karmada.add(cluster("a", cpu=4), deployment(), override(patch(CPU, "3"), secret))
+    karmada.add(binding(replicas=2))
+    bridge = karmada.start_bridge(stack)
+    karmada.settled(reason="Unschedulable")
+    events = stack.store.redis.xrange(stack.store.key("events"))
+    assert b"hunter2" not in b"".join(b"".join(fields.values()) for _, fields in events)
+
+    karmada.add(override(patch(CPU, "5"), name="wide", namespace=None))
+    karmada.delete("OverridePolicy", "o", "shop")
+    barrier(karmada)
+    karmada.settled(reason="Unschedulable")
+
+    kill(bridge)
+    stack.store.redis.delete(stack.store.key("leader", "bridge:default-scheduler"))
+    karmada.delete("ClusterOverridePolicy", "wide")
+    karmada.start_bridge(stack)
+    karmada.settled(clusters={"a": 2})
+
+
+def test_a_filter_can_be_turned_off_and_an_attached_binding_is_left_alone(karmada, stack):
+    attached = binding("attached", requiredBy=[{"name": "web", "clusters": [{"name": "a"}]}])
+    del attached["spec"]["placement"]
+    karmada.add(cluster("a", taints=[{"key": "k", "effect": "NoSchedule"}]), attached, binding())
+    karmada.start_bridge(stack, "--plugins=*,-TaintToleration")
+    karmada.settled(clusters={"a": 1})
+    barrier(karmada)
+    assert not condition(karmada.binding("attached"))
+    assert "clusters" not in karmada.binding("attached")["spec"]

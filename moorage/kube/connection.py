@@ -10,13 +10,12 @@ from urllib.parse import urlencode
 
 import orjson
 import urllib3
-from kubernetes.client import Configuration
 from kubernetes.client.rest import RESTClientObject
 from urllib3 import BaseHTTPResponse
 
 from moorage.api.base import Json
 from moorage.api.errors import InvalidInput, MoorageError
-from moorage.kube.credentials import credentials_of
+from moorage.kube.credentials import Access, credentials_of
 
 MERGE_PATCH = "application/merge-patch+json"
 
@@ -60,13 +59,15 @@ class KubeError(MoorageError):
 class _Login:
     """One reading of the credentials, and the sockets opened with it."""
 
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, access: Access) -> None:
+        configuration, self._impersonation = access
         configuration.connection_pool_maxsize = _IDLE_CONNECTIONS
         self.configuration = configuration
         self.pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
 
-    def headers(self) -> dict[str, str]:
-        headers = {"Accept": "application/json", "User-Agent": "moorage"}
+    def headers(self) -> urllib3.HTTPHeaderDict:
+        headers = urllib3.HTTPHeaderDict({"Accept": "application/json", "User-Agent": "moorage"})
+        headers.extend(self._impersonation)
         if token := (self.configuration.get_api_key_with_prefix("BearerToken") or "").strip():
             # http.client would refuse it too, but quote it.
             if not (token.isascii() and token.isprintable()):

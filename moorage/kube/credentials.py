@@ -3,23 +3,35 @@
 No error raised here quotes a kubeconfig or a plugin's output, since both hold secrets.
 """
 
-import base64
+import logging
 from pathlib import Path
-from urllib.parse import urlsplit
+from subprocess import TimeoutExpired
+from typing import NamedTuple
+from urllib.parse import quote, urlsplit
 
 import yaml
 from kubernetes.client import Configuration
 from kubernetes.config import ConfigException, load_incluster_config
-from kubernetes.config.exec_provider import ExecProvider
-from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader
+from kubernetes.config.kube_config import KubeConfigLoader
+from urllib3 import disable_warnings
+from urllib3.exceptions import InsecureRequestWarning
 
 from moorage.api.base import Json
 from moorage.api.errors import InvalidInput
+from moorage.kube import exec_plugin
+
+log = logging.getLogger(__name__)
 
 IN_CLUSTER = "in-cluster"
 
 # What the client raises when a field has the wrong type.
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+
+
+class Access(NamedTuple):
+    configuration: Configuration
+    impersonation: tuple[tuple[str, str], ...] = ()
+    """The headers that a kubeconfig's `as` fields stand for, which the client leaves out."""
 
 
 def credentials_of(source: str) -> "Kubeconfig | InCluster":
@@ -33,13 +45,13 @@ class InCluster:
     def __init__(self) -> None:
         self.load()
 
-    def load(self) -> Configuration:
+    def load(self) -> Access:
         configuration = Configuration()
         try:
             load_incluster_config(configuration)
         except (ConfigException, OSError) as error:
             raise InvalidInput(f"{IN_CLUSTER}: no service account is mounted: {error}") from None
-        return configuration
+        return Access(configuration)
 
 
 class Kubeconfig:
@@ -51,11 +63,16 @@ class Kubeconfig:
             raise InvalidInput(f"{source!r} is not KUBECONFIG, KUBECONFIG#CONTEXT or {IN_CLUSTER}")
         self._path = Path(path).expanduser().absolute()
         cluster, user = self._read()
+        if cluster.get("insecure-skip-tls-verify"):
+            # urllib3 would say so at every request.
+            disable_warnings(InsecureRequestWarning)
+            problem = "kubeconfig %s: the API server's certificate is not verified"
+            log.warning(problem, self._path, extra={"action": "connect"})
         self._configure(
             cluster, {k: v for k, v in user.items() if k not in ("exec", "auth-provider")}
         )
 
-    def load(self) -> Configuration:
+    def load(self) -> Access:
         cluster, user = self._read()
         if user.get("exec"):
             user = {k: v for k, v in user.items() if k != "exec"} | self._run(user["exec"], cluster)
@@ -78,7 +95,7 @@ class Kubeconfig:
         except (yaml.YAMLError, *_MALFORMED):
             raise self._invalid("it is not a valid kubeconfig") from None
 
-    def _configure(self, cluster: Json, user: Json) -> Configuration:
+    def _configure(self, cluster: Json, user: Json) -> Access:
         config = {
             "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
             "clusters": [{"name": "only", "cluster": cluster}],
@@ -92,39 +109,53 @@ class Kubeconfig:
                 raise ConfigException("the cluster's server is not an http or https URL")
             loader = KubeConfigLoader(config, "only", config_base_path=str(self._path.parent))
             loader.load_and_set(configuration)
+            if cluster.get("proxy-url"):
+                # It holds whatever NO_PROXY says, as for kubectl.
+                configuration.proxy, configuration.no_proxy = _proxy(cluster["proxy-url"]), ""
+            return Access(configuration, _impersonation(user))
         except (ConfigException, OSError) as error:
             raise self._invalid(str(error)) from None
         except Exception as error:  # a field of the wrong type, or an auth provider's own error
             raise self._invalid(
                 f"its cluster or user is unusable ({type(error).__name__})"
             ) from None
-        return configuration
 
     def _run(self, plugin: Json, cluster: Json) -> Json:
-        """A plugin's answer as a user entry.
-
-        Left to itself the client logs a failed plugin's output, and goes on as nobody.
-        """
         try:
-            nodes = (
-                ConfigNode("exec", plugin),
-                str(self._path.parent),
-                ConfigNode("cluster", cluster),
-            )
-            status = ExecProvider(*nodes).run()
-            if "token" in status:
-                return {"token": status["token"]}
-            return {
-                "client-certificate-data": base64.b64encode(
-                    status["clientCertificateData"].encode()
-                ),
-                "client-key-data": base64.b64encode(status["clientKeyData"].encode()),
-            }
-        except (ConfigException, OSError, *_MALFORMED):
-            raise self._invalid("its exec plugin failed; try kubectl with it to see why") from None
+            return exec_plugin.run_plugin(plugin, cluster, self._path.parent)
+        except TimeoutExpired:
+            problem = f"gave no answer in {exec_plugin.TIMEOUT_SECONDS} s"
+        except (OSError, *_MALFORMED):
+            problem = "failed"
+        raise self._invalid(f"its exec plugin {problem}; try kubectl with it to see why")
 
     def _invalid(self, problem: str) -> InvalidInput:
         return InvalidInput(f"kubeconfig {self._path}: {problem}")
+
+
+def _proxy(url: str) -> str:
+    """As for kubectl, it is the SOCKS proxy that looks up the server's name."""
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https", "socks5") or not parts.hostname or parts.port == 0:
+        raise ConfigException("the cluster's proxy-url is not an http, https or socks5 URL")
+    return parts._replace(scheme="socks5h").geturl() if parts.scheme == "socks5" else url
+
+
+def _impersonation(user: Json) -> tuple[tuple[str, str], ...]:
+    named = {"User": "as", "Uid": "as-uid"}
+    values = {header: [user[field]] for header, field in named.items() if user.get(field)}
+    values["Group"] = user.get("as-groups") or []
+    for key, extra in (user.get("as-user-extra") or {}).items():
+        values[f"Extra-{quote(key, safe='')}"] = extra
+    if not all(isinstance(each, list) for each in values.values()):
+        raise ConfigException("the user's as-groups and as-user-extra take lists")
+    headers = tuple((f"Impersonate-{name}", v) for name, each in values.items() for v in each)
+    if headers and "User" not in values:
+        raise ConfigException("the user's as-uid, as-groups and as-user-extra need `as`")
+    if not all(value.isprintable() for _, value in headers):
+        raise ConfigException("the user's `as` fields have a character that HTTP does not allow")
+    # http.client writes headers as Latin-1, and the API server reads them as UTF-8.
+    return tuple((name, value.encode().decode("latin-1")) for name, value in headers)
 
 
 def _entry(config: Json, section: str, name: str) -> Json:

@@ -1,4 +1,6 @@
 import json
+import select
+import socket
 import subprocess
 import sys
 import threading
@@ -158,3 +160,53 @@ def test_a_load_balancers_error_page_gives_its_status_and_retry_after(plane):
         with closing(Connection(str(config))) as connection, pytest.raises(KubeError) as raised:
             connection.request("GET", NODES)
     assert (raised.value.status, raised.value.retry_after) == (429, 7)
+
+
+def test_a_kubeconfig_that_impersonates_has_only_that_users_rights(plane):
+    acting = {"as": "zoë", "as-uid": "7", "as-groups": ["dev", "ops"]}
+    user = {"token": plane.tokens["admin"], "as-user-extra": {"acme.io/team": ["a", "b"]}, **acting}
+    with closing(Connection(str(plane.kubeconfig(user=user)))) as connection:
+        review = connection.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+        with pytest.raises(KubeError, match="403"):
+            connection.request("GET", NODES)
+    assert review["status"]["userInfo"] == {
+        "username": "zoë",
+        "uid": "7",
+        "groups": ["dev", "ops", "system:authenticated"],
+        "extra": {"acme.io/team": ["a", "b"]},
+    }
+
+
+def test_a_socks5_proxy_carries_the_requests_and_looks_up_the_name(plane):
+    def serve(listener):
+        client, _ = listener.accept()
+        with client, socket.create_connection(("127.0.0.1", plane.port)) as server:
+            client.recv(16)
+            client.sendall(b"\5\0")
+            asked.append(client.recv(300))
+            client.sendall(b"\5\0\0\1" + bytes(6))
+            while data := (ready := select.select([client, server], [], [])[0][0]).recv(65536):
+                (server if ready is client else client).sendall(data)
+
+    asked = []
+    path = plane.kubeconfig(server=f"https://localhost:{plane.port}")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, args=(listener,), daemon=True).start()
+        config = json.loads(path.read_text())
+        proxy = f"socks5://127.0.0.1:{listener.getsockname()[1]}"
+        config["clusters"][0]["cluster"] |= {"proxy-url": proxy, "tls-server-name": "127.0.0.1"}
+        path.write_text(json.dumps(config))
+        with closing(Connection(str(path))) as connection:
+            assert user_of(connection) == "admin"
+    assert b"localhost" in asked[0]
+
+
+def test_unverified_tls_is_warned_of_once(plane, caplog):
+    path = plane.kubeconfig()
+    config = json.loads(path.read_text())
+    config["clusters"][0]["cluster"] = {"server": plane.url, "insecure-skip-tls-verify": True}
+    path.write_text(json.dumps(config))
+    with closing(Connection(str(path))) as connection:
+        for _ in range(3):
+            assert user_of(connection) == "admin"
+    assert caplog.text.count("is not verified") == 1

@@ -1,10 +1,12 @@
 import json
 import sys
+import time
 import traceback
 
 import pytest
 
 from moorage.api.errors import InvalidInput
+from moorage.kube import exec_plugin
 from moorage.kube.connection import Connection, KubeError
 from moorage.kube.credentials import credentials_of
 from tests.support.servers import free_port
@@ -44,8 +46,15 @@ def whole_report(raised):
         (kubeconfig(user={"tokenFile": "absent"}), "No such file"),
         (kubeconfig(user={"client-key": "absent"}), "does not exist"),
         (kubeconfig(user={"client-key-data": SECRET + "xx"}), "unusable"),
+        (kubeconfig(user={"as-groups": ["ops"]}), "need `as`"),
+        (kubeconfig(user={"as": "bob", "as-groups": "ops"}), "take lists"),
+        (kubeconfig(user={"as": "bob\nX: y"}), "HTTP does not allow"),
+        (
+            kubeconfig(cluster={"server": "http://127.0.0.1", "proxy-url": f"ftp://u:{SECRET}@p"}),
+            "proxy-url is not an http, https or socks5 URL",
+        ),
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_a_bad_kubeconfig_is_refused_by_name_and_never_quoted(tmp_path, text, problem):
     path = tmp_path / "east.yaml"
@@ -74,7 +83,7 @@ def test_a_member_keeps_its_context_when_the_current_one_changes(tmp_path):
     path.write_text(kubeconfig(**both))
     east, west = credentials_of(str(path)), credentials_of(f"{path}#west")
     path.write_text(kubeconfig(**both, **{"current-context": "west"}))
-    assert {"east": east.load().host, "west": west.load().host} == servers
+    assert {"east": east.load()[0].host, "west": west.load()[0].host} == servers
 
 
 @pytest.mark.parametrize(
@@ -102,3 +111,14 @@ def test_a_failed_request_shows_no_secret(tmp_path, caplog, capfd, user, problem
         Connection(str(path)).request("GET", "/version")
     assert raised.value.status is None
     assert SECRET not in whole_report(raised) + caplog.text + "".join(capfd.readouterr())
+
+
+def test_a_plugin_that_hangs_is_ended_with_its_children(tmp_path, monkeypatch):
+    monkeypatch.setattr(exec_plugin, "TIMEOUT_SECONDS", 0.3)
+    script = "(sleep 1; touch outlived) & sleep 60"
+    plugin = {"apiVersion": "v1", "command": "sh", "args": ["-c", script]}
+    (tmp_path / "config").write_text(kubeconfig(user={"exec": plugin}))
+    with pytest.raises(KubeError, match="exec plugin gave no answer"):
+        Connection(str(tmp_path / "config")).request("GET", "/version")
+    time.sleep(1.2)
+    assert not (tmp_path / "outlived").exists()

@@ -117,6 +117,14 @@ def test_a_silent_member_goes_stale_and_then_recovers(stack, plane, kubeconfig):
         catches_up(stack, "east", plane)
 
 
+def test_a_member_whose_etcd_is_down_goes_stale_though_its_watches_go_on(stack):
+    with ControlPlane() as plane:
+        start_watcher(stack, east=plane.admin_kubeconfig)
+        catches_up(stack, "east", plane)
+        plane._kill("etcd")
+        eventually(lambda: stored(stack, "east").stale, timeout=30)
+
+
 def test_it_outlives_an_api_server_that_restarts_with_new_credentials(
     stack, plane, kubeconfig, tmp_path
 ):

@@ -1,0 +1,53 @@
+"""Try Moorage in a whole Karmada. docs/karmada.md says what it needs."""
+
+import argparse
+import shutil
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support.redis_server import RedisServer
+from tests.support.stack import Stack
+from tests.whole_karmada.burst import burst
+from tests.whole_karmada.planes import whole_karmada
+from tests.whole_karmada.trial import Trial
+from tests.whole_karmada.walk import STEPS, walk
+
+
+def main():
+    steps = {step.__name__: step for step in STEPS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trial", choices=("walk", "burst"))
+    parser.add_argument("--binaries", type=Path, required=True, help="Karmada's programs")
+    parser.add_argument("--source", type=Path, required=True, help="a checkout, for its CRDs")
+    parser.add_argument("--manifests", type=Path, help="a folder of manifests for each namespace")
+    parser.add_argument("--watch-members", action="store_true")
+    parser.add_argument("--steps", nargs="*", choices=steps, default=steps, help="of the walk")
+    parser.add_argument("--runs", type=int, default=5, help="of the burst")
+    options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+
+    folder = Path(tempfile.mkdtemp(prefix="moorage-whole-"))
+    with (
+        whole_karmada(options.binaries, options.source) as karmada,
+        RedisServer(folder) as redis,
+        Stack(redis.url, folder / "logs") as stack,
+    ):
+        try:
+            trial = Trial(karmada, stack, options.watch_members)
+            if options.trial == "walk":
+                walk(trial, options.manifests, [steps[name] for name in options.steps])
+            else:
+                burst(trial, options.runs)
+            assert "Traceback" not in stack.logs()
+        except BaseException:
+            for log in karmada.folder.glob("*.log"):
+                shutil.copy(log, folder)
+            print(f"The logs are in {folder}", flush=True)
+            raise
+    shutil.rmtree(folder)
+    print("Passed.")
+
+
+main()

@@ -1,0 +1,161 @@
+"""A team's Karmada, with Moorage beside it, as the walk and the burst act on it."""
+
+import signal
+import time
+
+import yaml
+
+from tests.support import manifests
+from tests.support.cases import ROOT
+from tests.support.karmada import deployment, is_observed, output, reason_of, targets
+from tests.support.servers import eventually
+from tests.support.stack import MOORAGE, kill
+
+NAMESPACE = "shop"
+DYNAMIC = {
+    "replicaScheduling": {
+        "replicaSchedulingType": "Divided",
+        "replicaDivisionPreference": "Weighted",
+        "weightPreference": {"dynamicWeight": "AvailableReplicas"},
+    }
+}
+
+
+class Trial:
+    def __init__(self, karmada, stack, watch_members):
+        self.karmada, self.stack, self.watch_members = karmada, stack, watch_members
+        self.members = karmada.members
+        self._started = time.monotonic()
+        karmada.add_namespace(NAMESPACE)
+        for rights in ("bridge-shadow", "bridge", *["karmada-watcher"] * watch_members):
+            karmada.create_from(ROOT / "deploy" / f"{rights}-rbac.yaml")
+
+    def say(self, text):
+        print(f"{time.monotonic() - self._started:4.0f} s  {text}", flush=True)
+
+    # Processes
+
+    def moorage(self, *arguments, account="moorage-bridge"):
+        return self.stack.spawn(*MOORAGE, *arguments, f"--karmada={self.karmada.account(account)}")
+
+    def up(self, *flags):
+        process = self.moorage("up", *flags, *["--watch-members"] * self.watch_members)
+        self.wait_for_line(process, "Moorage is running")
+        return process
+
+    def start_karmada_scheduler(self):
+        return self.stack.spawn(*self.karmada.scheduler_command())
+
+    def stop(self, process):
+        kill(process, signal.SIGTERM)
+        process.wait(60)
+
+    def wait_for_line(self, process, text):
+        eventually(lambda: text in output(self.stack, process), 120, 0.2)
+
+    def wait_for_watchers(self):
+        def are_watched():
+            return all(self.nodes_known(name) for name in self.members)
+
+        eventually(lambda: not self.watch_members or are_watched(), 120, 0.5)
+
+    def nodes_known(self, name):
+        return self.stack.store.redis.hexists(self.stack.store.key("facts", name), "node/n0")
+
+    # Objects
+
+    def add_policy(self, name, placement=DYNAMIC, kind="Deployment", selects=None, **fields):
+        select = {"name": selects or name, "kind": kind}
+        select |= {"apiVersion": "batch/v1"} if kind == "Job" else {}
+        self.karmada.create(manifests.policy(name, NAMESPACE, select, placement, **fields))
+
+    def add_deployment(self, name, replicas, cpu=1, **fields):
+        self.karmada.create(deployment(name, cpu, replicas=replicas, **fields))
+
+    def add_job(self, name, pods, cpu=1, **fields):
+        made = deployment(name, cpu, restartPolicy="Never", **fields)
+        spec = {"parallelism": pods, "completions": pods, "template": made["spec"]["template"]}
+        self.karmada.create(made | {"apiVersion": "batch/v1", "kind": "Job", "spec": spec})
+
+    def add_manifests(self, folder):
+        """Apply a folder's files to a namespace of its name, divided by room."""
+        self.karmada.add_namespace(folder.name)
+        found = [o for f in folder.glob("*.yaml") for o in yaml.safe_load_all(f.read_text()) if o]
+        policy = manifests.policy("all", folder.name, placement=DYNAMIC, propagateDeps=True)
+        kinds = {(o["apiVersion"], o["kind"]) for o in found if o["apiVersion"] == "apps/v1"}
+        policy["spec"]["resourceSelectors"] = [{"apiVersion": v, "kind": k} for v, k in kinds]
+        self.karmada.create(policy)
+        for obj in found:
+            self.karmada.create(obj | {"metadata": obj["metadata"] | {"namespace": folder.name}})
+        return [obj for obj in found if obj["apiVersion"] == "apps/v1"]
+
+    def scale(self, name, replicas):
+        self.karmada.patch("Deployment", name, {"spec": {"replicas": replicas}}, NAMESPACE)
+
+    def remove(self, *names, kind="Deployment"):
+        for name in names:
+            self.karmada.request(
+                "DELETE",
+                self.karmada.path(kind, name, NAMESPACE),
+                {"propagationPolicy": "Background"},
+            )
+        eventually(lambda: not any(self.pods(name) for name in names), 120, 0.5)
+
+    def binding(self, name, kind="Deployment", namespace=NAMESPACE):
+        found = self.karmada.find("ResourceBinding", f"{name}-{kind.lower()}", namespace)
+        return found or {"metadata": {"generation": 0}, "spec": {}}
+
+    def pods(self, app=None, members=None):
+        """Members' pods that have not ended, each with the name of its member."""
+        return [
+            (name, pod)
+            for name in members or self.members
+            for pod in self.members[name].list("Pod")
+            if pod["status"]["phase"] != "Succeeded"
+            and app in (None, pod["metadata"]["labels"].get("app"))
+        ]
+
+    def running(self, app, members=None):
+        found = [name for name, pod in self.pods(app, members) if _runs(pod)]
+        return {name: found.count(name) for name in sorted(set(found))}
+
+    # Outcomes
+
+    def outcome(self, name, reason, kind="Deployment", timeout=120):
+        def has_it():
+            return reason_of(found := self.binding(name, kind)) == reason and found
+
+        return self.wait(has_it, f"{name} is {reason}", timeout)
+
+    def runs(self, name, replicas, kind="Deployment", members=None):
+        """Wait until so many replicas run, in these clusters if it is a dict, as was decided."""
+
+        def does():
+            found = self.binding(name, kind)
+            placed = targets(found)
+            is_placed = reason_of(found) == "Success" and is_observed(found)
+            is_placed = is_placed and replicas in (placed, sum(placed.values()))
+            return is_placed and self.running(name, members) == placed and placed
+
+        return self.wait(does, f"{name} runs {replicas}")
+
+    def at_rest(self):
+        """Wait until no pod is Pending, and return where each runs."""
+
+        def placed():
+            pods = self.pods()
+            return all(_runs(pod) for _, pod in pods) and [{p["metadata"]["uid"] for _, p in pods}]
+
+        return self.wait(placed, "no pod is Pending")[0]
+
+    def wait(self, check, what, timeout=120):
+        try:
+            return eventually(check, timeout, 0.5)
+        except AssertionError:
+            found = self.karmada.list("ResourceBinding", NAMESPACE)
+            states = {b["metadata"]["name"]: (reason_of(b), targets(b)) for b in found}
+            raise AssertionError(f"not so after {timeout} s: {what}. Bindings: {states}") from None
+
+
+def _runs(pod):
+    return pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]

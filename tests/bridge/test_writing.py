@@ -197,14 +197,22 @@ def test_a_cluster_with_no_status_yet_serves_nothing(karmada, bridged):
     assert "0/1 clusters" in condition(karmada.settled(reason="NoClusterFit"))["message"]
 
 
-def test_holds_keep_a_summary_from_being_promised_twice_until_it_is_healthy(karmada, bridged):
+def test_a_hold_on_a_summary_lasts_until_the_summary_has_its_pods(karmada, bridged):
     join(karmada, bridged, cluster(cpu=4))
     karmada.add(binding("first", replicas=3))
     karmada.settled("first")
+    running = {"replicas": 3, "updatedReplicas": 3, "readyReplicas": 3}
+    report = {"clusterName": "a", "health": "Healthy", "status": running}
+    karmada.report("first", aggregatedStatus=[report])
+    barrier(karmada)
     karmada.add(binding("second", replicas=3))
     karmada.settled("second", reason="Unschedulable")
-    karmada.report("first", aggregatedStatus=[{"clusterName": "a", "health": "Healthy"}])
-    karmada.settled("second", clusters={"a": 3})
+
+    summary = {"resourceSummary": {"allocated": {"cpu": "3", "pods": "3"}}}
+    karmada.patch("Cluster", "a", {"status": summary}, subresource="status")
+    karmada.add(binding("third", replicas=1))
+    karmada.settled("third", clusters={"a": 1})
+    assert reason_of(karmada.binding("second")) == "Unschedulable"
 
 
 def test_the_workloads_template_counts_and_its_env_is_not_stored(karmada, bridged):

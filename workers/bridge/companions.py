@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from moorage.api.base import Json
 from moorage.api.errors import InvalidInput
+from moorage.api.kinds.table import kind_of
 from moorage.api.workload import Workload
 from moorage.kube.optional import Kind
 from moorage.kube.watching import Event, Signal
@@ -135,7 +136,10 @@ def _workload_name(binding: Json) -> _Name | None:
     spec = binding["spec"]
     resource = spec.get("resource") or {}
     runs_pods = spec.get("replicas") or spec.get("components") or "replicaRequirements" in spec
-    if not (runs_pods and resource.keys() >= {"apiVersion", "kind", "name"}):
+    if not resource.keys() >= {"apiVersion", "kind", "name"}:
         return None
     kind = Kind(resource["apiVersion"], resource["kind"])
+    # Karmada gives no size to a kind that it has no interpreter for.
+    if not (runs_pods or kind_of(*kind)):
+        return None
     return _Name(kind, resource.get("namespace", ""), resource["name"])

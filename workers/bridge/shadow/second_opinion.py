@@ -21,7 +21,7 @@ from moorage.place.wave.jobs import Entry
 from moorage.place.wave.plan import decide_here
 from moorage.place.wave.snapshot import Snapshot, members_of
 from moorage.store.connection import Store
-from moorage.store.members.cache import MemberCache, reported_members
+from moorage.store.members.cache import MemberCache
 from moorage.store.rules import rules_of
 from moorage.workers.bridge.shadow.findings import Verdict
 
@@ -70,14 +70,15 @@ class SecondOpinion:
     def read_members(self) -> None:
         """Redis is only read, and only for the nodes of watched members."""
         try:
-            names = reported_members(self._store) & self._clusters.keys()
-            copies = self._cache.read_all(names)
+            # Only a worker lists a member as reported, and a shadow may run without one.
+            copies = self._cache.read_all(self._clusters)
             self._has_redis = True
         except Unavailable as error:
             if self._has_redis:
                 log.warning("going on from summaries: %s", error, extra={"action": "lack"})
             copies, self._has_redis = {}, False
-        self._watched = {name: copy.member for name, copy in copies.items() if not copy.stale}
+        current = (copy.member for copy in copies.values() if not copy.stale)
+        self._watched = {member.name: member for member in current if member.node_count}
 
     def verdict(self, case: Case) -> Verdict:
         return _verdict(self._decide(case, self._watched, self._rules))

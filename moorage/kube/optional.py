@@ -3,17 +3,16 @@
 import logging
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
 from moorage.kube.connection import Connection, KubeError
-from moorage.kube.watching import Event, Signal, follow
+from moorage.kube.watching import REFUSALS, Event, Signal, follow
 
 log = logging.getLogger(__name__)
 
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9]+")
-_REFUSALS = (403, 404)
 _PATIENT_ATTEMPTS = 5
 _ASK_AGAIN_SECONDS = 30
 
@@ -25,20 +24,21 @@ class Kind(NamedTuple):
 
 def follow_if_able(connection: Connection, kind: Kind, stop: threading.Event) -> Iterator[Event]:
     """As `follow`, but `LOST` means that it is no use waiting for the kind. That is said once."""
-    failures, said, listed = 0, False, False
+    failures, said = 0, False
     while not stop.is_set():
         try:
             with closing(follow(connection, _locate(connection, kind), stop)) as events:
-                for event in events:
-                    # Left to list again by itself, `follow` also tells what went meanwhile.
-                    if event.error and (event.error.status in _REFUSALS or not listed):
-                        raise event.error
+                listed = False
+                for event in until_refused(events):
                     listed = listed or event.signal is Signal.SYNCED
                     if not event.error:
                         yield event
+                    # Left to list again by itself, `follow` also tells what went meanwhile.
+                    elif not listed:
+                        raise event.error
         except KubeError as error:
             failures += 1
-            if error.status not in _REFUSALS and failures < _PATIENT_ATTEMPTS:
+            if error.status not in REFUSALS and failures < _PATIENT_ATTEMPTS:
                 stop.wait(max(1, min(error.retry_after, _ASK_AGAIN_SECONDS)))
                 continue
             if not said:
@@ -46,6 +46,17 @@ def follow_if_able(connection: Connection, kind: Kind, stop: threading.Event) ->
                 log.warning("going on without %s: %s", kind.name, error, extra={"action": "lack"})
             yield Event(Signal.LOST, {}, error)
             stop.wait(_ASK_AGAIN_SECONDS)
+
+
+def until_refused(events: Iterable[Event]) -> Iterator[Event]:
+    """Raises a refusal that lasts. An API server that is starting refuses all for a moment."""
+    patience = 0
+    for event in events:
+        if event.signal is Signal.SYNCED:
+            patience = _PATIENT_ATTEMPTS
+        elif event.error and event.error.status in REFUSALS and (patience := patience - 1) < 0:
+            raise event.error
+        yield event
 
 
 def _locate(connection: Connection, kind: Kind) -> str:

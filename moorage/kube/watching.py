@@ -13,6 +13,8 @@ from moorage.api.base import Json
 from moorage.kube.connection import Connection, KubeError, Query
 
 PAGE_SIZE = 500
+REFUSALS = (403, 404)
+"""How an API server says that it does not serve a kind, or not to this user."""
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +43,14 @@ def follow(
     *,
     query: Query | None = None,
     period: int = 10,
+    quiet: bool = False,
 ) -> Generator[Event, None, None]:
     """Follow the collection at `path` through every failure, until `stop` is set.
 
     A new list is passed on as its difference from what went before, deletions included.
     While all is well an event comes at least every `period` seconds. That is also how long
     `stop` can go unnoticed, unless the connection is closed after setting it.
+    With `quiet`, refusals are left to the caller to log.
     """
     collection = _Collection(connection, path, query or {}, period)
     attempts = RetryCallState(Retrying(), None, (), {})
@@ -62,6 +66,7 @@ def follow(
             if stop.is_set():
                 return
             is_news = attempts.attempt_number % 20 == 1 and error.status != 410
+            is_news = is_news and not (quiet and error.status in REFUSALS)
             level = logging.WARNING if is_news else logging.DEBUG
             extra = {"action": "relist", "source": connection.source}
             log.log(level, "%s; listing again", error, extra=extra)

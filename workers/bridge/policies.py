@@ -22,15 +22,24 @@ class Policies:
         self.objects: dict[Name, FleetObject] = {}
         self.lists: dict[str, Signal | None] = dict.fromkeys(kinds)
         """`SYNCED` for a kind that is listed, `LOST` for one that the bridge goes without."""
+        self._unseen: set[Name] = set()
 
     def take(self, kind: str, event: Event) -> set[Name]:
         """Returns what has changed. A kind that can no longer be read stays as it was."""
-        if event.signal in (Signal.SYNCED, Signal.LOST):
+        if event.signal is Signal.LOST:
             self.lists[kind] = event.signal
+            self._unseen |= {name for name in self.objects if name.kind == kind}
+        elif event.signal is Signal.SYNCED:
+            self.lists[kind] = event.signal
+            gone = {name for name in self._unseen if name.kind == kind}
+            self._unseen -= gone
+            self.objects = {name: obj for name, obj in self.objects.items() if name not in gone}
+            return gone
         if event.signal not in (Signal.CHANGED, Signal.DELETED):
             return set()
         metadata = event.object["metadata"]
         name = Name(kind, metadata.get("namespace", ""), metadata["name"])
+        self._unseen.discard(name)
         old = self.objects.get(name)
         if event.signal is Signal.DELETED:
             self.objects.pop(name, None)

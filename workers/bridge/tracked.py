@@ -54,7 +54,7 @@ def _bearing(binding: Json) -> object:
         binding["metadata"] | {"resourceVersion": None},
         objects.scheduled(binding),
         objects.only(status, "schedulerObservedGeneration", *DECIDED_STATUS),
-        status["aggregatedStatus"],
+        [report for report in status["aggregatedStatus"] if report["status"] or "health" in report],
     )
 
 

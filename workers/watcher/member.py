@@ -13,7 +13,9 @@ from contextlib import suppress
 from functools import partial
 
 from moorage.api.errors import Unavailable
+from moorage.api.member import KINDS
 from moorage.kube.connection import Connection, KubeError
+from moorage.kube.optional import until_refused
 from moorage.kube.watching import follow
 from moorage.store.connection import Fenced, Store
 from moorage.store.leadership import LEAD_SECONDS, Leadership
@@ -21,16 +23,6 @@ from moorage.store.members.reports import OutOfStep, Reporter
 from moorage.workers.watcher.mirror import Mirror
 
 log = logging.getLogger(__name__)
-
-PATHS = {
-    "Node": "/api/v1/nodes",
-    "Pod": "/api/v1/pods",
-    "ResourceQuota": "/api/v1/resourcequotas",
-    "LimitRange": "/api/v1/limitranges",
-    "Namespace": "/api/v1/namespaces",
-    "PriorityClass": "/apis/scheduling.k8s.io/v1/priorityclasses",
-    "RuntimeClass": "/apis/node.k8s.io/v1/runtimeclasses",
-}
 
 _TICK_SECONDS = 0.5
 _BATCH_SECONDS = 0.05
@@ -42,6 +34,7 @@ _SLACK_SECONDS = 2
 # Karmada's proxy keeps no connection alive, so each request costs the member a TLS handshake.
 _PROXIED_PERIOD_SECONDS = 30
 _PROBE_SECONDS = 10
+_ASK_AGAIN_SECONDS = 60
 
 
 def start_thread(job: Callable[[], object]) -> threading.Thread:
@@ -102,7 +95,7 @@ class _Watch:
 
     def run(self, stop: threading.Event) -> None:
         start_thread(partial(self._guard, self._probe))
-        for kind in PATHS:
+        for kind in KINDS:
             start_thread(partial(self._guard, partial(self._follow, kind)))
         writers = [start_thread(partial(self._guard, job)) for job in (self._lead, self._report)]
         while not (stop.wait(0.1) or self._over.is_set()):
@@ -131,7 +124,7 @@ class _Watch:
         """A list takes etcd's word. Watches go on from the API server's cache without it."""
         while not self._over.is_set():
             try:
-                path = PATHS["Namespace"]
+                path = KINDS["Namespace"].path
                 self._connection.request("GET", path, query={"limit": 1}, timeout=_PROBE_SECONDS)
                 self._trouble = None
                 self._reached.set()
@@ -141,9 +134,21 @@ class _Watch:
 
     def _follow(self, kind: str) -> None:
         self._reached.wait()
-        events = follow(self._connection, PATHS[kind], self._over, period=self._period)
-        for event in events:
-            self._mirror.take(kind, event)
+        path, is_optional, said = KINDS[kind].path, bool(KINDS[kind].feature), False
+        while not self._over.is_set():
+            events = follow(
+                self._connection, path, self._over, period=self._period, quiet=is_optional
+            )
+            try:
+                for event in until_refused(events) if is_optional else events:
+                    self._mirror.take(kind, event)
+            except KubeError as refusal:
+                events.close()
+                self._mirror.lack(kind)
+                if not said:
+                    said, extra = True, {"action": "lack", "member": self._name}
+                    log.warning("going on without %s: %s", kind, refusal, extra=extra)
+            self._over.wait(_ASK_AGAIN_SECONDS)
 
     def _is_in_touch(self) -> bool:
         return not self._trouble and self._mirror.silence() < self._period + _SLACK_SECONDS

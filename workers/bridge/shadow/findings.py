@@ -34,7 +34,8 @@ class Difference:
 
     def __str__(self) -> str:
         now = "on takeover" if self.occasion == "takeover" else "would decide"
-        return f"{self.binding}: Karmada {self.karmada}, Moorage {now} {self.moorage}. Why: {self.why}."
+        both = f"Karmada {self.karmada}, Moorage {now} {self.moorage}"
+        return f"{self.binding}: {both}. Why: {self.why}."
 
 
 @dataclass(frozen=True, slots=True)

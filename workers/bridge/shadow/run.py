@@ -18,9 +18,16 @@ from moorage.store.connection import Store
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.options import BridgeOptions
-from moorage.workers.bridge.shadow.second_opinion import Case, SecondOpinion
 from moorage.workers.bridge.shadow.estimators import members_with_estimators
-from moorage.workers.bridge.shadow.findings import CannotGrow, Difference, Finding, Summary, Unwatched, Verdict
+from moorage.workers.bridge.shadow.findings import (
+    CannotGrow,
+    Difference,
+    Finding,
+    Summary,
+    Unwatched,
+    Verdict,
+)
+from moorage.workers.bridge.shadow.second_opinion import Case, SecondOpinion
 from moorage.workers.bridge.view import View
 from moorage.workers.bridge.writing.writer import QUOTA_EXCEEDED
 

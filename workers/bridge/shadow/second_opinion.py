@@ -16,8 +16,8 @@ from moorage.place.decision import Rules
 from moorage.place.inputs.demand import is_divided
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.placement import group_word, is_by_cluster
-from moorage.place.wave.deciding import Outcome
 from moorage.place.wave.jobs import Entry
+from moorage.place.wave.outcome import Outcome
 from moorage.place.wave.plan import decide_here
 from moorage.place.wave.snapshot import Snapshot, members_of
 from moorage.store.connection import Store

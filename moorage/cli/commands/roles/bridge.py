@@ -45,9 +45,7 @@ HasEstimators = Annotated[
 ]
 Plugins = Annotated[
     str,
-    typer.Option(
-        metavar="LIST", help="The filters and scores to use, as in '*,-TaintToleration'."
-    ),
+    typer.Option(metavar="LIST", help="The filters and scores to use, as in '*,-TaintToleration'."),
 ]
 KeepEmpty = Annotated[
     bool, typer.Option("--enable-empty-workload-propagation", help="Keep targets of 0 replicas.")

@@ -14,6 +14,7 @@ BINDING_API_VERSION = "work.karmada.io/v1alpha2"
 APPLIED_PLACEMENT = "policy.karmada.io/applied-placement"
 DEFAULT_SCHEDULER = "default-scheduler"
 SCHEDULED = "Scheduled"
+FINISHED = "Finished"
 # Annotations by which a bridge tells workers its own settings. They never reach the API server.
 BRIDGED_AS = "moorage-bridge/scheduler-name"
 BRIDGE_KEEPS_EMPTY_TARGETS = "moorage-bridge/keep-empty-targets"
@@ -27,6 +28,7 @@ class Reason(StrEnum):
     NO_CLUSTER_FIT = "NoClusterFit"
     UNSCHEDULABLE = "Unschedulable"
     SCHEDULER_ERROR = "SchedulerError"
+    QUOTA_EXCEEDED = "QuotaExceeded"
 
 
 class ResourceReference(Model):
@@ -143,6 +145,10 @@ class Binding(Model):
     def is_attached(self) -> bool:
         """Whether it only follows the bindings that require it, as a ConfigMap does its pods."""
         return self.spec.placement is None and bool(self.spec.required_by)
+
+    @property
+    def is_finished(self) -> bool:
+        return any(c.type == FINISHED and c.status == "True" for c in self.status.conditions)
 
     @property
     def disabled_plugins(self) -> frozenset[str]:

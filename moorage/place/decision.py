@@ -18,6 +18,7 @@ class Rules:
     strict: bool = False
     partial: bool = False
     keep_empty_targets: bool = False
+    fair_share: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +69,8 @@ class Wake:
     """The units that it waits to find there."""
     timer: Literal["", "quick", "slow"] = ""
     """Trying again: soon after a fault, and ever more rarely while it waits for room."""
+    budget: bool = False
+    """Its namespace using less, or having another budget."""
     at: float | None = None
     """The time for a failback or a delayed move."""
 

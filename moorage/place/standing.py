@@ -1,6 +1,6 @@
 """How a binding stands, in a word and a sentence."""
 
-from moorage.api.binding import DEFAULT_SCHEDULER, Binding
+from moorage.api.binding import DEFAULT_SCHEDULER, FINISHED, Binding
 
 SKIPPED = "Skipped"
 UNDECIDED = "Undecided"
@@ -8,6 +8,8 @@ UNDECIDED = "Undecided"
 
 def outcome_of(binding: Binding, skipped: bool) -> tuple[str, str]:
     """The reason and message of its last decision, or else why it has none."""
+    if binding.is_finished:
+        return FINISHED, "It has finished, and is never decided again."
     if skipped:
         return SKIPPED, _why_left_alone(binding)
     if (condition := binding.scheduled) is None:

@@ -1,6 +1,7 @@
 """The recorded cases, through the commands as a user would run them."""
 
 import json
+import os
 import re
 import shutil
 from collections import Counter
@@ -10,9 +11,11 @@ import pytest
 from tests.support.cases import CASES
 from tests.support.cli import moorage
 from tests.support.manifests import policy, write
+from tests.support.recorded import FLEETS, comparable_bindings, recorded_answers, recorded_clusters
 
 SCENARIOS = sorted(path.name for path in (CASES / "scenarios").iterdir())
-FLEETS = sorted(path.name for path in (CASES / "placement").iterdir())
+ALL_FLEETS = os.environ.get("ALL_FLEETS")
+"""Set it to send every recorded fleet through workers, and not only the last."""
 
 
 def recorded(*folder):
@@ -24,7 +27,7 @@ def reason(binding):
 
 
 def targets(binding):
-    return {target["name"]: target.get("replicas", 0) for target in binding["spec"]["clusters"]}
+    return {t["name"]: t.get("replicas", 0) for t in binding["spec"].get("clusters", ())}
 
 
 def scenario_input(name):
@@ -42,23 +45,36 @@ def check_scenario(name, ran):
     assert ran.status == int(set(expected["reasons"]) != {"Success"})
 
 
-@pytest.mark.parametrize("fleet", FLEETS)
-def test_plan_each_decides_as_karmada_did(fleet):
-    files = [f"-f{CASES}/placement/{fleet}/{name}.json" for name in ("clusters", "bindings")]
-    ran = moorage("plan", "--each", *files, "-o", "json")
+def check_fleet(fleet, bindings):
     decided = {
         b["metadata"]["name"]: (
             reason(b),
             targets(b),
             b["status"].get("schedulerObservingAffinityName"),
         )
-        for b in ran.json["items"]
+        for b in bindings
     }
+    for name, case in recorded_answers(fleet).items():
+        assert decided[name] == (case["reason"], case["clusters"], case["affinityName"]), name
+
+
+@pytest.mark.parametrize("fleet", FLEETS, ids=lambda fleet: fleet.name)
+def test_plan_each_decides_as_karmada_did(fleet):
+    files = [f"-f{fleet}/{name}.json" for name in ("clusters", "bindings")]
+    ran = moorage("plan", "--each", *files, "-o", "json")
     assert ran.stderr == ""
-    assert decided == {
-        name: (case["reason"], case["clusters"], case["affinityName"])
-        for name, case in recorded("placement", fleet).items()
-    }
+    check_fleet(fleet, ran.json["items"])
+
+
+@pytest.mark.parametrize("fleet", FLEETS if ALL_FLEETS else FLEETS[-1:], ids=lambda f: f.name)
+def test_workers_decide_as_karmada_did(stack, fleet):
+    stack.decide(*recorded_clusters(fleet))
+    decided = []
+    for binding in comparable_bindings(fleet):
+        (result,) = stack.decide(binding)
+        decided.append(result.binding.to_dict())
+        stack.client.delete(result.binding.key)
+    check_fleet(fleet, decided)
 
 
 @pytest.mark.parametrize("folder", ["capacity", "sets"])

@@ -125,7 +125,8 @@ def test_the_store_gives_the_same_explanation_as_the_files(given, run):
     run("apply", *arguments, "--wait")
     planned = moorage("plan", *arguments, "--explain", "-o", "json").json["items"]
     stored = [run("explain", f"shop/{one['name']}", "-o", "json").json for one in planned]
-    assert [one | {"retryInSeconds": None} for one in stored] == planned
+    for one, same in zip(planned, stored, strict=True):
+        assert one == {field: same[field] for field in one} | {"retryInSeconds": None}
     assert "Nearest change: Make room for 2 more" in run("explain", "-n", "shop", "web").stdout
 
 

@@ -1,6 +1,5 @@
 """The answers that karmada-scheduler gave, recorded against a real API server."""
 
-import json
 import re
 
 import pytest
@@ -13,20 +12,14 @@ from moorage.place.steps.due import why_due
 from moorage.place.wave.jobs import Entry
 from moorage.place.wave.plan import plan
 from moorage.place.wave.snapshot import Snapshot, members_of
-from tests.support.cases import CASES
 from tests.support.placing import NOW, RULES
-
-FLEETS = sorted((CASES / "placement").iterdir())
-
-
-def read(folder, name):
-    return json.loads((folder / f"{name}.json").read_text())
+from tests.support.recorded import FLEETS, comparable_bindings, recorded_answers, recorded_clusters
 
 
 def planned(folder):
-    fleet = Fleet(Cluster.parse(item) for item in read(folder, "clusters")["items"])
+    fleet = Fleet(Cluster.parse(item) for item in recorded_clusters(folder))
     snapshot = Snapshot.of(fleet, members_of(fleet.clusters.values(), {}), RULES, Estimator(), NOW)
-    entries = [Entry(Binding.parse(item)) for item in read(folder, "bindings")["items"]]
+    entries = [Entry(Binding.parse(item)) for item in comparable_bindings(folder)]
     outcomes = plan(entries, snapshot, each=True)
     return fleet, [Binding.parse(outcome.binding.to_dict()) for outcome in outcomes]
 
@@ -44,8 +37,8 @@ def shape(message):
     )
 
 
-def test_there_are_768_cases():
-    assert sum(len(read(folder, "expected")) for folder in FLEETS) == 768
+def test_few_of_the_cases_are_known_differences():
+    assert sum(len(recorded_answers(folder)) for folder in FLEETS) == 864 - 69
 
 
 @pytest.mark.parametrize("folder", FLEETS, ids=lambda folder: folder.name)
@@ -60,7 +53,7 @@ def test_every_binding_gets_karmadas_answer_and_then_rests(folder):
         }
         for binding in bindings
     }
-    expected = read(folder, "expected")
+    expected = recorded_answers(folder)
     assert answers == {name: e | {"message": shape(e["message"])} for name, e in expected.items()}
     for binding in bindings:
         failed = binding.scheduled.reason != "Success"

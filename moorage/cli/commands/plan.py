@@ -1,6 +1,5 @@
 """`moorage plan`."""
 
-import time
 from collections.abc import Sequence, Set
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from moorage.api.errors import InvalidInput
 from moorage.cli.options import Format, Members, Output, RequiredFiles
-from moorage.cli.render.terminal import Cell, note, progress, show, show_table
+from moorage.cli.render.terminal import Cell, note, progress, show, show_table, warn
 
 if TYPE_CHECKING:
     from moorage.api.binding import Binding
@@ -47,25 +46,19 @@ def plan(
       helm template shop ./chart | moorage plan -f - -f policy.yaml --members members/ --explain
       moorage plan -f manifests/ --members members/ --without edge-1
     """
-    from moorage.cli.reading.fleet import assemble
+    from moorage.cli.reading.fleet import snapshot_of
     from moorage.cli.reading.manifests import read_manifests
     from moorage.cli.reading.members import read_members
     from moorage.cli.reading.work import work_in
     from moorage.cli.render.output import exit_unless_placed, show_bindings
     from moorage.config.settings import load_settings
-    from moorage.estimate.estimator import Estimator
     from moorage.place.wave.jobs import Entry
     from moorage.place.wave.plan import plan as decide_all
-    from moorage.place.wave.snapshot import Snapshot
     from moorage.store.rules import rules_of
 
-    settings = load_settings()
-    rules, estimator = rules_of(settings), Estimator(settings.disabled_plugins)
-    manifests = read_manifests(files)
-    entries = [Entry(binding, workload) for binding, workload in work_in(manifests, rules)]
-    snapshot = Snapshot.of(
-        *assemble(manifests, read_members(members)), rules, estimator, time.time()
-    )
+    settings, manifests = load_settings(), read_manifests(files)
+    entries = [Entry(*work) for work in work_in(manifests, rules_of(settings))]
+    snapshot = snapshot_of(manifests, read_members(members), settings)
     lost = set(without or ())
     if unknown := sorted(lost - snapshot.fleet.clusters.keys()):
         known = ", ".join(snapshot.fleet.clusters) or "none"
@@ -75,6 +68,9 @@ def plan(
         first = decide_all(entries, snapshot, each)
         waves = [[outcome] for outcome in first] if each else [first]
         outcomes, explanations = _go_on(waves, snapshot, lost, explain)
+    for outcome in outcomes:
+        for text in outcome.job.notes(outcome.binding.targets):
+            warn(f"{outcome.binding.key}: {text}")
     bindings = [outcome.binding for outcome in outcomes]
     skipped = {outcome.binding.key for outcome in outcomes if outcome.skipped}
     if explain:

@@ -1,14 +1,27 @@
 """A fleet from files alone, for the commands that need no Redis."""
 
+import time
 from collections.abc import Mapping
 
 from moorage.api.cluster import Cluster
 from moorage.cli.reading.manifests import Manifests
 from moorage.cli.reading.members import Facts
 from moorage.cli.render.terminal import warn
+from moorage.config.settings import Settings
+from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
 from moorage.place.inputs.fleet import Fleet
-from moorage.place.wave.snapshot import members_of
+from moorage.place.wave.snapshot import Snapshot, by_namespace, members_of
+from moorage.store.rules import rules_of
+
+
+def snapshot_of(
+    manifests: Manifests, snapshots: Mapping[str, Facts], settings: Settings
+) -> Snapshot:
+    fleet, members = assemble(manifests, snapshots)
+    rules, estimator = rules_of(settings), Estimator(settings.disabled_plugins)
+    budgets = by_namespace(manifests.budgets.values())
+    return Snapshot(fleet, members.__getitem__, rules, estimator, time.time(), budgets=budgets)
 
 
 def assemble(

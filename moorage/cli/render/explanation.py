@@ -76,7 +76,7 @@ def _row_cells(row: ClusterRow) -> list[Cell]:
     if row.estimate is None:
         return [row.name, given, "-", held, ""]
     limit = row.estimate.limited_by.message
-    why = Styled(f"stale, so it gets no more. {limit}", "yellow") if row.stale else limit
+    why = Styled(f"stale: {limit}", "yellow") if row.stale else limit
     return [row.name, given, row.estimate.count, held, why]
 
 
@@ -89,6 +89,8 @@ def _held(held: Held) -> str:
 def _retry(reason: str, retry_in: float | None) -> str:
     if reason == Reason.NO_CLUSTER_FIT:
         return "when a cluster, the binding or its workload group changes."
+    if reason == Reason.QUOTA_EXCEEDED:
+        return "when its namespace uses less, or its budget changes."
     timed = "after a backoff" if retry_in is None else f"in {retry_in:.0f}s"
     return (
         f"{timed}, or as soon as room is freed." if reason == Reason.UNSCHEDULABLE else f"{timed}."

@@ -1,19 +1,18 @@
 """Why a binding stands as it does, cluster by cluster."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from moorage.api.binding import Binding
 from moorage.api.placement import Placement
 from moorage.api.quantity import PODS, Amounts, format_amount
-from moorage.api.workload import Workload
-from moorage.estimate.estimator import Estimate, Estimator, Request
+from moorage.estimate.estimator import Estimate, Request
 from moorage.estimate.facts import add_to
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
-from moorage.place.decision import Rules, Situation
+from moorage.place.decision import Situation
 from moorage.place.explain.remedies import Trial, remedies
 from moorage.place.inputs.demand import is_divided, owner_of
 from moorage.place.inputs.fleet import Fleet
@@ -27,18 +26,6 @@ from moorage.place.steps.due import has_failed
 from moorage.place.wave.jobs import Entry, Job, prepare, ranking_request, room_request
 from moorage.place.wave.plan import counted_room, decide_here
 from moorage.place.wave.snapshot import Snapshot
-
-
-@dataclass(frozen=True, slots=True)
-class World:
-    """What a binding is explained against. The members carry every hold, its own too."""
-
-    fleet: Fleet
-    members: Mapping[str, Member]
-    rules: Rules
-    estimator: Estimator
-    groups: Mapping[str, Mapping[str, Set[str]]] = field(default_factory=dict)
-    stale: Set[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,11 +61,6 @@ class Explanation:
     notes: list[str] = field(default_factory=list)
 
 
-def explain(binding: Binding, workload: Workload | None, old: World) -> Explanation:
-    snapshot = Snapshot(old.fleet, old.members.__getitem__, old.rules, old.estimator, 0, old.groups)
-    return explanation_of(Entry(binding, workload), snapshot)
-
-
 def explanation_of(entry: Entry, snapshot: Snapshot) -> Explanation:
     """The snapshot's members carry every hold, the binding's own too."""
     binding = entry.binding
@@ -87,24 +69,33 @@ def explanation_of(entry: Entry, snapshot: Snapshot) -> Explanation:
     ]
     job = prepare(replace(entry, held_in=held_in), snapshot.fleet, snapshot.rules)
     reason, message = outcome_of(binding, job.skipped)
-    if job.options is None:
+    if (options := job.options) is None:
         return Explanation(binding, reason, message, notes=[job.fault] if job.fault else [])
 
+    job = _everywhere(job, snapshot)
     rejected = _rejected(binding, snapshot)
     rows = [_row(job, name, rejected.get(name), snapshot) for name in snapshot.fleet.clusters]
     estimates = {row.name: row.estimate for row in rows if row.estimate}
     notes = [note for name in estimates if name not in rejected for note in estimates[name].notes]
+    notes += job.notes(name for name in estimates if name not in rejected)
     notes += _absent_clusters(binding, snapshot.fleet)
     if job.movable or (job.due and snapshot.moves_left is not None):
         notes += _due_move(job, snapshot)
     changes = []
     if has_failed(binding):
-        trial = Trial(binding, snapshot.fleet, _situation(job, snapshot), job.options)
-        changes = remedies(trial, partial(_limit, job.demand, snapshot))
+        trial = Trial(binding, snapshot.fleet, _situation(job, snapshot), options)
+        changes = remedies(trial, partial(_limit, job, snapshot))
     elif binding.scheduled and binding.spec.placement:
         notes += _beyond_room(job, estimates, snapshot)
-    request = _request(binding, job.demand, job.options, snapshot.fleet)
+    request = _request(binding, job.demand, options, snapshot.fleet)
     return Explanation(binding, reason, message, request, rows, changes, list(dict.fromkeys(notes)))
+
+
+def _everywhere(job: Job, snapshot: Snapshot) -> Job:
+    """The job with every cluster as a candidate, so that the rejected ones are counted too."""
+    entry, names = job.entry, list(snapshot.fleet.clusters)
+    overridden = snapshot.fleet.overrides.demands(entry.binding, entry.workload, names, strict=True)
+    return replace(job, clusters=names, overridden=overridden)
 
 
 def _rejected(binding: Binding, snapshot: Snapshot) -> dict[str, Rejection]:
@@ -143,17 +134,22 @@ def _row(job: Job, name: str, rejection: Rejection | None, snapshot: Snapshot) -
     own = member.holds.get(binding.key)
     if own:
         member.set_hold(binding.key, None)
-    estimate = snapshot.estimator.estimate(member, Request(job.demand)) if job.demand else None
+    estimate = _estimate(job, snapshot, name) if job.demand else None
     held = _held(member)
     if own:
         member.set_hold(binding.key, own)
     given = binding.targets.get(name)
-    return ClusterRow(name, rejection, estimate, getattr(member, "stale", False), held, given)
+    return ClusterRow(name, rejection, estimate, member.stale, held, given)
 
 
-def _limit(demand: Demand | None, snapshot: Snapshot, name: str) -> str:
-    assert demand is not None, "only what runs pods can lack room"
-    return snapshot.estimator.estimate(snapshot.member(name), Request(demand)).limited_by.message
+def _estimate(job: Job, snapshot: Snapshot, name: str) -> Estimate:
+    demand = job.overridden.demands.get(name, job.demand)
+    assert demand is not None, "only what runs pods has room"
+    return snapshot.estimator.estimate(snapshot.member(name), Request(demand))
+
+
+def _limit(job: Job, snapshot: Snapshot, name: str) -> str:
+    return _estimate(job, snapshot, name).limited_by.message
 
 
 def _held(member: Member) -> Held:
@@ -165,12 +161,11 @@ def _held(member: Member) -> Held:
 
 
 def _situation(job: Job, snapshot: Snapshot) -> Situation:
-    """As a wave would find it, but with the room of the rejected clusters too."""
+    """As a wave would find it."""
     if job.demand is None:
         return Situation({}, snapshot.groups)
     binding = job.entry.binding
-    everywhere = replace(job, due="asked", clusters=list(snapshot.fleet.clusters))
-    room = counted_room([everywhere], snapshot)
+    room = counted_room([replace(job, due="asked")], snapshot)
     request = room_request(job, binding)
     resized = job.resized is None and room.runs_another_shape(request)
     rooms = room.rooms(ranking_request(job, replace(request, replacing=resized)))
@@ -184,7 +179,7 @@ def _beyond_room(job: Job, estimates: Mapping[str, Estimate], snapshot: Snapshot
         return []
     over = []
     for name in estimates.keys() & binding.targets.keys():
-        running = snapshot.member(name).inventory.owner(owner_of(binding)).sizes
+        running = snapshot.member(name).facts.owner(owner_of(binding)).sizes
         if binding.targets[name] > estimates[name].count + sum(bound for _, bound, _ in running):
             over.append(name)
     if not over:

@@ -14,16 +14,21 @@ from moorage.place.inputs.placement import Strategy, placement_text, strategy_of
 from moorage.place.steps.filters import admitted, evicted_from
 
 FLEET_CHANGED = "the fleet changed"
+_RETRIES: Mapping[str, str] = {
+    Reason.UNSCHEDULABLE: "room was freed",
+    Reason.QUOTA_EXCEEDED: "its budget has more left",
+}
 
 
 def is_left_alone(binding: Binding, rules: Rules) -> bool:
-    """Whether it is being deleted, is suspended, is attached or is another scheduler's."""
+    """Whether it is being deleted, or is finished, suspended, attached or another scheduler's."""
     spec = binding.spec
     name = spec.scheduler_name or DEFAULT_SCHEDULER
     bridged_as = binding.metadata.annotations.get(BRIDGED_AS)
     return (
         binding.metadata.deletion_timestamp is not None
         or binding.is_attached
+        or binding.is_finished
         or (spec.suspension is not None and spec.suspension.scheduling)
         or not (name in rules.scheduler_names or name == bridged_as)
     )
@@ -46,8 +51,7 @@ def why_due(
     if (last := binding.scheduled) and last.reason != Reason.SUCCESS:
         if new_event:
             return "an event"
-        retry = "room was freed" if last.reason == Reason.UNSCHEDULABLE else "tried again"
-        return FLEET_CHANGED if fleet_changed else retry
+        return FLEET_CHANGED if fleet_changed else _RETRIES.get(last.reason, "tried again")
     if outdated := why_outdated(binding, fleet, options):
         return outdated
     if follows_fleet(binding) and (fleet_changed or _may_spread_further(binding, fleet)):
@@ -55,7 +59,7 @@ def why_due(
     return ""
 
 
-is_due = why_due
+is_due = why_due  # for benchmarks/deciding.py
 
 
 def has_failed(binding: Binding) -> bool:

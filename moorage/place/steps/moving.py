@@ -24,6 +24,8 @@ class Move:
     at: float | None = None
     able_since: Mapping[str, float] = field(default_factory=dict)
     """The earlier affinity terms that could take it, each with since when."""
+    over_budget: bool = False
+    delayed: bool = False
 
 
 NO_MOVE = Move()

@@ -1,54 +1,64 @@
 """Deciding a wave: in priority order, each binding seeing what the earlier ones took."""
 
-from collections.abc import Callable, Iterable, Iterator, Set
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from moorage.api.binding import Reason
 from moorage.api.errors import Unavailable
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
 from moorage.place.decision import Decision, Situation
-from moorage.place.queue.order import serving_order
+from moorage.place.inputs.options import TIGHTEST, Options
+from moorage.place.inputs.placement import group_constraint
+from moorage.place.queue.shares import in_turn
 from moorage.place.steps.decide import decide
 from moorage.place.steps.due import loses_to_the_fleet
 from moorage.place.steps.moving import NO_MOVE, Move, weigh_move
 from moorage.place.steps.record import catch_up, record
-from moorage.place.wave.jobs import Job, describe_fault, ranking_request, room_request, units_of
+from moorage.place.wave.budgets import Budgets
+from moorage.place.wave.jobs import (
+    Job,
+    describe_fault,
+    ranking_request,
+    room_request,
+    rooms_of,
+    units_of,
+)
 from moorage.place.wave.outcome import Holds, Outcome
 from moorage.place.wave.snapshot import Snapshot
 
-__all__ = ["Outcome", "Wave", "serving_order"]
+__all__ = ["Outcome", "Wave"]
 
 
 class Wave:
-    def __init__(self, snapshot: Any, room: WaveRoom, *old: Any) -> None:
-        if old:
-            rules, now, groups, _ = old
-            snapshot = Snapshot(snapshot, None, rules, None, now, groups)  # type: ignore[arg-type]
-        self._snapshot: Snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, room: WaveRoom) -> None:
+        self._snapshot = snapshot
         self._room = room
-        self.groups: Any = {group: dict(placed) for group, placed in snapshot.groups.items()}
+        self._groups = {group: dict(placed) for group, placed in snapshot.groups.items()}
+        self._budgets = Budgets(snapshot)
         self._moves_left = snapshot.moves_left
-        self.stale: Set[str] = set()
         self.reserved: list[str] = []
         """Waiting bindings that room was kept for."""
         self.hopeless: list[str] = []
         """Waiting bindings that would not fit even in empty clusters."""
 
     def run(
-        self, jobs: Iterable[Job], put_off: Callable[[Job], bool] = lambda _: False
+        self, jobs: Sequence[Job], put_off: Callable[[Job], bool] = lambda _: False
     ) -> Iterator[Outcome]:
         """The outcome of each job that is not a passenger, and is not `put_off` at its turn."""
         unmet: list[Outcome] = []
-        for job in sorted(
-            jobs, key=lambda job: serving_order(job.entry.binding, job.entry.arrival)
-        ):
-            if put_off(job):
+        self._budgets.count_newcomers(jobs)
+        share_of = self._budgets.share if self._snapshot.rules.fair_share else None
+        for job, deferred in in_turn(jobs, lambda job: job.entry, share_of):
+            if deferred and not job.entry.passenger:
+                yield Outcome(job, job.entry.binding, deferred=True)
+            if deferred or put_off(job):
                 continue
             # Room is kept only from lower priorities, so only once the priority drops.
             if unmet and job.entry.binding.priority < unmet[0].binding.priority:
                 self._keep_room_for(unmet)
                 unmet = []
             outcome = self._outcome(job)
+            self._budgets.count(outcome)
             if job.entry.claiming and outcome.decision and outcome.decision.shortfall:
                 unmet.append(outcome)
             if not job.entry.passenger:
@@ -76,30 +86,32 @@ class Wave:
 
     def _decide(self, job: Job, resized: bool) -> Outcome:
         request = room_request(job, job.entry.binding, resized) if job.demand else None
-        # A count is a moment older than the nodes. Each failed take corrects at least one.
-        for _ in range(len(self._snapshot.fleet.clusters) + 1):
-            rooms = self._room.rooms(ranking_request(job, request)) if request else {}
-            outcome = self._propose(job, Situation(rooms, self.groups, resized, job.entry.stuck))
+        ranked = request and ranking_request(job, request)
+        if ranked and ranked.demand.is_set and _weighs_every_count(job):
+            self._room.settle(ranked, job.clusters)
+        # A count may be only a bound, or a moment older than the nodes. Each round corrects one.
+        for _ in range(2 * len(job.clusters) + 1):
+            rooms = rooms_of(ranked, self._room) if ranked else {}
+            outcome = self._propose(job, Situation(rooms, self._groups, resized, job.entry.stuck))
             outcome = self._within_the_limit_on_moves(outcome)
             if outcome.decision is None:
                 return outcome
+            if ranked and self._room.settle(ranked, outcome.decision.targets or ()):
+                continue
             if (holds := self._take(job, request, outcome.decision)) is not None:
-                return self._accept(outcome, holds)
+                return self._accept(outcome, outcome.decision, holds)
         return self._failed(job, "the room that was counted has no packing onto the nodes")
 
     def _propose(self, job: Job, situation: Situation) -> Outcome:
         """A drain or a failback if one can be made, and else the decision that is due."""
         binding, fleet, options = job.entry.binding, self._snapshot.fleet, job.options
         assert options is not None
-        move = NO_MOVE
-        if job.movable:
-            since, now = job.entry.able_since, self._snapshot.now
-            move = weigh_move(binding, fleet, situation, options, since, now)
-            if move.decision:
-                return Outcome(job, binding, move.decision, cause=move.why, moves=1)
+        move = self._weigh_move(job, situation, options) if job.movable else NO_MOVE
+        if move.decision:
+            return Outcome(job, binding, move.decision, cause=move.why, moves=1)
         if not (job.due or situation.resized):
             return Outcome(job, catch_up(binding), unmade=move)
-        decision = decide(binding, fleet, situation, options)
+        decision = self._budgets.within(job, situation, decide(binding, fleet, situation, options))
         moves = (
             decision.targets is not None
             and not (situation.resized or situation.stuck)
@@ -107,22 +119,21 @@ class Wave:
         )
         return Outcome(job, binding, decision, {}, job.due or "its pods changed", moves, move)
 
+    def _weigh_move(self, job: Job, situation: Situation, options: Options) -> Move:
+        entry, snapshot = job.entry, self._snapshot
+        since = entry.able_since
+        move = weigh_move(entry.binding, snapshot.fleet, situation, options, since, snapshot.now)
+        if move.decision and (objection := self._budgets.objection(job, move.decision.targets)):
+            why = f"A move is due ({move.why}), but {objection}"
+            return Move(None, why, able_since=since, over_budget=True)
+        return move
+
     def _within_the_limit_on_moves(self, outcome: Outcome) -> Outcome:
         if self._moves_left is None or outcome.moves <= self._moves_left:
             return outcome
         why = f"A move is due ({outcome.cause}), and waits for MOORAGE_MOVES_PER_MINUTE."
-        job, at = outcome.job, self._snapshot.next_move_at
-        unmade = Move(None, why, (), at, job.entry.able_since)
-        return Outcome(job, job.entry.binding, unmade=unmade)
-
-    def _accept(self, outcome: Outcome, holds: Holds) -> Outcome:
-        job, decision = outcome.job, outcome.decision
-        assert decision is not None
-        self._note_groups(job, decision)
-        if self._moves_left is not None:
-            self._moves_left -= outcome.moves
-        after = record(outcome.binding, decision, self._snapshot.now)
-        return Outcome(job, after, decision, holds, outcome.cause, outcome.moves, outcome.unmade)
+        entry, at = outcome.job.entry, self._snapshot.next_move_at
+        return Outcome(outcome.job, entry.binding, unmade=Move(None, why, (), at, entry.able_since))
 
     def _take(self, job: Job, request: RoomRequest | None, decision: Decision) -> Holds | None:
         if decision.targets is None:
@@ -132,15 +143,20 @@ class Wave:
         targets = units_of(job.entry.binding, decision.targets)
         return self._room.take(request, targets, decision.respects_room)
 
-    def _note_groups(self, job: Job, decision: Decision) -> None:
-        if decision.targets is None or job.entry.passenger:
-            return
-        binding = job.entry.binding
-        for group in binding.groups.values():
-            placed = self.groups.setdefault(group, {})
-            placed.pop(binding.key, None)
-            if decision.targets:
-                placed[binding.key] = set(decision.targets)
+    def _accept(self, outcome: Outcome, decision: Decision, holds: Holds) -> Outcome:
+        """Record the decision, and let those that follow see it."""
+        if notes := outcome.job.notes(decision.targets or ()):
+            outcome.decision = decision = replace(
+                decision, message=" ".join([decision.message, *notes[:3]])
+            )
+        outcome.binding = binding = record(outcome.binding, decision, self._snapshot.now)
+        outcome.holds = holds
+        if self._moves_left is not None:
+            self._moves_left -= outcome.moves
+        if decision.targets is not None and not outcome.job.entry.passenger:
+            for group in binding.groups.values():
+                self._groups.setdefault(group, {})[binding.key] = set(decision.targets)
+        return outcome
 
     def _failed(self, job: Job, message: str) -> Outcome:
         decision = Decision(Reason.SCHEDULER_ERROR, message)
@@ -154,3 +170,10 @@ class Wave:
                 request = room_request(outcome.job, outcome.binding)
                 kept = self._room.set_aside(request, decision.wanted, decision.shortfall)
                 (self.reserved if kept else self.hopeless).append(outcome.binding.key)
+
+
+def _weighs_every_count(job: Job) -> bool:
+    """Whether less room in a cluster that is not chosen could change the choice."""
+    placement = job.entry.binding.spec.placement
+    by_group = placement is not None and group_constraint(placement) is not None
+    return by_group or job.movable or (job.options is not None and job.options.prefer == TIGHTEST)

@@ -10,10 +10,12 @@ import orjson
 
 from moorage.api.binding import Binding
 from moorage.api.errors import InvalidInput
+from moorage.api.quantity import Amounts
 from moorage.api.workload import Workload
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
-from moorage.estimate.wave.wave_room import RoomRequest
+from moorage.estimate.wave.wave_counts import SILENT
+from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
 from moorage.place.decision import Rules
 from moorage.place.inputs.demand import (
     demand_of,
@@ -25,9 +27,12 @@ from moorage.place.inputs.demand import (
 )
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import Options, options_of
+from moorage.place.inputs.overrides import Overridden
 from moorage.place.steps.decide import candidates
 from moorage.place.steps.due import is_left_alone, why_due
 from moorage.place.steps.moving import may_move
+
+NOT_OVERRIDDEN = Overridden()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,9 +46,13 @@ class Entry:
     """No result covers its last event yet."""
     arrival: str = ""
     """Its place among the bindings that have no `creationTimestamp`."""
+    more_behind: bool = False
+    """Its namespace's next binding in the queue did not fit in this wave."""
     held_in: Sequence[str] = ()
     placed_size: str = ""
     """The `size_digest` of what was last placed, if that is known."""
+    use: Amounts | None = None
+    """What the snapshot counts for it in its namespace's use. `None` if it is not counted yet."""
     stuck: Mapping[str, int] = field(default_factory=dict)
     able_since: Mapping[str, float] = field(default_factory=dict)
     """As the last wave left it, for `moorage/failback`."""
@@ -72,10 +81,16 @@ class Job:
     """Those whose room must be estimated."""
     movable: bool = False
     """A drain or a failback would move it, if it has somewhere to go."""
+    overridden: Overridden = NOT_OVERRIDDEN
 
     @property
     def is_counted(self) -> bool:
         return bool(self.demand and (self.due or self.movable or self.resized is not False))
+
+    def notes(self, clusters: Iterable[str]) -> list[str]:
+        """What is amiss with its overrides in these clusters."""
+        notes = self.overridden.notes
+        return [f"In {name}, {note}." for name in clusters for note in notes.get(name, ())]
 
 
 def prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
@@ -113,7 +128,19 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
         resized = entry.placed_size != size_digest(demand) if entry.placed_size else None
     counted = demand and (due or movable or resized is not False)
     clusters = candidates(binding, fleet, every_term=movable) if counted else ()
-    return Job(entry, False, "", due, resized, options, demand, ranked_by, clusters, movable)
+    overridden = NOT_OVERRIDDEN
+    if fleet.overrides.policies and clusters:
+        overridden = fleet.overrides.demands(binding, entry.workload, clusters, strict=True)
+    return Job(
+        entry, False, "", due, resized, options, demand, ranked_by, clusters, movable, overridden
+    )
+
+
+def rooms_of(request: RoomRequest, room: WaveRoom) -> dict[str, int]:
+    """By cluster, for those that answered. For a set a figure may only be an upper bound."""
+    counts = room.column(request).tolist()
+    rooms = dict(zip(room.names, counts, strict=True))
+    return {name: n for name, n in rooms.items() if n != SILENT} if SILENT in counts else rooms
 
 
 def room_request(job: Job, binding: Binding, replacing: bool = False) -> RoomRequest:
@@ -121,7 +148,13 @@ def room_request(job: Job, binding: Binding, replacing: bool = False) -> RoomReq
     assert job.demand is not None
     current = units_of(binding, binding.targets)
     return RoomRequest(
-        binding.key, owner_of(binding), job.demand, current, job.entry.held_in, replacing
+        binding.key,
+        owner_of(binding),
+        job.demand,
+        current,
+        job.entry.held_in,
+        replacing,
+        job.overridden.demands,
     )
 
 
@@ -160,12 +193,14 @@ class Questions:
     def of(jobs: Iterable[Job]) -> "Questions":
         indexes: dict[Demand, int] = {}
         by_candidates: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        asked: dict[str, set[int]] = defaultdict(set)
         for job in jobs:
             if job.is_counted:
                 wanted = by_candidates[tuple(job.clusters)]
                 for demand in filter(None, (job.demand, job.ranked_by)):
                     wanted.add(indexes.setdefault(demand, len(indexes)))
-        asked: dict[str, set[int]] = defaultdict(set)
+                for cluster, demand in job.overridden.demands.items():
+                    asked[cluster].add(indexes.setdefault(demand, len(indexes)))
         for clusters, wanted in by_candidates.items():
             for cluster in clusters:
                 asked[cluster] |= wanted

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from moorage.api.binding import Binding, Reason
+from moorage.api.quantity import Amounts
 from moorage.estimate.member.hold import Hold
 from moorage.place.decision import Decision, Wake
-from moorage.place.standing import SKIPPED
+from moorage.place.standing import outcome_of
 from moorage.place.steps.due import follows_fleet
 from moorage.place.steps.moving import NO_MOVE, Move
 from moorage.place.wave.jobs import Job
@@ -15,8 +16,10 @@ from moorage.place.wave.jobs import Job
 Holds = Mapping[str, Hold | None]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Outcome:
+    """Each phase of the wave fills in its part."""
+
     job: Job
     binding: Binding
     """The binding as it then stands."""
@@ -30,6 +33,12 @@ class Outcome:
     """How many bindings it takes replicas from that their owners did not ask to move."""
     unmade: Move = NO_MOVE
     """A move that is due, and is not made yet."""
+    use: Amounts = field(default_factory=dict)
+    """What it then requests, over all its targets."""
+    deferred: bool = False
+    """Under fair share it is the turn of a binding outside this wave, so it was not looked at."""
+    spends: bool = False
+    """The decision raises its use, so it stands only within its namespace's budgets."""
 
     @property
     def skipped(self) -> bool:
@@ -41,6 +50,11 @@ class Outcome:
         return self.unmade.why
 
     @property
+    def delayed(self) -> bool:
+        """Whether it only waits for the limit on moves."""
+        return self.unmade.delayed
+
+    @property
     def able_since(self) -> Mapping[str, float]:
         return self.unmade.able_since
 
@@ -48,8 +62,8 @@ class Outcome:
     def standing(self) -> str:
         """The heading that it is counted under. Waiting for room is no fault, by any reason."""
         if self.decision is None:
-            last = self.binding.scheduled if self.waiting else None
-            return SKIPPED if self.skipped else last.reason if last else Reason.SUCCESS
+            as_before = self.skipped or (self.waiting and self.binding.scheduled)
+            return outcome_of(self.binding, self.skipped)[0] if as_before else Reason.SUCCESS
         waits = self.decision.reason is Reason.SCHEDULER_ERROR and self.decision.lacks_room
         return Reason.UNSCHEDULABLE if waits else self.decision.reason
 
@@ -59,7 +73,9 @@ class Outcome:
         if not move.why:
             return wake
         room_in = tuple(sorted({*wake.room_in, *move.room_in}))
-        return replace(wake, fleet=True, room_in=room_in, at=move.at)
+        return replace(
+            wake, fleet=True, room_in=room_in, at=move.at, budget=wake.budget or move.over_budget
+        )
 
     def _wake_to_decide(self) -> Wake:
         decision, follows = self.decision, not self.skipped and follows_fleet(self.binding)
@@ -67,6 +83,8 @@ class Outcome:
             return Wake(fleet=follows)
         if decision.reason is Reason.NO_CLUSTER_FIT:
             return Wake(True, decision.wanted, decision.shortfall)
+        if decision.reason is Reason.QUOTA_EXCEEDED:
+            return Wake(fleet=follows, budget=True)
         # A cluster that joins brings room too, and is in no list yet.
         follows = follows or decision.shortfall > 0
         timer: Literal["quick", "slow"] = "slow" if decision.lacks_room else "quick"

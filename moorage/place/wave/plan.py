@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from moorage.estimate.room.batch import Batch
 from moorage.estimate.wave.wave_room import WaveRoom
 from moorage.place.queue.order import serving_order
 from moorage.place.wave.deciding import Wave
 from moorage.place.wave.jobs import Entry, Job, Questions, prepare
 from moorage.place.wave.outcome import Outcome
 from moorage.place.wave.snapshot import Snapshot, groups_of
-
-__all__ = ["counted_room", "decide_here", "groups_of", "plan", "start_wave"]
 
 
 def decide_here(entries: Iterable[Entry], snapshot: Snapshot) -> list[Outcome]:
@@ -32,16 +31,14 @@ def plan(entries: Sequence[Entry], snapshot: Snapshot, each: bool = False) -> li
 
 def counted_room(jobs: Iterable[Job], snapshot: Snapshot) -> WaveRoom:
     """What the estimate tasks of a wave would answer."""
-    questions, count = Questions.of(jobs), snapshot.estimator.count
+    questions, estimator = Questions.of(jobs), snapshot.estimator
+    batch = Batch(questions.demands)
     counts: dict[str, list[int | None]] = {}
     for name, indexes in questions.asked.items():
         member = snapshot.member(name)
-        counts[name] = [None] * len(questions.demands)
-        for index in indexes:
-            counts[name][index] = count(member, questions.demands[index])
-    return WaveRoom(snapshot.estimator, snapshot.member, questions.demands, counts)
-
-
-def start_wave(jobs, fleet, members, rules, estimator, now) -> Wave:  # type: ignore[no-untyped-def]
-    snapshot = Snapshot.of(fleet, members, rules, estimator, now)
-    return Wave(snapshot, counted_room(jobs, snapshot))
+        quick = estimator.count_batch(member, batch)
+        answers: list[int | None] = [None] * len(quick)
+        counts[name] = answers
+        for i in indexes:
+            answers[i] = estimator.count(member, batch.demands[i]) if quick[i] is None else quick[i]
+    return WaveRoom(estimator, snapshot.member, batch, counts)

@@ -1,10 +1,12 @@
 """All that one wave sees. `plan`, `explain`, the shadow and the workers each decide over one."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.api.binding import Binding
+from moorage.api.budget import Budget
 from moorage.api.cluster import Cluster
+from moorage.api.quantity import Amounts
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.member.summary import SUMMARY, summary_fact
@@ -21,6 +23,10 @@ class Snapshot:
     estimator: Estimator
     now: float
     groups: Groups = field(default_factory=dict)
+    budgets: Mapping[str, Sequence[Budget]] = field(default_factory=dict)
+    """By namespace."""
+    use: Mapping[str, Amounts] = field(default_factory=dict)
+    """What each namespace's placed bindings request."""
     moves_left: int | None = None
     """How many more bindings may lose replicas within this minute, if there is a limit."""
     next_move_at: float = 0
@@ -50,9 +56,18 @@ def members_of(
     return members
 
 
+def by_namespace(budgets: Iterable[Budget]) -> dict[str, list[Budget]]:
+    grouped: dict[str, list[Budget]] = {}
+    for budget in sorted(budgets, key=lambda budget: budget.key):
+        grouped.setdefault(budget.namespace, []).append(budget)
+    return grouped
+
+
 def groups_of(bindings: Iterable[Binding]) -> Groups:
     groups: dict[str, dict[str, set[str]]] = {}
     for binding in bindings:
-        for group in binding.groups.values() if binding.spec.clusters else ():
+        for group in (
+            binding.groups.values() if binding.spec.clusters and not binding.is_finished else ()
+        ):
             groups.setdefault(group, {})[binding.key] = set(binding.targets)
     return groups

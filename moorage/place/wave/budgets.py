@@ -1,0 +1,131 @@
+"""What each namespace uses over all clusters, as one wave changes it, and what it may use."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+from moorage.api.base import MAX_COUNT
+from moorage.api.binding import Reason
+from moorage.api.budget import BUDGET_KIND
+from moorage.api.quantity import PODS, Amounts, format_amount
+from moorage.estimate.facts import add_to
+from moorage.estimate.pods.shape import Demand
+from moorage.estimate.pods.size import pod_requests
+from moorage.place.decision import Decision, Situation
+from moorage.place.inputs.demand import is_divided
+from moorage.place.inputs.placement import Strategy, strategy_of
+from moorage.place.queue.shares import dominant_share
+from moorage.place.steps.decide import decide
+from moorage.place.wave.jobs import Job, units_of
+from moorage.place.wave.outcome import Outcome
+from moorage.place.wave.snapshot import Snapshot
+
+
+def use_of(job: Job, targets: Mapping[str, int]) -> Amounts:
+    """The job's requests times its replicas, summed over these targets."""
+    if job.demand is None:
+        return {}
+    units = sum(units_of(job.entry.binding, targets).values())
+    return {name: each * units for name, each in _unit(job.demand).items()} if units else {}
+
+
+@lru_cache(maxsize=4096)
+def _unit(demand: Demand) -> Amounts:
+    total: Amounts = {}
+    for shape, pods in demand.parts:
+        add_to(total, pod_requests(shape.spec) | {PODS: 1}, pods)
+    return {name: amount for name, amount in total.items() if amount}
+
+
+class Budgets:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.use: dict[str, Amounts] = defaultdict(dict)
+        """By namespace."""
+        self.use.update({namespace: dict(use) for namespace, use in snapshot.use.items()})
+        self._counted: dict[str, Amounts] = {}
+
+    def count_newcomers(self, jobs: Iterable[Job]) -> None:
+        """Replicas that a binding has when it is first seen count, whatever the budget."""
+        for job in jobs:
+            if job.entry.use is None and (targets := job.entry.binding.targets):
+                self._count(job, use_of(job, targets))
+
+    def count(self, outcome: Outcome) -> None:
+        job, before = outcome.job, self.counted(outcome.job)
+        # One that could not be sized goes on using what it did.
+        use = use_of(job, outcome.binding.targets) if job.options else before
+        outcome.use = use = {} if outcome.binding.is_finished else use
+        if use != before:
+            placed = bool(outcome.decision and outcome.decision.targets)
+            outcome.spends = placed and any(n > before.get(name, 0) for name, n in use.items())
+            self._count(job, use)
+
+    def _count(self, job: Job, use: Amounts) -> None:
+        total = self.use[job.entry.binding.namespace]
+        add_to(total, self.counted(job), -1)
+        add_to(total, use)
+        self._counted[job.entry.binding.key] = use
+
+    def share(self, namespace: str) -> float:
+        """Its dominant share of the fleet, for its weight."""
+        weights = [b.weight for b in self._snapshot.budgets.get(namespace, ()) if b.weight]
+        return dominant_share(self.use[namespace], self._allocatable, min(weights, default=1))
+
+    @cached_property
+    def _allocatable(self) -> Amounts:
+        total: Amounts = {}
+        for name in self._snapshot.fleet.clusters:
+            add_to(total, {r: n for r, (n, _, _) in self._snapshot.member(name).usage().items()})
+        return total
+
+    def counted(self, job: Job) -> Amounts:
+        return self._counted.get(job.entry.binding.key, job.entry.use or {})
+
+    def objection(self, job: Job, targets: Mapping[str, int] | None) -> str:
+        """Why the namespace cannot afford these targets, or "". Using less is always allowed."""
+        namespace = job.entry.binding.namespace
+        if not targets or namespace not in self._snapshot.budgets:
+            return ""
+        wanted, has = use_of(job, targets), self.counted(job)
+        for budget in self._snapshot.budgets[namespace]:
+            for name, limit in sorted(budget.limits.items()):
+                more, used = (
+                    wanted.get(name, 0) - has.get(name, 0),
+                    self.use[namespace].get(name, 0),
+                )
+                if more > 0 and used + more > limit:
+                    # Figures that others change are left out, or each retry would publish.
+                    return (
+                        f"it would take the namespace past {format_amount(name, limit)} {name}, "
+                        f"the limit of {BUDGET_KIND} {budget.key}."
+                    )
+        return ""
+
+    def within(self, job: Job, situation: Situation, decision: Decision) -> Decision:
+        """The decision if the namespace can afford it. Else, with `partial`, as much as it can."""
+        if not (objection := self.objection(job, decision.targets)):
+            return decision
+        binding, refusal = job.entry.binding, Decision(Reason.QUOTA_EXCEEDED, objection)
+        assert job.options is not None
+        copies = strategy_of(binding.spec.placement) is Strategy.DUPLICATED
+        if not job.options.partial or copies or not is_divided(binding):
+            return refusal
+        spec = binding.spec.model_copy(update={"replicas": self._affordable(job)})
+        smaller = binding.model_copy(update={"spec": spec})
+        fewer = decide(smaller, self._snapshot.fleet, situation, job.options)
+        if fewer.reason is not Reason.SUCCESS or not spec.replicas:
+            return refusal
+        placed = f"Placed {spec.replicas} of {binding.spec.replicas} replicas."
+        return replace(fewer, reason=refusal.reason, message=f"{objection} {placed}")
+
+    def _affordable(self, job: Job) -> int:
+        assert job.demand is not None
+        namespace, has, most = job.entry.binding.namespace, self.counted(job), MAX_COUNT
+        for budget in self._snapshot.budgets[namespace]:
+            for name, each in _unit(job.demand).items():
+                if name in budget.limits:
+                    left = max(budget.limits[name] - self.use[namespace].get(name, 0), 0)
+                    most = min(most, (left + has.get(name, 0)) // each)
+        return most

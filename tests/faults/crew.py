@@ -44,13 +44,15 @@ def family(process):
 
 
 class Crew:
-    def __init__(self, stack, size, concurrency, without=""):
+    def __init__(self, stack, size, concurrency, without="", first=()):
+        """`first` is the command that the first workers run, if it is not the faulty one."""
         self._stack = stack
         self._concurrency = concurrency
         self._without = without
         self._lock = threading.Lock()
         self.surprises = []
-        self.workers = faulty_workers(stack, size, concurrency, without=without)
+        environment = _environment(stack, {"without": without})
+        self.workers = stack.start_workers(size, concurrency, first or FAULTY_MOORAGE, environment)
         self.skews = [0] * size
 
     def supervise(self, stop):

@@ -93,7 +93,7 @@ def run(plan, folder):
 
 
 class Run:
-    def __init__(self, plan, redis, stack):
+    def __init__(self, plan, redis, stack, first_workers=()):
         self.plan, self.redis, self.stack = plan, redis, stack
         self.patience = plan.patience
         self.members = load_fleet(stack, plan.nodes)
@@ -102,7 +102,7 @@ class Run:
         # So many bindings ask for a little more than there is, and the fleet stays nearly full.
         self.traffic = Traffic(stack.store, self.history, plan.seed, names=self.cpus // 2)
         self.orders = orders_of(stack)
-        self.crew = Crew(stack, plan.workers, concurrency=2, without=plan.without)
+        self.crew = Crew(stack, plan.workers, 2, plan.without, first_workers)
         self.locks = defaultdict(threading.Lock)
         self._injected = []
 
@@ -110,7 +110,7 @@ class Run:
         history = self.history
         with background(self.crew.supervise, lambda stop: record(self.stack.store, history, stop)):
             with background(self._produce):
-                self._inject_all()
+                self.inject_all()
                 self._wait_for_events(self.plan.events)
                 self._wait_for_events(history.accepted + self.plan.rate)
             if self._settles("unanswered", history.unanswered):
@@ -133,7 +133,7 @@ class Run:
             self._wait(lambda: self.history.accepted == accepted)
             assert self.history.accepted > accepted, "Redis accepts no events"
 
-    def _inject_all(self):
+    def inject_all(self):
         plan, dice = self.plan, random.Random(self.plan.seed)
         with ThreadPoolExecutor(1 if plan.apart else 16) as pool:
             running = []

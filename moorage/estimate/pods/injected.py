@@ -1,10 +1,16 @@
 """The containers that a member's webhooks add to a workload's pods, learnt from those that run."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 
+import orjson
+
 from moorage.api.pod import Container, Pod, PodSpec
+from moorage.estimate.pods.admission import Admitted
 from moorage.estimate.pods.size import pod_requests
+
+CONTAINERS = "containers/"
+"""Before an owner's key: the fact that lists the layouts of its live pods."""
 
 _KEPT = {"__all__": {"name", "resources", "restart_policy"}}
 
@@ -18,12 +24,14 @@ def container_layout(pod: Pod) -> str:
     return spec.model_dump_json(include=kept, exclude_defaults=True)
 
 
-def with_injected(spec: PodSpec, layouts: Iterable[str]) -> PodSpec:
+@lru_cache(maxsize=4096)
+def with_injected(admitted: Admitted, fact: bytes, siblings: tuple[str, ...]) -> Admitted:
     """The pod with what was added to running pods that have all of its containers.
 
-    If they differ, as while a mesh is upgraded, the largest is taken.
+    `siblings` are containers that mark a pod as another component's. If running pods differ, as
+    while a mesh is upgraded, the largest is taken.
     """
-    own = _names(spec)
+    spec, own = admitted.spec, container_names(admitted.spec)
     grown = [
         spec.model_copy(
             update={
@@ -32,18 +40,18 @@ def with_injected(spec: PodSpec, layouts: Iterable[str]) -> PodSpec:
                 "init_containers": _others(running.init_containers, own) + spec.init_containers,
             }
         )
-        for running in map(_parsed, layouts)
-        if own < _names(running)
+        for running in map(PodSpec.model_validate_json, orjson.loads(fact))
+        if own < (names := container_names(running)) and names.isdisjoint(siblings)
     ]
-    return max(grown, key=lambda pod: sorted(pod_requests(pod).items()), default=spec)
+    if not grown:
+        return admitted
+    largest = max(grown, key=lambda pod: sorted(pod_requests(pod).items()))
+    added = ", ".join(sorted(container_names(largest) - own))
+    notes = (*admitted.notes, f"its running pods were given {added}, which is counted too")
+    return replace(admitted, spec=largest, requests=pod_requests(largest), notes=notes)
 
 
-@lru_cache(maxsize=4096)
-def _parsed(layout: str) -> PodSpec:
-    return PodSpec.model_validate_json(layout)
-
-
-def _names(spec: PodSpec) -> set[str]:
+def container_names(spec: PodSpec) -> set[str]:
     return {container.name for container in (*spec.containers, *spec.init_containers)}
 
 

@@ -1,0 +1,33 @@
+"""What a member seems to lack for a workload. It may yet come, so only the answer says so."""
+
+from collections.abc import Hashable, Iterator
+
+from moorage.api.quantity import is_extended
+from moorage.api.selectors import Taint, untolerated
+from moorage.estimate.facts import NAMESPACE
+from moorage.estimate.member.free_room import FreeRoom
+from moorage.estimate.pods.admitted import AdmittedPod
+from moorage.estimate.pods.plugins import TOLERATES_EXTENDED
+from moorage.estimate.rules.rule import Rule
+
+APIS = "apis"
+"""The fact that lists a watched member's API versions."""
+
+
+class Readiness(Rule):
+    def notes(self, room: FreeRoom, pod: AdmittedPod) -> Iterator[str]:
+        facts = room.facts
+        if facts.complete and facts.get(NAMESPACE + pod.namespace) is None:
+            yield f"the member has no namespace {pod.namespace}, so nothing runs until it is made"
+        extended = set(filter(is_extended, pod.requests))
+        profiles = facts.profiles.values() if extended else ()
+        found = {taint for node in profiles for taint in node.taints if taint[0] in extended}
+        taints = [Taint.parse({"key": k, "value": v, "effect": e}) for k, v, e in sorted(found)]
+        if taint := untolerated(taints, pod.spec.tolerations):
+            yield (
+                f"it does not tolerate {taint}; if the member runs ExtendedResourceToleration, as "
+                f'managed clusters do, annotate its Cluster with {TOLERATES_EXTENDED}: "true"'
+            )
+
+    def pattern(self, pod: AdmittedPod) -> Hashable:
+        return ()

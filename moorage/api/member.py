@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
-from moorage.api.base import Json, Labels, Quantities, View
+from moorage.api import devices, storage
+from moorage.api.base import Json, Labels, Quantities, Reported, View
 from moorage.api.pod import MemberMeta, Pod
 from moorage.api.selectors import Taint, Toleration
 
@@ -20,7 +21,7 @@ class NodeStatus(View):
     capacity: Quantities = Field(default_factory=dict)
 
 
-class Node(View):
+class Node(Reported):
     metadata: MemberMeta
     spec: NodeSpec = Field(default_factory=NodeSpec)
     status: NodeStatus = Field(default_factory=NodeStatus)
@@ -47,7 +48,7 @@ class QuotaStatus(View):
     used: Quantities = Field(default_factory=dict)
 
 
-class ResourceQuota(View):
+class ResourceQuota(Reported):
     metadata: MemberMeta
     spec: QuotaSpec = Field(default_factory=QuotaSpec)
     status: QuotaStatus = Field(default_factory=QuotaStatus)
@@ -66,12 +67,12 @@ class LimitRangeSpec(View):
     limits: list[LimitRangeItem] = Field(default_factory=list)
 
 
-class LimitRange(View):
+class LimitRange(Reported):
     metadata: MemberMeta
     spec: LimitRangeSpec = Field(default_factory=LimitRangeSpec)
 
 
-class PriorityClass(View):
+class PriorityClass(Reported):
     metadata: MemberMeta
     value: int = 0
     global_default: bool = False
@@ -86,14 +87,27 @@ class RuntimeScheduling(View):
     tolerations: list[Toleration] = Field(default_factory=list)
 
 
-class RuntimeClass(View):
+class RuntimeClass(Reported):
     metadata: MemberMeta
     overhead: Overhead = Field(default_factory=Overhead)
     scheduling: RuntimeScheduling = Field(default_factory=RuntimeScheduling)
 
 
-class Namespace(View):
-    metadata: MemberMeta
+class NamespaceAnnotations(View):
+    node_selector: str = Field(default="", alias="scheduler.alpha.kubernetes.io/node-selector")
+
+
+class NamespaceMeta(MemberMeta):
+    annotations: NamespaceAnnotations = Field(default_factory=NamespaceAnnotations)
+
+
+class NamespaceStatus(View):
+    phase: str = ""
+
+
+class Namespace(Reported):
+    metadata: NamespaceMeta
+    status: NamespaceStatus = Field(default_factory=NamespaceStatus)
 
 
 class MemberObject(Protocol):
@@ -122,6 +136,7 @@ class Kind(NamedTuple):
         return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.resource}"
 
 
+_STORAGE, _DEVICES = "storage.k8s.io/v1", "resource.k8s.io/v1"
 _NO_PODS = {"hard": {"pods": "0"}}
 _NO_CPU = {"limits": [{"type": "Pod", "max": {"cpu": "0"}}]}
 
@@ -135,6 +150,17 @@ KINDS: Mapping[str, Kind] = {
         Kind(PriorityClass, "scheduling.k8s.io/v1", "priorityclasses"),
         Kind(RuntimeClass, "node.k8s.io/v1", "runtimeclasses"),
         Kind(Namespace, "v1", "namespaces"),
+        Kind(storage.PersistentVolumeClaim, "v1", "persistentvolumeclaims", True, "volumes"),
+        Kind(storage.PersistentVolume, "v1", "persistentvolumes", False, "volumes"),
+        Kind(storage.StorageClass, _STORAGE, "storageclasses", False, "volumes"),
+        Kind(storage.CSINode, _STORAGE, "csinodes", False, "volumes"),
+        Kind(storage.CSIDriver, _STORAGE, "csidrivers", False, "volumes"),
+        Kind(storage.CSIStorageCapacity, _STORAGE, "csistoragecapacities", True, "volumes"),
+        Kind(storage.VolumeAttachment, _STORAGE, "volumeattachments", False, "volumes"),
+        Kind(devices.DeviceClass, _DEVICES, "deviceclasses", False, "devices"),
+        Kind(devices.ResourceSlice, _DEVICES, "resourceslices", False, "devices"),
+        Kind(devices.ResourceClaim, _DEVICES, "resourceclaims", True, "devices"),
+        Kind(devices.ResourceClaimTemplate, _DEVICES, "resourceclaimtemplates", True, "devices"),
     )
 }
 MEMBER_KINDS = {name: kind.model for name, kind in KINDS.items()}

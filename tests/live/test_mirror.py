@@ -36,7 +36,7 @@ def room(*objects):
 @pytest.mark.parametrize(
     ("unreadable", "left"),
     [
-        (pod("odd", nodeName="a", tolerations=[{"operator": "Someday"}]), 7),
+        (pod("odd", nodeName="a", tolerations=[{"operator": 7}]), 7),
         (pod("huge", cpu=TOO_MUCH, nodeName="a"), 4),
         (pod("huge-and-unbound", cpu=TOO_MUCH), 8),
         (node("a", cpu=TOO_MUCH), 4),

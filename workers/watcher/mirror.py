@@ -70,6 +70,7 @@ class Mirror:
     def changes(self) -> dict[str, bytes | None]:
         with self._lock:
             self.changed.clear()
+            self._writer.set_time(time.time())
             return self._writer.changes()
 
     def facts(self) -> dict[str, bytes]:

@@ -1,5 +1,6 @@
 """The snapshots of members that `--members` names."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -45,6 +46,7 @@ def _member_files(folder: Path) -> dict[str, Path]:
 
 def _read(path: Path, report: Callable[[str], None]) -> Facts:
     writer = FactWriter()
+    writer.set_time(time.time())
     seen: dict[tuple[str, str, str], Sighting] = {}
     for count, found in enumerate(read_objects(path, MAX_MEMBER_FILE)):
         if count % 500 == 0:
@@ -62,5 +64,5 @@ def _read(path: Path, report: Callable[[str], None]) -> Facts:
         else:
             writer.put(obj)
     if not seen:
-        warn(f"{path}: it holds none of {', '.join(KINDS)}")
+        warn(f"{path}: it holds none of {', '.join(k for k in KINDS if not KINDS[k].feature)}")
     return writer.facts()

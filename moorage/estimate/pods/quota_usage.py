@@ -1,7 +1,7 @@
 """What a ResourceQuota charges a pod, and how many more it takes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from moorage.api.member import ResourceQuota, ScopeRequirement
@@ -65,6 +65,16 @@ def resident_usage(pod: Pod) -> Usage:
     if is_finished(pod):
         return _usage(pod.spec, {_POD_OBJECTS: 1})
     return _usage(pod.spec, _charges(resident_requests(pod), resident_limits(pod)))
+
+
+def as_an_object(usage: Usage) -> Usage:
+    """A pod that is charged only for existing."""
+    return replace(usage, charges=((_POD_OBJECTS, 1),))
+
+
+def claim_usage(charges: Amounts) -> Usage:
+    """Scopes select pods, so a claim is in none."""
+    return Usage(tuple(sorted(charges.items())), (), "")
 
 
 def charge(usage: Usage, quota: ResourceQuota) -> Amounts:
@@ -176,6 +186,8 @@ def _crosses_namespaces(spec: PodSpec) -> bool:
 
 def _in_scope(usage: Usage, quota: ResourceQuota) -> bool:
     selector = quota.spec.scope_selector
+    if not usage.scopes:
+        return not (quota.spec.scopes or (selector and selector.match_expressions))
     return all(_has_scope(usage, scope) for scope in quota.spec.scopes) and (
         selector is None or all(_meets(usage, rule) for rule in selector.match_expressions)
     )

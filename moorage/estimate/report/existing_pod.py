@@ -6,14 +6,16 @@ from functools import lru_cache
 from hashlib import blake2b
 
 from moorage.api.base import to_seconds
+from moorage.api.kinds.table import owners_behind
 from moorage.api.meta import DEFAULT_NAMESPACE
 from moorage.api.pod import Pod
 from moorage.api.quantity import PODS
 from moorage.estimate.facts import GROUP, REPELLING, encode
+from moorage.estimate.pods.injected import container_layout
 from moorage.estimate.pods.quota_usage import Usage, resident_usage
 from moorage.estimate.pods.shape import owner_key
 from moorage.estimate.pods.size import is_finished, resident_requests
-from moorage.estimate.pods.traits import TEMPLATE_HASH, Traits
+from moorage.estimate.pods.traits import Traits
 
 Size = tuple[tuple[str, int], ...]
 
@@ -33,11 +35,16 @@ class ExistingPod:
     size: Size = ()
     """What it takes from a node, its pod slot included."""
     node: str = ""
+    """Where it is bound, or has been nominated to run once others are preempted."""
     group: Group | None = None
     """Only for a pod that takes room on a node."""
     owners: tuple[str, ...] = ()
     """The workloads that count it as a replica."""
+    bound: bool = False
     stuck_since: float | None = None
+    containers: str = ""
+    uncharged_after: float | None = None
+    """Quotas give up on a pod that outstays its grace period, as on a lost node."""
 
     @staticmethod
     def of(pod: Pod) -> "ExistingPod":
@@ -48,16 +55,28 @@ class ExistingPod:
         if is_finished(pod):
             return ExistingPod(namespace, usage)
         terminating = pod.metadata.deletion_timestamp is not None
-        controllers = () if terminating else _controllers(pod, namespace)
-        itself = () if terminating else (owner_key(namespace, "Pod", pod.metadata.name),)
-        owners = controllers or itself
-        if not pod.spec.node_name:
-            return ExistingPod(namespace, usage, size, owners=owners, stuck_since=_stuck_since(pod))
-        # A bare pod's name stays out of its group, or each would be a group of its own.
-        traits = Traits.of(namespace, pod.metadata.labels, pod.spec, terminating)
-        fact = encode({**traits.to_dict(), "size": dict(size), "owners": controllers})
-        group = _group(REPELLING if traits.repels else GROUP, fact)
-        return ExistingPod(namespace, usage, size, sys.intern(pod.spec.node_name), group, owners)
+        controllers, itself = ((), ()) if terminating else _owners(pod, namespace)
+        bound = bool(pod.spec.node_name)
+        node = pod.spec.node_name or ("" if terminating else pod.status.nominated_node_name)
+        group = None
+        if node:
+            # A bare pod's name stays out of its group, or each would be a group of its own.
+            traits = Traits.of(namespace, pod.metadata.labels, pod.spec, terminating)
+            owners = controllers if bound else ()
+            fact = encode({**traits.to_dict(), "size": dict(size), "owners": owners})
+            group = _group(REPELLING if traits.repels else GROUP, fact)
+        return ExistingPod(
+            namespace,
+            usage,
+            size,
+            sys.intern(node),
+            group,
+            controllers + itself,
+            bound,
+            stuck_since=None if bound else _stuck_since(pod),
+            containers=sys.intern(container_layout(pod)),
+            uncharged_after=_end_of_grace(pod),
+        )
 
 
 @lru_cache(maxsize=4096)
@@ -71,15 +90,18 @@ def _group(prefix: str, fact: bytes) -> Group:
     return Group(prefix + blake2b(fact, digest_size=8).hexdigest(), fact)
 
 
-def _controllers(pod: Pod, namespace: str) -> tuple[str, ...]:
-    for reference in pod.metadata.owner_references:
-        if reference.controller:
-            keys = [owner_key(namespace, reference.kind, reference.name)]
-            name, _, suffix = reference.name.rpartition("-")
-            if reference.kind == "ReplicaSet" and suffix == pod.metadata.labels.get(TEMPLATE_HASH):
-                keys.append(owner_key(namespace, "Deployment", name))
-            return tuple(map(sys.intern, keys))
-    return ()
+def _owners(pod: Pod, namespace: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The workloads that it comes from, and itself if it has no controller."""
+    direct = [(r.kind, r.name) for r in pod.metadata.owner_references if r.controller][:1]
+    kind, name = direct[0] if direct else ("", "")
+    behind = dict.fromkeys([*direct, *owners_behind(kind, name, pod.metadata.labels)])
+    keys = tuple(sys.intern(owner_key(namespace, *owner)) for owner in behind)
+    return keys, () if direct else (owner_key(namespace, "Pod", pod.metadata.name),)
+
+
+def _end_of_grace(pod: Pod) -> float | None:
+    deleted, grace = pod.metadata.deletion_timestamp, pod.metadata.deletion_grace_period_seconds
+    return None if deleted is None or grace is None else to_seconds(deleted) + grace
 
 
 def _stuck_since(pod: Pod) -> float | None:

@@ -1,40 +1,46 @@
 """Turns a member's objects into facts, and a change of one object into a few changed facts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from moorage.api.member import KINDS, MemberObject, Namespace, Node, ResourceQuota
 from moorage.api.meta import DEFAULT_NAMESPACE, join_key
 from moorage.api.pod import Pod
-from moorage.api.quantity import MAX_AMOUNT, Amounts, amounts
-from moorage.estimate import facts
-from moorage.estimate.facts import LOAD, NODE, OWNER, QUOTA, add_to, encode, less, without_empty
-from moorage.estimate.pods.quota_usage import Usage, charge, hard, reported_use
+from moorage.api.quantity import Amounts, amounts
+from moorage.estimate.facts import (
+    COMPLETE,
+    CONTAINERS,
+    LOAD,
+    NAMESPACE,
+    NAMESPACE_GATE,
+    NODE,
+    OWNER,
+    QUOTA,
+    add_to,
+    less,
+    without_empty,
+)
+from moorage.estimate.pods.claims import LISTED
+from moorage.estimate.pods.quota_usage import Usage, as_an_object, claim_usage
+from moorage.estimate.report.claims.findings import Findings
+from moorage.estimate.report.claims.reporter import ClaimReporter
 from moorage.estimate.report.existing_pod import ExistingPod, Size
+from moorage.estimate.report.quotas import Quotas, namespace_of
+from moorage.estimate.report.sheet import Sheet, count_in
 
-_Key = TypeVar("_Key", bound=Hashable)
+_FEATURES = sorted({kind.feature for kind in KINDS.values() if kind.feature})
+_NO_CLAIMS = Findings()
 
-_PREFIXES = {kind.model: f"{name.lower()}/" for name, kind in KINDS.items()} | {
-    ResourceQuota: QUOTA
-}
+_Replica = tuple[Size, bool, Usage, float | None]
+"""A size, whether the pod is bound, its usage, and since when it has been stuck."""
 
 
 @dataclass(slots=True)
 class _Load:
     used: Amounts = field(default_factory=dict)
     groups: dict[str, int] = field(default_factory=dict)
-
-
-@dataclass(slots=True)
-class _Quota:
-    source: ResourceQuota
-    charged: Amounts
-
-
-_Replica = tuple[Size, bool, Usage, float | None]
-"""A size, whether the pod is bound, its usage, and since when it has been stuck."""
 
 
 class FactWriter:
@@ -45,35 +51,29 @@ class FactWriter:
     """
 
     def __init__(self, complete: bool = False) -> None:
+        self._complete = complete
+        self._sheet = Sheet()
+        self._quotas = Quotas(self._sheet)
+        self._claims = ClaimReporter()
         self._keys: defaultdict[type, set[str]] = defaultdict(set)
+        self._unlisted: set[str] = set()
         self._pods: dict[str, ExistingPod] = {}
-        self._allocatable: dict[str, Amounts] = {}
+        self._nodes: dict[str, dict[str, Any]] = {}
+        self._claimable: dict[str, Findings] = {}
+        """The volumes and devices of each node."""
         self._loads: dict[str, _Load] = {}
         self._groups: dict[str, int] = {}
         self._owners: dict[str, dict[_Replica, int]] = {}
-        self._usages: dict[str, dict[Usage, int]] = {}
-        self._quotas: dict[str, dict[str, _Quota]] = {}
-        self._facts: dict[str, bytes] = {}
-        self._stale: dict[str, Callable[[str], object]] = {}
-        self._published: dict[str, bytes | None] = {}
-        self._unlisted: set[str] = set()
-        if complete:
-            self._write(facts.COMPLETE, encode(True))
+        self._containers: dict[str, dict[str, int]] = {}
+        self._in_grace: dict[str, float] = {}
+        self._now = 0.0
+        self._sheet.write(COMPLETE, complete or None)
 
     def put(self, obj: MemberObject) -> None:
-        key = _key(obj)
-        self._keys[type(obj)].add(key)
-        if isinstance(obj, Pod):
-            self._set_pod(key, ExistingPod.of(obj))
-        elif isinstance(obj, Node):
-            self._set_node(key, obj)
-        elif isinstance(obj, ResourceQuota):
-            self._set_quota(key, obj)
-        else:
-            self._write(key, encode(_whole(obj)))
+        self._set(type(obj), _key(obj), obj)
 
     def remove(self, obj: MemberObject) -> None:
-        self._remove(type(obj), _key(obj))
+        self._set(type(obj), _key(obj), None)
 
     def replace(self, kind: type, objects: Iterable[MemberObject]) -> None:
         """Make these the only objects of their kind."""
@@ -82,35 +82,49 @@ class FactWriter:
             self.put(obj)
             gone.discard(_key(obj))
         for key in gone:
-            self._remove(kind, key)
+            self._set(kind, key, None)
 
     def set_listed(self, kind: str, listed: bool) -> None:
         """Say whether the member lists an optional kind."""
         (self._unlisted.discard if listed else self._unlisted.add)(kind)
 
+    def set_time(self, now: float) -> None:
+        self._now = now
+        for key in [key for key, end in self._in_grace.items() if end < now]:
+            self._set_pod(key, self._pods[key])
+
     def changes(self) -> dict[str, bytes | None]:
         """The facts that differ since the last call. `None` is a fact that is gone."""
         self._render()
-        published, self._published = self._published, {}
-        return {key: new for key, old in published.items() if (new := self._facts.get(key)) != old}
+        return self._sheet.changes()
 
     def facts(self) -> dict[str, bytes]:
         self._render()
-        return dict(self._facts)
+        return dict(self._sheet.facts)
 
-    def _remove(self, kind: type, key: str) -> None:
-        self._keys[kind].discard(key)
+    def _set(self, kind: type, key: str, obj: Any) -> None:
+        (self._keys[kind].add if obj else self._keys[kind].discard)(key)
         if kind is Pod:
-            self._set_pod(key, None)
+            self._set_pod(key, obj and ExistingPod.of(obj))
         elif kind is Node:
-            self._set_node(key, None)
+            self._set_node(key, obj)
         elif kind is ResourceQuota:
-            self._set_quota(key, None)
-        else:
-            self._write(key, None)
+            self._set_quota(QUOTA + key, obj)
+        elif kind is Namespace:
+            self._sheet.write(NAMESPACE + key, obj and obj.metadata.labels)
+            self._sheet.write(f"{NAMESPACE_GATE}{key}/{key}", obj and _gate(obj))
+        elif not self._claims.reads(kind):
+            self._sheet.write(f"{kind.__name__.lower()}/{key}", obj and _whole(obj))
+        self._claims.set(kind, key, obj)
 
     def _set_pod(self, key: str, pod: ExistingPod | None) -> None:
         old = self._pods.pop(key, None)
+        self._in_grace.pop(key, None)
+        if pod and (end := pod.uncharged_after) is not None:
+            if end < self._now:
+                pod = replace(pod, usage=as_an_object(pod.usage))
+            else:
+                self._in_grace[key] = end
         if pod:
             self._pods[key] = pod
         if pod != old:
@@ -120,77 +134,64 @@ class FactWriter:
                 self._count(old, -1)
 
     def _count(self, pod: ExistingPod, change: int) -> None:
-        _tally(self._usages, pod.namespace, pod.usage, change)
-        for key, quota in self._quotas.get(pod.namespace, {}).items():
-            add_to(quota.charged, charge(pod.usage, quota.source), change)
-            self._stale[key] = self._quota_fact
+        self._quotas.count(pod.namespace, pod.usage, change)
         for owner in pod.owners:
-            replica = (pod.size, bool(pod.node), pod.usage, pod.stuck_since)
-            _tally(self._owners, OWNER + owner, replica, change)
-            self._stale[OWNER + owner] = self._owner_fact
-        if pod.group:
+            replica = (pod.size, pod.bound, pod.usage, pod.stuck_since)
+            count_in(self._owners, OWNER + owner, replica, change)
+            self._sheet.write_later(OWNER + owner, self._owner_fact)
+            if pod.containers:
+                count_in(self._containers, CONTAINERS + owner, pod.containers, change)
+                self._sheet.write_later(CONTAINERS + owner, self._containers_fact)
+        if group := pod.group:
             account = LOAD + pod.node
             load = self._loads.setdefault(account, _Load())
             add_to(load.used, dict(pod.size), change)
-            add_to(load.groups, {pod.group.key: change})
+            add_to(load.groups, {group.key: change})
             if not load.groups:
                 del self._loads[account]
-            self._stale[account] = self._load_fact
-            add_to(self._groups, {pod.group.key: change})
-            self._write(pod.group.key, pod.group.fact if pod.group.key in self._groups else None)
+            self._sheet.write_later(account, self._load_fact)
+            add_to(self._groups, {group.key: change})
+            self._sheet.write(group.key, group.fact if group.key in self._groups else None)
 
     def _set_node(self, key: str, node: Node | None) -> None:
-        name = key.removeprefix(NODE)
-        self._stale[LOAD + name] = self._load_fact
+        self._touch_node(key)
         if node is None:
-            self._allocatable.pop(LOAD + name, None)
-            self._write(key, None)
+            self._nodes.pop(key, None)
             return
-        stated = amounts(node.status.allocatable or node.status.capacity)
-        allocatable = self._allocatable[LOAD + name] = {r: n for r, n in stated.items() if n}
-        # A label that repeats the name is null, so the nodes of one pool have equal facts.
-        labels = {k: None if v == name else v for k, v in node.metadata.labels.items()}
-        fact = without_empty(
-            allocatable=allocatable,
-            labels=labels,
-            taints=[[taint.key, taint.value, taint.effect] for taint in node.spec.taints],
-            cordoned=node.spec.unschedulable,
-        )
-        self._write(key, encode(fact))
+        name = node.metadata.name
+        self._nodes[key] = {
+            "allocatable": amounts(node.status.allocatable or node.status.capacity),
+            # A label that repeats the name is null, so the nodes of one pool have equal facts.
+            "labels": {k: None if v == name else v for k, v in node.metadata.labels.items()},
+            "taints": [[taint.key, taint.value, taint.effect] for taint in node.spec.taints],
+            "cordoned": node.spec.unschedulable,
+        }
+
+    def _touch_node(self, key: str) -> None:
+        self._sheet.write_later(NODE + key, self._node_fact)
+        self._sheet.write_later(LOAD + key, self._load_fact)
 
     def _set_quota(self, key: str, source: ResourceQuota | None) -> None:
-        namespace = _namespace(key)
-        quotas = self._quotas.setdefault(namespace, {})
-        old = quotas.pop(key, None)
-        self._stale[key] = self._quota_fact
-        if old and source and _terms(old.source) == _terms(source):
-            quotas[key] = _Quota(source, old.charged)
-            return
-        if source:
-            quotas[key] = _Quota(source, _charged(self._usages.get(namespace, {}), source))
-        elif not quotas:
-            del self._quotas[namespace]
-        prefix = f"{OWNER}{namespace}/"
-        self._stale |= {key: self._owner_fact for key in self._owners if key.startswith(prefix)}
+        if self._quotas.set(key, source):
+            prefix = f"{OWNER}{namespace_of(key)}/"
+            for owner in (owner for owner in self._owners if owner.startswith(prefix)):
+                self._sheet.write_later(owner, self._owner_fact)
+
+    def _allocatable(self, name: str) -> Amounts:
+        more = self._claimable.get(name, _NO_CLAIMS).allocatable
+        return {r: n for r, n in (self._nodes[name]["allocatable"] | more).items() if n}
+
+    def _node_fact(self, key: str) -> object:
+        if (name := key.removeprefix(NODE)) not in self._nodes:
+            return None
+        return without_empty(**self._nodes[name] | {"allocatable": self._allocatable(name)})
 
     def _load_fact(self, key: str) -> object:
-        if key not in self._allocatable:
+        if (name := key.removeprefix(LOAD)) not in self._nodes:
             return None
-        load = self._loads.get(key) or _Load()
-        return {"free": less(self._allocatable[key], load.used), "pods": load.groups}
-
-    def _quota_fact(self, key: str) -> object:
-        quota = self._quotas.get(_namespace(key), {}).get(key)
-        if quota is None:
-            return None
-        # A pod and its charge are reported apart, in either order: believe whichever is more.
-        bounds, reported = hard(quota.source), reported_use(quota.source)
-        used = {k: max(reported.get(k, 0), quota.charged.get(k, 0)) for k in bounds}
-        return {
-            "free": less(bounds, used),
-            "ahead": without_empty(**less(used, quota.charged)),
-            "quota": _terms(quota.source),
-        }
+        load, more = self._loads.get(key) or _Load(), self._claimable.get(name, _NO_CLAIMS)
+        claimed = less(more.allocatable, more.free)
+        return {"free": less(self._allocatable(name), load.used | claimed), "pods": load.groups}
 
     def _owner_fact(self, key: str) -> object:
         if key not in self._owners:
@@ -203,69 +204,51 @@ class FactWriter:
             usages[usage] += pods
             if since is not None:
                 stuck[since] += pods
-        quotas = self._quotas.get(_namespace(key), {})
+        charged = self._quotas.charged(namespace_of(key), usages)
         return {
             "pending": sum(pods[False] for pods in sizes.values()),
             "sizes": [[dict(s), pods[True], pods[False]] for s, pods in sorted(sizes.items())],
-            **without_empty(
-                stuck=sorted(stuck.items()),
-                charged={a: _bounded(_charged(usages, q.source)) for a, q in quotas.items()},
-            ),
+            **without_empty(stuck=sorted(stuck.items()), charged=charged),
         }
 
-    def _render(self) -> None:
-        for key, render in self._stale.items():
-            value = render(key)
-            self._write(key, None if value is None else encode(value))
-        self._stale = {}
+    def _containers_fact(self, key: str) -> object:
+        return sorted(self._containers.get(key, ())) or None
 
-    def _write(self, key: str, fact: bytes | None) -> None:
-        self._published.setdefault(key, self._facts.pop(key, None))
-        if fact is not None:
-            self._facts[key] = fact
+    def _render(self) -> None:
+        for key, before, now in self._claims.changes():
+            for fact in {*before.facts, *now.facts}:
+                self._sheet.write(fact, now.facts.get(fact))
+            for charges, change in ((now.charges, 1), (before.charges, -1)):
+                if charges:
+                    self._quotas.count(key.partition("/")[0], claim_usage(charges), change)
+            if before.allocatable or now.allocatable:
+                self._claimable.pop(key, None)
+                self._claimable |= {key: now} if now.allocatable else {}
+                self._touch_node(key)
+        for feature in _FEATURES:
+            self._sheet.write(LISTED + feature, self._is_listed(feature) or None)
+        self._sheet.render()
+
+    def _is_listed(self, feature: str) -> bool:
+        kinds = {name: kind for name, kind in KINDS.items() if kind.feature == feature}
+        if self._complete:
+            return self._unlisted.isdisjoint(kinds)
+        return any(self._keys[kind.model] for kind in kinds.values() if not kind.namespaced)
 
 
 def _key(obj: MemberObject) -> str:
     namespaced = KINDS[type(obj).__name__].namespaced
     namespace = (obj.metadata.namespace or DEFAULT_NAMESPACE) if namespaced else ""
-    return _PREFIXES[type(obj)] + join_key(namespace, obj.metadata.name)
+    return join_key(namespace, obj.metadata.name)
 
 
-def _namespace(key: str) -> str:
-    return key.split("/")[1]
+def _gate(namespace: Namespace) -> object:
+    """What it demands of new pods."""
+    leaving = namespace.metadata.deletion_timestamp or namespace.status.phase == "Terminating"
+    selector = namespace.metadata.annotations.node_selector
+    return without_empty(terminating=bool(leaving), nodeSelector=selector) or None
 
 
 def _whole(obj: Any) -> object:
-    if isinstance(obj, Namespace):
-        return obj.metadata.labels
     fields = obj.model_dump(mode="json", exclude_defaults=True, exclude={"metadata"})
     return {**fields, "metadata": {"name": obj.metadata.name}}
-
-
-def _terms(quota: ResourceQuota) -> object:
-    """The quota without its use."""
-    return {
-        "metadata": {"name": quota.metadata.name},
-        "spec": quota.spec.model_dump(mode="json", exclude_defaults=True),
-        "status": {"hard": quota.status.hard},
-    }
-
-
-def _charged(usages: dict[Usage, int], quota: ResourceQuota) -> Amounts:
-    total: Amounts = {}
-    for usage, pods in usages.items():
-        add_to(total, charge(usage, quota), pods)
-    return total
-
-
-def _bounded(total: Amounts) -> Amounts:
-    return {key: min(value, MAX_AMOUNT) for key, value in total.items()}
-
-
-def _tally(tallies: dict[str, dict[_Key, int]], name: str, item: _Key, change: int) -> None:
-    tally = tallies.setdefault(name, {})
-    tally[item] = tally.get(item, 0) + change
-    if not tally[item]:
-        del tally[item]
-        if not tally:
-            del tallies[name]

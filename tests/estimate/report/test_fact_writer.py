@@ -178,3 +178,21 @@ def test_stuck_replicas_are_those_unschedulable_since_before_the_time():
 
     member = Live(waiting("a", 1), waiting("b", 3), waiting("c", 1, "SchedulingGated"))
     assert [stuck_replicas(member, "shop/StatefulSet/web", t) for t in (60, 61, 500)] == [0, 1, 2]
+
+
+def test_a_nominated_pod_takes_its_node_and_is_still_pending():
+    nominated = pod("urgent", owner="db", cpu=3, status={"nominatedNodeName": "a"})
+    live = Live(node("a", 4), nominated)
+    assert live.count(replica()) == 1
+    assert fact(live.digest, "owner/shop/StatefulSet/db")["pending"] == 1
+
+
+def test_quotas_stop_charging_a_pod_that_outstays_its_grace_period():
+    metadata = {"name": "lost", "namespace": "shop", "deletionGracePeriodSeconds": 30}
+    metadata["deletionTimestamp"] = "1970-01-01T00:01:00Z"
+    lost = Pod.parse({"metadata": metadata, "spec": pod_spec(nodeName="a")})
+    writer = digest_of(node("a", 4), quota({"cpu": 2, "count/pods": 2}), lost)
+    for now, cpu in (90, 1000), (91, 2000):
+        writer.set_time(now)
+        assert fact(writer, "quota/shop/budget")["free"] == {"cpu": cpu, "count/pods": 1}
+    assert fact(writer, "load/a")["free"]["cpu"] == 3000

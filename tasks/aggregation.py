@@ -11,8 +11,9 @@ from moorage.place.wave.deciding import Wave
 from moorage.place.wave.jobs import Questions
 from moorage.place.wave.outcome import Outcome
 from moorage.store.bindings.records import Record
-from moorage.store.waves.commit import Commit
+from moorage.store.waves.commit import WRITTEN, Commit
 from moorage.store.waves.lease import StoredWave
+from moorage.store.waves.rivals import Rivals
 from moorage.store.waves.snapshot import Seen
 from moorage.tasks.allowance import CostlyJobs
 from moorage.tasks.estimating import SMALL_WAVE
@@ -55,7 +56,10 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
     # One cluster that is silent is at fault itself. Several point to the wave.
     results = estimate_results(process.store, questions, answers)
     broke = list(results.values()).count("missed") > 1 or any(a.crashed for a in answers.values())
-    commit = Commit(process.store, stored.id, cargo.records, seen, fleet_moved, broke, now)
+    rivals = Rivals(members, seen.members)
+    commit = Commit(
+        process.store, stored.id, cargo.records, seen.stamps, rivals, fleet_moved, broke, now
+    )
     committed = list(commit.run(wave, outcomes, costly.waiting))
     tally = _tally(stored.id, cargo.records, committed)
     tally += Counter(requeued=len(costly.waiting))
@@ -84,7 +88,7 @@ def _tally(
     tally: Counter[str] = Counter()
     for outcome, word in committed:
         end = word
-        if word in ("published", "kept"):
+        if word in WRITTEN:
             left = "skipped" if outcome.skipped else "unchanged"
             end = str(outcome.decision.reason) if outcome.decision else left
         tally[end] += 1

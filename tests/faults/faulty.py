@@ -85,6 +85,11 @@ def patch_store(without):
             fields = {name: value for name, value in fields.items() if name not in new_holds}
         real(cache, copy, fields)
 
+    @around(MemberCache, "take_own")
+    def take_own(real, cache, copy, holds, mark):
+        missed = any(holds.values()) and obey("cache-update") == "miss-holds"
+        real(cache, copy, {} if missed else holds, mark)
+
 
 def patch_tasks():
     from moorage.estimate.pods.size import pod_requests

@@ -19,6 +19,8 @@ class Copy:
     offset: int = -1
     facts: dict[str, bytes] = field(default_factory=dict)
     """The stored facts as bytes, in a cache that keeps them."""
+    new_holds: dict[str, Hold] = field(default_factory=dict)
+    """Those that the last read brought."""
 
     @property
     def stale(self) -> bool:
@@ -55,12 +57,19 @@ class MemberCache:
                     copy = copies[name] = Copy(Member(name))
                     if self._load(copy) > 1:
                         behind.append(name)  # Its pages are of different moments.
-                elif (copy := copies[name]) and changes:
+                else:
+                    copy = copies[name]
                     self._apply(copy, dict(zip(changes[::2], changes[1::2], strict=True)))
                 copy.mark, copy.offset = mark.decode(), offset
                 copy.member.set_stale(bool(stale), fall_back=bool(ready))
                 self._copies[name] = copy
         return copies
+
+    def take_own(self, copy: Copy, holds: Mapping[str, Hold | None], mark: str) -> None:
+        """Take in the one write that follows the copy's last, which this process has made."""
+        for binding, hold in holds.items():
+            copy.member.set_hold(binding, hold)
+        copy.mark, copy.offset = mark, copy.offset + 1
 
     def loaded(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name in self._copies]
@@ -93,8 +102,11 @@ class MemberCache:
                 facts[name] = value
         if facts:
             copy.member.apply(facts)
+        copy.new_holds = {}
         for binding, value in holds.items() if self._holds else ():
-            copy.member.set_hold(binding, Hold.from_json(value) if value else None)
+            if value:
+                copy.new_holds[binding] = Hold.from_json(value)
+            copy.member.set_hold(binding, copy.new_holds.get(binding))
         if self._keep_facts:
             for name, value in facts.items():
                 if value is None:

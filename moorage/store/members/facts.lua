@@ -3,6 +3,7 @@
 
 local HOLD, SUMMARY, NOTHING = 'hold/', 'summary', {}
 local KEPT_TOMBSTONES, KEPT_MARKS = 2000, 4096
+local THIS_MARK = moment:sub(-8)
 
 local touched = {}
 
@@ -25,7 +26,8 @@ end
 
 -- As the script found it.
 local function meta_of(member)
-  member.found = member.found or read(member.meta, 'offset', 'watch_offset', 'source')
+  member.found = member.found or read(member.meta, 'born', 'offset', 'holds_offset', 'watch_offset',
+    'source')
   return member.found
 end
 
@@ -153,7 +155,7 @@ local function save_member(member)
   if member.holds_changed then append(meta, 'holds_offset', score) end
   if member.watched_by_hold then append(meta, 'watch_offset', score) end
   call('HSET', member.meta, unpack(meta))
-  call('SETRANGE', prefix .. 'marks:' .. member.name, offset % KEPT_MARKS * 8, moment:sub(-8))
+  call('SETRANGE', prefix .. 'marks:' .. member.name, offset % KEPT_MARKS * 8, THIS_MARK)
 
   local set, removed, logged, gone, ended = {}, {}, {}, {}, {}
   for field, value in pairs(member.writes) do

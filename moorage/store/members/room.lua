@@ -1,6 +1,7 @@
 -- The commit's check that the room a wave saw is still there, and its taking of that room.
 -- A `swap` is one binding's change of hold in one member: {member, old, new, text}. To spare
 -- decoding `text`, `new` has only its `debits`, and whether it `watches` other pods.
+-- With `rival`, the wave has itself found a newer hold in its way.
 -- uses: members/facts
 
 -- The marks and watches of holds that others have changed since this wave read the member.
@@ -22,9 +23,9 @@ end
 
 local function meets_rival(swap)
   local member = swap.member
-  if not swap.new.watches and (tonumber(meta_of(member).watch_offset) or 0) <= args.offsets[member.name] then
-    return false
-  end
+  if swap.rival then return true end
+  local since = meta_of(member)[swap.new.watches and 'holds_offset' or 'watch_offset']
+  if (tonumber(since) or 0) <= args.offsets[member.name] then return false end
   local seen, hold = rivals(member), cjson.decode(swap.text)
   for _, watch in ipairs(hold.watches or NOTHING) do
     if seen.marks[watch] then return true end

@@ -1,9 +1,10 @@
 -- Commits part of a wave, all or nothing for each binding: its decision, holds, result and retry.
 -- Returns a word for each: published, kept (nothing to publish), superseded, lost or requeued.
+-- Then, as JSON, the new mark of each member that it wrote to and nobody else had since it was read.
 -- uses: bindings/states, members/room, waves/phases
 
 local wave = read(wave_of(args.wave), 'phase', 'changes', 'fleet', 'lost')
-if wave.phase ~= 'deciding' then return {} end
+if wave.phase ~= 'deciding' then return {{}, '{}'} end
 wave.id = args.wave
 
 -- Reads the holds that an item changes, and says what stands in its way, if anything.
@@ -58,6 +59,13 @@ for index, item in ipairs(args.items) do
   words[index] = word
   if word == 'lost' or (item.holds and word ~= 'published' and word ~= 'kept') then wave.lost = true end
 end
+local marks = {}
+for name, member in pairs(touched) do
+  local meta = next(member.writes) and meta_of(member)
+  if meta and meta.born and tonumber(meta.offset) == args.offsets[name] then
+    marks[name] = meta.born .. THIS_MARK
+  end
+end
 save_members()
 if args.last then
   -- Woken bindings get one wave at a time, so costly ones leave the other processes free.
@@ -72,4 +80,4 @@ else
   if wave.lost then call('HSET', wave_of(wave.id), 'lost', 1) end
 end
 save_bindings()
-return words
+return {words, cjson.encode(marks)}

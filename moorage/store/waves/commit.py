@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import orjson
+
 from moorage.api.base import Json
 from moorage.api.binding import Reason
 from moorage.estimate.member.hold import Hold
@@ -11,7 +13,9 @@ from moorage.place.wave.outcome import Outcome
 from moorage.store.bindings.records import Record
 from moorage.store.bindings.settlement import settlement
 from moorage.store.connection import Blobs, Store
-from moorage.store.waves.snapshot import Seen
+from moorage.store.waves.rivals import Rivals
+
+WRITTEN = ("published", "kept")
 
 # A larger script would keep Redis from everyone else for tens of milliseconds.
 _WRITES_AT_ONCE = 1200
@@ -22,7 +26,9 @@ class Commit:
     store: Store
     wave_id: str
     records: Mapping[str, Record]
-    seen: Seen
+    stamps: dict[str, str]
+    """Each workload group's stamp, as the next binding of the wave expects to find it."""
+    rivals: Rivals
     fleet_moved: bool
     """The fleet changed after the estimates, which may be why a binding failed."""
     estimates_broke: bool
@@ -35,14 +41,16 @@ class Commit:
         """Commit the outcomes, and yield each with what became of it, in `commit.lua`'s words."""
         settings, batches = self.store.settings, list(_batches(outcomes))
         for batch in batches:
+            if len(batches) > 1:
+                self.rivals.catch_up()
             blobs = Blobs()
-            words = self.store.run(
+            words, marks = self.store.run(
                 "waves/commit",
                 blobs,
                 wave=self.wave_id,
                 items=[self._item(outcome, blobs) for outcome in batch],
                 size=len(outcomes),
-                offsets={name: copy.offset for name, copy in self.seen.members.items()},
+                offsets=self.rivals.offsets,
                 last=batch is batches[-1],
                 put_off=put_off if batch is batches[-1] else (),
                 reserved=wave.reserved,
@@ -52,8 +60,11 @@ class Commit:
                 max_results=settings.max_results,
             )
             # No words at all mean that the lease ran out, and other waves have the bindings.
-            for outcome, word in zip(batch, words or [b"superseded"] * len(batch), strict=True):
-                yield outcome, word.decode()
+            words = [word.decode() for word in words] or ["superseded"] * len(batch)
+            ends = list(zip(batch, words, strict=True))
+            written = (outcome for outcome, word in ends if word in WRITTEN)
+            self.rivals.committed(written, orjson.loads(marks))
+            yield from ends
 
     def _item(self, outcome: Outcome, blobs: Blobs) -> Json:
         key, decision = outcome.binding.key, outcome.decision
@@ -63,11 +74,18 @@ class Commit:
             if self.fleet_moved:
                 return {"key": key, "again": True}
         record = self.records[key]
-        item = settlement(outcome, record, blobs, self.seen.stamps, self.wave_id, self.now)
+        item = settlement(outcome, record, blobs, self.stamps, self.wave_id, self.now)
         if outcome.holds:
-            item["holds"] = [_swap(name, hold, blobs) for name, hold in outcome.holds.items()]
+            item["holds"] = [self._swap(name, hold, blobs) for name, hold in outcome.holds.items()]
             item["must_fit"] = decision is not None and decision.respects_room
         return item
+
+    def _swap(self, member: str, hold: Hold | None, blobs: Blobs) -> Json:
+        if hold is None:
+            return {"member": member}
+        new = {"debits": hold.debits, "watches": True} if hold.watches else {"debits": hold.debits}
+        swap = {"member": member, "new": new, "text": blobs.add(hold.to_json())}
+        return swap | {"rival": True} if self.rivals.meet(member, hold) else swap
 
 
 def _batches(outcomes: Sequence[Outcome]) -> Iterator[list[Outcome]]:
@@ -81,10 +99,3 @@ def _batches(outcomes: Sequence[Outcome]) -> Iterator[list[Outcome]]:
         batch.append(outcome)
         writes += 2 + sum(len(hold.debits) if hold else 1 for hold in outcome.holds.values())
     yield batch
-
-
-def _swap(member: str, hold: Hold | None, blobs: Blobs) -> Json:
-    if hold is None:
-        return {"member": member}
-    new = {"debits": hold.debits, "watches": True} if hold.watches else {"debits": hold.debits}
-    return {"member": member, "new": new, "text": blobs.add(hold.to_json())}

@@ -1,0 +1,82 @@
+"""The commit, with waves that this process opens and interleaves by hand."""
+
+import pytest
+
+from moorage.estimate.room.batch import Batch
+from moorage.estimate.wave.wave_room import WaveRoom
+from moorage.place.wave.deciding import Wave
+from moorage.place.wave.jobs import Questions
+from moorage.store.bindings.intake import take_in
+from moorage.store.waves import commit
+from moorage.store.waves.cargo import load_cargo
+from moorage.store.waves.commit import Commit
+from moorage.store.waves.lease import StoredWave, advance
+from moorage.store.waves.rivals import Rivals
+from moorage.store.waves.snapshot import Seen, Snapshots
+from moorage.store.workers import run_timers
+from tests.support.fleets import add_member
+from tests.support.manifests import binding, deployment, node
+
+
+class ByHand:
+    """Decides the bindings at once, in a process's own caches, and commits when told to."""
+
+    def __init__(self, stack, *objects):
+        store = stack.store
+        stack.client.publish_all(objects)
+        while take_in(store, 0.01):
+            pass
+        run_timers(store, "worker", processes=4)
+        (opened,) = advance(store).opened
+        stored, self.snapshots, seen = StoredWave(store, opened), Snapshots(store), Seen()
+        cargo = load_cargo(self.snapshots, opened, stored.lease())
+        stored.ask(b"", 0, cargo.fleet_version)
+        now, bindings = stored.start_deciding(), [job.entry.binding for job in cargo.jobs]
+        snapshot = self.snapshots.of(cargo.fleet, bindings, now, seen, str)
+        batch, count = Batch(Questions.of(cargo.jobs).demands), snapshot.estimator.count
+        counts = {
+            name: [count(snapshot.member(name), demand) for demand in batch.demands]
+            for name in cargo.fleet.clusters
+        }
+        self._wave = Wave(snapshot, WaveRoom(snapshot.estimator, snapshot.member, batch, counts))
+        self._outcomes = list(self._wave.run(cargo.jobs))
+        rivals = Rivals(self.snapshots.members, seen.members)
+        self._commit = Commit(store, opened, cargo.records, seen.stamps, rivals, False, False, now)
+
+    def commit(self):
+        ends = self._commit.run(self._wave, self._outcomes, ())
+        return {outcome.binding.metadata.name: word for outcome, word in ends}
+
+
+@pytest.fixture(params=["one script", "a script a binding"])
+def idle(request, new_stack, monkeypatch):
+    if request.param != "one script":
+        monkeypatch.setattr(commit, "_WRITES_AT_ONCE", 1)
+    return new_stack()
+
+
+def labelled(name, app, repels=None):
+    term = {"topologyKey": "host", "labelSelector": {"matchLabels": {"app": repels}}}
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    workload = deployment(name, **({"affinity": apart} if repels else {}))
+    workload["spec"]["template"]["metadata"] = {"labels": {"app": app}}
+    return binding(name), workload
+
+
+@pytest.mark.parametrize(("first", "second"), [("db", None), (None, "db")])
+def test_only_the_binding_that_meets_a_newer_hold_loses(idle, first, second):
+    idle.load_member("a", [node("n0", 100, labels={"host": "n0"})])
+    early = ByHand(idle, labelled("one", "db", first))
+    late = ByHand(idle, labelled("other", "web"), labelled("two", "db", second))
+    assert early.commit() == {"one": "published"}
+    assert late.commit() == {"other": "published", "two": "lost"}
+
+
+def test_a_wave_keeps_what_still_fits_of_room_that_another_took(idle):
+    add_member(idle, cpu=4)
+    early = ByHand(idle, binding("one", replicas=2))
+    late = ByHand(idle, *(binding(f"b{n}") for n in range(4)))
+    early.commit()
+    assert list(late.commit().values()) == ["published", "published", "lost", "lost"]
+    for wave in (early, late):
+        assert wave.snapshots.members.read("a").member.holds == idle.member("a").holds

@@ -49,15 +49,17 @@ class Client:
         pairs = (item if isinstance(item, tuple) else (item, None) for item in objects)
         return streams.publish(self._store, (Event.of(obj, workload) for obj, workload in pairs))
 
+    def finish(self, key: str) -> Receipt:
+        """Say that a binding's job has ended: it frees its room, and is never decided again."""
+        return self._send(Event(Reference.to(key), finished=True))
+
     def delete(self, key: str, *, kind: str | None = None) -> Receipt:
         """Forget a binding and free what it still holds, or forget an object of another `kind`."""
-        namespace, name = _split_key(key)
-        kind = kind or ("ResourceBinding" if namespace else "ClusterResourceBinding")
-        return self._delete(kind, {"name": name} | ({"namespace": namespace} if namespace else {}))
+        return self._send(Event(Reference.to(key, kind)))
 
     def delete_cluster(self, name: str) -> Receipt:
         """Take a cluster out of the fleet until it is published again."""
-        return self._delete("Cluster", {"name": name})
+        return self._send(Event(Reference.parse({"kind": "Cluster", "metadata": {"name": name}})))
 
     def get(self, key: str) -> Binding | None:
         """The binding as it now stands, or `None` if no worker has stored one by that key."""
@@ -114,9 +116,8 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _delete(self, kind: str, metadata: Object) -> Receipt:
-        reference = Reference.parse({"kind": kind, "metadata": metadata})
-        return streams.publish(self._store, [Event(reference)])[0]
+    def _send(self, event: Event) -> Receipt:
+        return streams.publish(self._store, [event])[0]
 
     def _follow(self, cursor: str, timeout: float | None) -> Iterator[Result]:
         clock = _Countdown(timeout)

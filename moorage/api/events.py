@@ -18,7 +18,7 @@ from moorage.api.workload import Workload
 MAX_EVENT_BYTES = 2 * 1024 * 1024
 MAX_EVENT_DEPTH = 100
 
-_TYPES = ("ADDED", "MODIFIED", "DELETED")
+_TYPES = ("ADDED", "MODIFIED", "DELETED", "FINISHED")
 _SECRET_FIELDS = {"env", "envFrom", "proxyHeader", "proxyURL", "data", "stringData", LAST_APPLIED}
 
 BINDING_KINDS = ("ResourceBinding", "ClusterResourceBinding")
@@ -43,6 +43,14 @@ class Reference(Model):
     ]
     metadata: ObjectMeta
 
+    @staticmethod
+    def to(key: str, kind: str | None = None) -> "Reference":
+        """By its key. Without a `kind`, it is a binding."""
+        parts = [part.replace("%2F", "/").replace("%25", "%") for part in key.split("/", 1)]
+        metadata = dict(zip(("name", "namespace"), reversed(parts), strict=False))
+        scoped = "ResourceBinding" if metadata.get("namespace") else "ClusterResourceBinding"
+        return Reference.parse({"kind": kind or scoped, "metadata": metadata})
+
     @property
     def key(self) -> str:
         if self.kind == "Cluster":
@@ -64,10 +72,11 @@ class Reference(Model):
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """An object as it now is, or a `Reference` to one that is deleted."""
+    """An object as it now is, or a `Reference` to one that is deleted or has finished."""
 
     object: Binding | FleetObject | Reference
     workload: Workload | None = None
+    finished: bool = False
 
     @property
     def key(self) -> str:
@@ -93,9 +102,12 @@ class Event:
         subject = data["object"]
         if data.get("type") not in _TYPES:
             raise InvalidInput(f"{describe(subject)}: type: should be one of {', '.join(_TYPES)}")
-        if data["type"] == "DELETED":
+        finished = data["type"] == "FINISHED"
+        if finished and subject.get("kind") not in BINDING_KINDS:
+            raise InvalidInput(f"{describe(subject)}: type: only a binding can be FINISHED")
+        if finished or data["type"] == "DELETED":
             named = {field: subject.get(field) for field in ("kind", "metadata")}
-            return Event(Reference.parse(named))
+            return Event(Reference.parse(named), finished=finished)
         return Event.of(subject, data.get("workload"))
 
     @staticmethod
@@ -112,7 +124,7 @@ class Event:
 
     def to_json(self) -> bytes:
         kind = "DELETED" if isinstance(self.object, Reference) else "MODIFIED"
-        data = {"type": kind, "object": self.object.to_dict()}
+        data = {"type": "FINISHED" if self.finished else kind, "object": self.object.to_dict()}
         if self.workload:
             data["workload"] = self.workload.to_dict()
         raw = orjson.dumps(data)

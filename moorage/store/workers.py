@@ -15,6 +15,7 @@ def run_timers(store: Store, worker: str, processes: int) -> None:
         worker_seconds=_WORKER_SECONDS,
         hold_seconds=store.settings.hold_seconds,
         stale_seconds=store.settings.stale_seconds,
+        fair_share=store.settings.fair_share,
         delays=[backoff.delay(backoff.SLOW, attempt + 1) for attempt in range(backoff.STEPS)],
     )
 

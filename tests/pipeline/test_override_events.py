@@ -2,7 +2,7 @@ import json
 
 from moorage.store.members.fleet import stored_overrides
 from moorage.store.streams import dead_letters
-from tests.support.fleets import add_member, becomes
+from tests.support.fleets import add_member, becomes, reason
 from tests.support.manifests import binding, deployment
 from tests.support.servers import eventually
 
@@ -19,6 +19,13 @@ def policy(*patches):
 
 def web():
     return binding(replicas=3), deployment("web", replicas=3)
+
+
+def test_a_policy_sizes_the_bindings_behind_it_until_it_is_deleted(stack):
+    add_member(stack, cpu=4)
+    assert reason(*stack.decide(policy(DOUBLE), web())) == "Unschedulable"
+    stack.client.delete("shop/big", kind="OverridePolicy")
+    assert becomes(stack, "shop/web", "Success").targets == {"a": 3}
 
 
 def test_a_policy_that_no_longer_changes_a_pod_is_dropped(stack):

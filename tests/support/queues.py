@@ -58,7 +58,13 @@ class Queue:
     def commit(self, wave, waits_for, **item):
         """Settle each key: waiting for room in a member, or placed. Returns those it still had."""
         blobs = ["{}", *(json.dumps([f"room/{member}"]) for member in waits_for.values())]
-        common = {"reason": "Success", "fields": {}, "type": "DECIDED", "result": 1, **item}
+        common = {
+            "reason": "Success",
+            "fields": {},
+            "type": "DECIDED",
+            "result": 1,
+            "saw_fleet": True,
+        } | item
         items = [
             {"key": key, **common, **({"waits": index} if member else {})}
             for index, (key, member) in enumerate(waits_for.items(), 2)

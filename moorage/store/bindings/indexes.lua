@@ -37,13 +37,14 @@ local function publish_result(key, kind, event_id, binding)
     'result', binding, 'type', kind, 'event_id', event_id, 'key', key)
 end
 
-local function index_targets(binding, targets)
-  local old = to_set(decode_list(binding.targets))
-  for _, name in ipairs(targets) do
-    if not old[name] then later('SADD', prefix .. 'targets:' .. name, binding.key) end
+-- `field` lists clusters: `targets`, or those that it is `evicted` from and still runs in.
+local function index_by_cluster(binding, field, clusters)
+  local old, sets = to_set(decode_list(binding[field])), prefix .. field .. ':'
+  for _, name in ipairs(clusters) do
+    if not old[name] then later('SADD', sets .. name, binding.key) end
     old[name] = nil
   end
-  for name in pairs(old) do later('SREM', prefix .. 'targets:' .. name, binding.key) end
+  for name in pairs(old) do later('SREM', sets .. name, binding.key) end
 end
 
 -- A group's hash maps bindings to their targets. Under the empty key it has a stamp that

@@ -8,6 +8,7 @@ from moorage.api.base import Json
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.events import Event, Reference
+from moorage.api.kinds.table import has_finished
 from moorage.api.meta import ObjectMeta
 from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.api.workload import Workload
@@ -24,7 +25,7 @@ def instruction(event: Event, event_id: str) -> Json:
         return _put_cluster(subject)
     if isinstance(subject, OverridePolicy):
         return _put_override(subject)
-    return _delete(subject)
+    return _delete(subject) | ({"action": "finish"} if event.finished else {})
 
 
 def _identity(metadata: ObjectMeta) -> Json:
@@ -52,7 +53,22 @@ def _put_binding(binding: Binding, workload: Workload | None, event_id: str) -> 
         action["targets"] = sorted(binding.targets)
     if (shown := status_of(binding, workload)) is not None:
         action["shown"] = shown
+    if tasks := binding.spec.graceful_eviction_tasks:
+        action["evicted"] = [task.from_cluster for task in tasks]
+    if binding.is_finished or (workload and workload.finished):
+        action["finished"] = True
+    elif ended := _ended_in(binding):
+        action["ended_in"] = ended
     return action
+
+
+def _ended_in(binding: Binding) -> list[str]:
+    resource = binding.spec.resource
+    return [
+        report.cluster_name
+        for report in binding.status.aggregated_status
+        if has_finished(resource.api_version, resource.kind, report.status)
+    ]
 
 
 def _asks(data: Json, pieces: dict[str, bytes]) -> str:

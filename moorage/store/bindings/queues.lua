@@ -7,6 +7,7 @@ local SUSPECTS, TURNS, WAITING = prefix .. 'suspects', prefix .. 'turns', prefix
 local QUEUES = {STAGED, PENDING, WOKEN, SUSPECTS, TURNS, WAITING}
 local RETRIES, FOLLOWERS = prefix .. 'retries', prefix .. 'followers'
 local KEEPING, KEEPING_ENDS = prefix .. 'claims', prefix .. 'claim-ends'
+local KEEPERS, ALARMS, FINISHED = prefix .. 'keepers', prefix .. 'alarms', prefix .. 'finished'
 local SIGNALS, FANOUTS = prefix .. 'signals', prefix .. 'fanouts'
 
 local function record_of(key) return prefix .. 'binding:' .. key end

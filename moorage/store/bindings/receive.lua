@@ -12,7 +12,7 @@ local effort = 0
 
 local function stored(key)
   local binding = binding_of(key, 'event', 'uid', 'generation', 'targets', 'groups', 'held_in',
-    'reason', 'asks', 'voided')
+    'reason', 'asks', 'voided', 'evicted', 'finished')
   effort = effort + 4 + select(2, (binding.held_in or ''):gsub('"', '')) * 2
   return binding
 end
@@ -51,6 +51,7 @@ local function regroup(event, binding)
 end
 
 local function replace(event, binding, fields)
+  if binding.finished then event.targets, event.evicted, event.groups = nil, nil, {} end
   local rank = (event.created or not binding.rank) and event.rank or binding.rank
   if binding.rank and (binding.rank ~= rank or binding.score ~= event.score) then
     leave_queues(binding)
@@ -63,12 +64,16 @@ local function replace(event, binding, fields)
   append(fields, 'rank', rank)
   append(fields, 'groups', encode_list(event.groups))
   for name, piece in pairs(event.pieces) do append(fields, name, piece) end
+  if event.evicted or binding.evicted then
+    index_by_cluster(binding, 'evicted', event.evicted or {})
+    append(fields, 'evicted', encode_list(event.evicted or {}))
+  end
   if event.targets then
     local targets = encode_list(event.targets)
     -- The decision that last looked at the fleet is undone, so the fleet must be looked at again.
     if targets ~= binding.targets then call('HDEL', record_of(event.key), 'fleet') end
     release_holds(event.key, decode_list(binding.held_in), to_set(event.targets))
-    index_targets(binding, event.targets)
+    index_by_cluster(binding, 'targets', event.targets)
     append(fields, 'targets', targets)
   end
 end
@@ -103,9 +108,36 @@ local function merged(earlier, event)
   return event
 end
 
+local function release(binding) release_holds(binding.key, decode_list(binding.held_in)) end
+
 local function remove(binding)
-  release_holds(binding.key, decode_list(binding.held_in))
+  release(binding)
   forget(binding)
+end
+
+-- A wave publishes its result, as for any other event.
+local function end_run(binding, event_id)
+  if not binding.finished then
+    release(binding)
+    finish(binding)
+  end
+  write_event({id = event_id, key = binding.key}, binding, STAGED)
+end
+
+-- By its workload's own status, or by that of every target.
+local function says_finished(event, binding)
+  if event.finished or not event.ended_in then return event.finished end
+  local ended = to_set(event.ended_in)
+  for _, name in ipairs(event.targets or decode_list(binding.targets)) do
+    if not ended[name] then return false end
+  end
+  return true
+end
+
+local function is_new_run(event, binding, parked)
+  if other_uid(event, binding) or (parked and other_uid(event, parked)) then return true end
+  local same = not event.pieces or (event.uid and event.uid == binding.uid)
+  return binding.finished and not same and not says_finished(event, binding)
 end
 
 -- Whether it is the echo of a binding that has since been deleted.
@@ -119,7 +151,7 @@ end
 local function put_binding(event)
   local binding = stored(event.key)
   local parked = take_parked(binding)
-  if other_uid(event, binding) or (parked and other_uid(event, parked)) then
+  if is_new_run(event, binding, parked) then
     remove(binding)
     binding, parked = {key = event.key}, nil
   end
@@ -133,6 +165,10 @@ local function put_binding(event)
     take_status(event.key, event.shown)
   end
   if parked then event = merged(parked, event) end
+  if says_finished(event, binding) and not binding.finished then
+    write_event(event, binding, STAGED)
+    return end_run(stored(event.key), event.id)
+  end
   local harmless = not event.pieces or event.asks == binding.asks
   if in_a_wave(binding) and (harmless or (tonumber(binding.voided) or 0) >= MOST_VOIDED) then
     return call('HSET', PARKED, event.key, cjson.encode(event))
@@ -160,6 +196,15 @@ local function delete_binding(event)
     call('EXPIRE', prefix .. 'deleted:' .. event.key, TOMBSTONE_SECONDS)
   end
   publish_result(event.key, 'DELETED', event.id, last or event.pieces.object)
+end
+
+local function finish_binding(event)
+  local binding = caught_up(event.key)
+  if not binding.rank then return publish_result(event.key, 'DELETED', event.id, event.pieces.object) end
+  if other_uid(event, binding) or is_older(event, binding) then
+    return put_binding({id = event.id, key = event.key})
+  end
+  end_run(binding, event.id)
 end
 
 -- Stores some of the parked events whose waves are done. Returns whether there were any.

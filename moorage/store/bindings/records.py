@@ -10,8 +10,8 @@ from typing import Any
 
 import orjson
 
-from moorage.api.base import Json
-from moorage.api.binding import APPLIED_PLACEMENT, Binding
+from moorage.api.base import Json, to_timestamp
+from moorage.api.binding import APPLIED_PLACEMENT, FINISHED, Binding
 from moorage.api.workload import Workload
 from moorage.place.queue.order import AGE_LENGTH
 from moorage.store.connection import Blobs, Store
@@ -48,6 +48,11 @@ class Record:
     """It keeps freed room from lower priorities."""
     stuck: dict[str, int]
     history: str
+    stays: str
+    """Why a move that is due has not been made."""
+    able_since: dict[str, float]
+    more_behind: bool
+    """Its wave had no place for the next binding of its namespace."""
 
 
 def split(data: Json) -> dict[str, bytes]:
@@ -75,7 +80,15 @@ def _join(fields: Mapping[str, Any]) -> Binding:
         data["metadata"]["generation"] = int(fields["generation"])
     if "uid" in fields:
         data["metadata"]["uid"] = fields["uid"]
+    if "finished" in fields:
+        _add_finished(data.setdefault("status", {}), float(fields["finished"]))
     return Binding.model_validate(data)
+
+
+def _add_finished(status: Json, when: float) -> None:
+    others = [each for each in status.get("conditions", ()) if each["type"] != FINISHED]
+    condition = {"type": FINISHED, "status": "True", "reason": FINISHED}
+    status["conditions"] = [*others, condition | {"lastTransitionTime": to_timestamp(when)}]
 
 
 def _record(fields: Mapping[str, Any]) -> Record:
@@ -97,6 +110,9 @@ def _record(fields: Mapping[str, Any]) -> Record:
         claiming="claiming" in fields,
         stuck=orjson.loads(fields.get("stuck", "{}")),
         history=fields.get("history", ""),
+        stays=fields.get("stays", ""),
+        able_since=orjson.loads(fields.get("able_since", "{}")),
+        more_behind="wave" in fields and fields.get("last_in") == fields["wave"],
     )
 
 
@@ -120,6 +136,15 @@ def all_records(store: Store) -> Iterator[Record]:
     keys = all_keys(store)
     for first in range(0, len(keys), _PAGE):
         yield from read_records(store, keys[first : first + _PAGE])
+
+
+def keepers(store: Store) -> list[Record]:
+    """The first of the waiting bindings that may keep freed room."""
+    most = 64 if store.settings.fair_share else 16
+    with store.reaching():
+        ranks = store.redis.zrange(store.key("keepers"), 0, most - 1)
+        ranks += store.redis.zrange(store.key("claims"), 0, 15)
+    return read_records(store, [rank[AGE_LENGTH:].decode() for rank in ranks])
 
 
 def seconds_to_retry(store: Store, key: str) -> float | None:

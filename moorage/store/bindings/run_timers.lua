@@ -1,13 +1,19 @@
--- A worker's heartbeat, and whatever has come due: retries, kept room and holds.
+-- A worker's heartbeat, and whatever has come due: retries, delayed moves, kept room,
+-- finished bindings and holds.
 -- uses: bindings/states, members/holds
 
-local BATCH, RECHECK_SECONDS = 1000, 10
+local BATCH, FINISHED_SECONDS = 400, 24 * 3600
 local WORKERS, POOLS = prefix .. 'workers', prefix .. 'pools'
 
 local function due(set, time) return call('ZRANGEBYSCORE', set, '-inf', time, 'LIMIT', 0, BATCH) end
 
 local function beat()
   call('ZADD', WORKERS, now + args.worker_seconds, args.worker)
+  if args.fair_share ~= FAIR_SHARE then
+    if args.fair_share then call('HSET', STATE, 'fair_share', 1) else call('HDEL', STATE, 'fair_share') end
+    -- Those that wait join their namespace's queue as they are woken.
+    signal('all')
+  end
   call('HSET', POOLS, args.worker, args.processes)
   for _, name in ipairs(due(WORKERS, now)) do
     call('ZREM', WORKERS, name)
@@ -30,10 +36,20 @@ local function retry()
   end
 end
 
+local function expire_finished(key)
+  local binding = binding_of(key, 'reason', 'event', 'answered')
+  if binding.event == binding.answered then forget(binding) end
+end
+
 stamp_format()
 beat()
 retry()
 for _, key in ipairs(due(KEEPING_ENDS, now)) do stop_keeping(binding_of(key)) end
+for _, key in ipairs(due(ALARMS, now)) do
+  later('ZREM', ALARMS, key)
+  wake(key, WOKEN)
+end
+for _, key in ipairs(due(FINISHED, now - FINISHED_SECONDS)) do expire_finished(key) end
 save_bindings()
 tend_holds()
 save_members()

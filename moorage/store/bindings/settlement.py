@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from moorage.api.base import Json
-from moorage.api.binding import Binding, Reason
+from moorage.api.binding import FINISHED, Binding, Reason
 from moorage.api.events import ResultType
 from moorage.place.wave.jobs import size_digest
 from moorage.place.wave.outcome import Outcome
@@ -25,7 +25,9 @@ def settlement(
     """`stamps` are the workload groups' stamps, and become what the next binding will find."""
     decision, before = outcome.decision, record.binding
     item: Json = {"key": before.key, "reason": outcome.standing}
-    item |= {"skipped": True} if outcome.skipped else _awaited(outcome, record, blobs)
+    if not outcome.skipped:
+        # A move that is put off stays due for as long as the fleet counts as unseen.
+        item |= {"saw_fleet": not outcome.waiting, **_awaited(outcome, record, blobs)}
     if decision:
         if groups := before.groups.values():
             item["groups"] = {group: stamps[group] for group in groups}
@@ -42,8 +44,13 @@ def settlement(
     if any(name in before.targets for name in outcome.holds):
         # A late `Healthy` is of the replicas that it had, so it must not pass for news.
         pieces["healthy"] = orjson.dumps(list(before.targets))
-    if decision:
-        change = history.Change(now, decision.reason, outcome.binding.targets, outcome.cause)
+    if outcome.waiting != record.stays:
+        pieces["stays"] = outcome.waiting
+    if outcome.able_since != record.able_since:
+        pieces["able_since"] = orjson.dumps(outcome.able_since)
+    if decision or outcome.standing == FINISHED:
+        reason, cause = (decision.reason, outcome.cause) if decision else (FINISHED, "it ended")
+        change = history.Change(now, reason, outcome.binding.targets, cause)
         pieces["history"] = history.extended(record.history, change)
     item["fields"] = {name: blobs.add(piece) for name, piece in pieces.items()}
     return item
@@ -52,10 +59,16 @@ def settlement(
 def _awaited(outcome: Outcome, record: Record, blobs: Blobs) -> Json:
     wake, decision = outcome.wake, outcome.decision
     topics = _room_topics(wake.room_in)
+    if wake.budget:
+        topics.append(f"budget/{record.binding.namespace}")
     # A change to the fleet signals every topic.
     item: Json = {"waits": blobs.add(orjson.dumps(topics))} if topics else {"follows": wake.fleet}
     if decision and decision.reason is not Reason.SUCCESS:
-        item |= {"failed": True, "crashed": record.crashed, "keeps": wake.shortfall > 0}
+        item |= {"failed": True, "crashed": record.crashed}
+    if wake.shortfall:
+        item["keeps"] = "always" if getattr(wake, "keeps_room", False) else "a while"
+    if wake.at:
+        item["at"] = wake.at
     if wake.timer:
         curve = backoff.SLOW if wake.timer == "slow" or record.crashed else backoff.QUICK
         item["retry_in"] = backoff.delay(curve, record.attempts + 1)

@@ -1,6 +1,6 @@
--- Every transition between a binding's states: queued, leased, settled and gone.
+-- Every transition between a binding's states: queued, leased, settled, finished and gone.
 -- docs/architecture.md has the diagram. A `binding` here is some fields of its record, and `key`.
--- uses: bindings/queues, bindings/indexes
+-- uses: bindings/indexes, bindings/tenants
 
 local LOSSES_BEFORE_TURN = 3
 
@@ -14,6 +14,7 @@ end
 
 local function queue_up(binding, queue)
   later('ZADD', binding.limit and SUSPECTS or queue, binding.score, binding.rank)
+  join_tenant(binding)
 end
 
 -- A binding that is in a wave is left there: its commit sees what has changed meanwhile.
@@ -50,7 +51,9 @@ end
 local function unqueue(ranks, keys)
   save_bindings()
   for _, queue in ipairs(QUEUES) do call_each('ZREM', queue, ranks) end
+  leave_tenants(ranks)
   call_each('ZREM', RETRIES, keys)
+  call_each('ZREM', ALARMS, keys)
 end
 
 -- Returns the keys of those that the wave got, and their least and greatest score.
@@ -78,17 +81,28 @@ end
 
 -- Keeping room ---------------------------------------------------------------------------------
 
-local function start_keeping(binding, fields)
-  append(fields, 'since', tostring(now))
-  call('ZADD', KEEPING, binding.score, binding.rank)
-  call('ZADD', KEEPING_ENDS, now + args.reserve_seconds, binding.key)
-end
-
 -- Those that the room was kept from are woken.
 local function stop_keeping(binding)
   call('ZREM', KEEPING, binding.rank or '')
+  call('ZREM', KEEPERS, binding.rank or '')
   call('ZREM', KEEPING_ENDS, binding.key)
   if call('HDEL', record_of(binding.key), 'reserved') == 1 then signal('all') end
+end
+
+-- Any binding that falls short keeps room for a while. With `moorage/keep-room` it has no limit.
+local function keep_room(binding, keeps, fields)
+  if keeps == 'always' then
+    call('ZREM', KEEPING, binding.rank)
+    call('ZADD', KEEPERS, binding.score, binding.rank)
+    call('ZADD', KEEPING_ENDS, '+inf', binding.key)
+  elseif binding.since then
+    if not keeps or call('ZSCORE', KEEPERS, binding.rank) then stop_keeping(binding) end
+  elseif keeps then
+    call('ZADD', KEEPING, binding.score, binding.rank)
+    call('ZADD', KEEPING_ENDS, now + args.reserve_seconds, binding.key)
+  end
+  if keeps and not binding.since then append(fields, 'since', tostring(now)) end
+  if binding.since and not keeps then call('HDEL', record_of(binding.key), 'since') end
 end
 
 -- A wave has kept room for some, and found that others could never fit.
@@ -107,7 +121,7 @@ end
 
 local function move(binding, item, wave, fields)
   local targets = encode_list(item.targets)
-  index_targets(binding, item.targets)
+  index_by_cluster(binding, 'targets', item.targets)
   append(fields, 'targets', targets)
   for group in pairs(item.groups or {}) do
     set_in_group(group, binding.key, #item.targets > 0 and targets, wave.id .. '/' .. binding.key)
@@ -118,14 +132,13 @@ end
 local function await_change(binding, item, wave, fields)
   if item.waits then
     later('ZADD', WAITING, binding.score, binding.rank)
+    join_tenant(binding)
     append(fields, 'wants', blob(item.waits))
     -- A signal given since the wave opened must still reach it.
     if counter('checked') > tonumber(wave.changes) then call('HSET', STATE, 'checked', wave.changes) end
-    if item.keeps and not binding.since then start_keeping(binding, fields) end
-  elseif binding.since then
-    stop_keeping(binding)
-    call('HDEL', record_of(binding.key), 'since')
   end
+  keep_room(binding, item.keeps, fields)
+  if item.at then later('ZADD', ALARMS, item.at, binding.key) end
   if item.retry_in then later('ZADD', RETRIES, now + item.retry_in, binding.key) end
   append(fields, 'attempts', item.retry_in and (binding.attempts or 0) + 1 or '0')
   append(fields, 'seen', wave.changes)
@@ -139,7 +152,7 @@ local function settle(binding, item, wave, fields)
   append(fields, 'answered', binding.event)
   append(fields, 'decided_in', wave.id)
   append(fields, 'reason', item.reason)
-  if not item.skipped then append(fields, 'fleet', wave.fleet) end
+  if item.saw_fleet then append(fields, 'fleet', wave.fleet) end
   for name, index in pairs(item.fields) do append(fields, name, blob(index)) end
   if item.targets then move(binding, item, wave, fields) end
   await_change(binding, item, wave, fields)
@@ -154,21 +167,38 @@ local function settle(binding, item, wave, fields)
   return 'published'
 end
 
--- To gone --------------------------------------------------------------------------------------
+-- To finished, and gone ------------------------------------------------------------------------
 
 local function leave_queues(binding)
   stop_keeping(binding)
   unqueue({binding.rank}, {binding.key})
 end
 
-local function forget(binding)
-  local key = binding.key
-  index_targets(binding, {})
+-- Nothing wakes it any more, and no other binding's decision depends on it.
+local function withdraw(binding)
+  index_by_cluster(binding, 'targets', {})
+  index_by_cluster(binding, 'evicted', {})
   await_groups(binding, false)
-  for _, group in ipairs(decode_list(binding.groups)) do set_in_group(group, key, false, moment) end
-  count_outcome(binding.reason, false)
-  later('SREM', FOLLOWERS, key)
-  later('SREM', prefix .. 'bindings', key)
+  for _, group in ipairs(decode_list(binding.groups)) do
+    set_in_group(group, binding.key, false, moment)
+  end
+  later('SREM', FOLLOWERS, binding.key)
   leave_queues(binding)
-  call('DEL', record_of(key))
+end
+
+-- One with a uid has a source that deletes it, and that would bring it back to life if it expired.
+local function finish(binding)
+  withdraw(binding)
+  local record = record_of(binding.key)
+  call('HSET', record, 'finished', now, 'groups', '[]')
+  call('HDEL', record, 'targets', 'evicted', 'held_in')
+  if call('HEXISTS', record, 'uid') == 0 then call('ZADD', FINISHED, now, binding.key) end
+end
+
+local function forget(binding)
+  withdraw(binding)
+  count_outcome(binding.reason, false)
+  later('SREM', prefix .. 'bindings', binding.key)
+  call('ZREM', FINISHED, binding.key)
+  call('DEL', record_of(binding.key))
 end

@@ -5,7 +5,7 @@
 local events = prefix .. 'events'
 local MOST_EFFORT = 2000
 local fleet_moved = false
-local handlers = {binding = put_binding, delete = delete_binding}
+local handlers = {binding = put_binding, delete = delete_binding, finish = finish_binding}
 
 function handlers.cluster(event)
   call('SREM', prefix .. 'removed', event.name)

@@ -31,12 +31,14 @@ class FleetCache:
             pipeline.hvals(key("clusters"))
             pipeline.sdiff(key("members"), key("removed"))
             pipeline.hvals(key("overrides"))
-            (version, listed_only), listed, reported, overrides = pipeline.execute()
+            pipeline.hgetall(key("cordons"))
+            (version, listed_only), listed, reported, overrides, states = pipeline.execute()
         names = [] if listed_only == b"1" else [name.decode() for name in reported]
         clusters = {name: Cluster.named(name) for name in names}
         clusters.update((c.name, c) for c in map(Cluster.model_validate_json, listed))
         policies = [OverridePolicy.parse(orjson.loads(text)) for text in overrides]
-        return (version or b"").decode(), Fleet(clusters.values(), policies)
+        cordons = {name.decode(): state.decode() for name, state in states.items()}
+        return (version or b"").decode(), Fleet(clusters.values(), policies, cordons)
 
 
 def listed_clusters(store: Store) -> set[str]:

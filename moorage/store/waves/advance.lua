@@ -1,6 +1,6 @@
 -- Ends waves that are overdue, wakes bindings and opens waves, a bounded amount of each.
 -- Returns the waves to prepare, the waves to decide, and the waves that were abandoned.
--- uses: bindings/receive, bindings/wake, waves/phases
+-- uses: bindings/receive, bindings/wake, waves/phases, waves/fair_share
 
 local BACKGROUND_TURN_SECONDS, MAX_PASSENGERS, MOST_LEASED = 0.5, 16, 2000
 local opened, summoned, abandoned = {}, {}, {}
@@ -57,7 +57,8 @@ end
 
 -- Chooses the next wave's kind and bindings, given the kinds of the open ones.
 local function choose(open)
-  if open.turn then return end
+  -- Waves that decided side by side would each hand out room by shares that the other is changing.
+  if open.turn or (next(open) and (open.shared or is_shared())) then return end
   -- Those that keep losing races get a wave with no other beside it.
   if call('EXISTS', TURNS) == 1 then
     if next(open) then return end
@@ -82,21 +83,27 @@ local function choose(open)
   return 'new', ranks
 end
 
-local function open_wave(kind, ranks, lane)
+local function open_wave(kind, ranks, lane, shared)
   local id = string.format('%.0f', math.max(counter('wave') + 1, math.floor(now * 1000)))
+  local lasts = {}
+  if shared then ranks, lasts = with_heads(ranks) end
   local keys, top, bottom = lease(ranks, id)
   if #keys == 0 then return end
+  for _, key in ipairs(lasts) do
+    if binding_of(key).wave == id then call('HSET', record_of(key), 'last_in', id) end
+  end
 
-  -- Waiting bindings that outrank part of this wave ride along, to keep freed room from it.
-  local passengers = {}
-  for _, rank in ipairs(first_of(KEEPING, MAX_PASSENGERS, above(bottom))) do
+  -- Waiting bindings that may be ahead of part of this wave ride along, to keep freed room from it.
+  local passengers, keepers = {}, first_of(KEEPERS, MAX_PASSENGERS * (FAIR_SHARE and 4 or 1), bottom)
+  for _, rank in ipairs(first_of(KEEPING, MAX_PASSENGERS, above(bottom))) do append(keepers, rank) end
+  for _, rank in ipairs(keepers) do
     local binding = binding_of(key_of(rank))
     if not (binding.wave == id or binding.limit) then append(passengers, binding.key) end
   end
   call('HSET', STATE, 'wave', id)
   call('HSET', wave_of(id), 'kind', kind, 'lane', lane, 'top', top, 'bottom', bottom,
     'bindings', encode_list(keys), 'passengers', encode_list(passengers),
-    'freed', counter('freed'), 'changes', counter('changes'))
+    'shared', shared and 1 or 0, 'freed', counter('freed'), 'changes', counter('changes'))
   await_task(id, 'opening', args.lease)
   return id
 end
@@ -109,7 +116,8 @@ local function open_waves()
   end
   local kinds, lanes, open = {}, {}, call('ZRANGE', WAVES, 0, -1)
   for _, id in ipairs(open) do
-    local wave = read(wave_of(id), 'kind', 'lane')
+    local wave = read(wave_of(id), 'kind', 'lane', 'shared')
+    kinds.shared = kinds.shared or wave.shared == '1' or nil
     kinds[wave.kind], lanes[tonumber(wave.lane)] = true, true
   end
   if kinds.background then call('HSET', STATE, 'background_at', now) end
@@ -122,9 +130,10 @@ local function open_waves()
     local lane = (next(lanes) or call('ZCARD', PENDING) > #ranks) and 1 or 0
     while lanes[lane] do lane = lane + 1 end
     budget = budget - #ranks
-    local id = open_wave(kind, ranks, lane)
+    local shared = (kind == 'new' or kind == 'background') and is_shared()
+    local id = open_wave(kind, ranks, lane, shared)
     if id then
-      kinds[kind], lanes[lane] = true, true
+      kinds[kind], lanes[lane], kinds.shared = true, true, shared or nil
       append(opened, id)
     end
   end

@@ -1,5 +1,9 @@
+import json
+import math
+
 import pytest
 
+from moorage.store.workers import run_timers
 from tests.support.fleets import urgent
 from tests.support.manifests import binding, cluster
 from tests.support.queues import Queue
@@ -115,3 +119,45 @@ def test_a_large_wake_up_goes_in_bounded_steps_and_misses_no_one(queue, cause):
     if cause == "targets":
         priorities = [int(key.removeprefix("shop/b")) % 3 for key in served]
         assert priorities == sorted(priorities, reverse=True)
+
+
+def passengers(queue, wave):
+    return json.loads(queue.redis.hget(queue.key("wave", wave), "passengers"))
+
+
+def test_keep_room_rides_with_equals_and_for_ever_and_other_waiters_do_not(queue):
+    for name, keeps in (("patient", "always"), ("usual", "a while")):
+        queue.publish(binding(name))
+        queue.drain("a", keeps=keeps)
+    wave = lease(queue, binding())
+    assert passengers(queue, wave) == ["shop/patient"]
+    commits(queue, wave)
+    assert passengers(queue, lease(queue, urgent("web", -1))) == ["shop/patient", "shop/usual"]
+    assert queue.redis.zscore(queue.key("claim-ends"), "shop/patient") == math.inf
+
+
+def test_a_delayed_move_is_looked_at_when_its_time_comes(queue):
+    for name, seconds in (("soon", 0), ("late", 3600)):
+        queue.publish(binding(name))
+        queue.drain(at=queue.redis.time()[0] + seconds)
+    run_timers(queue.store, "test", 1)
+    assert queue.drain() == ["shop/soon"]
+
+
+def test_under_fair_share_every_wave_has_the_head_of_each_namespace(new_stack):
+    queue = Queue(new_stack(wave_size=8, fair_share=True))
+    run_timers(queue.store, "test", 4)
+    queue.publish(*(binding(f"b{i}", "flood") for i in range(100)))
+    queue.drain("a")
+    queue.publish(*(binding(f"b{i}", "late") for i in range(3)))
+    queue.drain("a")
+    queue.room_grew("a")
+    served = set()
+    for _ in range(60):
+        for wave, keys in queue.advance().items():
+            assert not queue.advance(), "waves must not hand out room side by side"
+            assert {"flood/b0", "flood/b1", "late/b0", "late/b1"} <= set(keys)
+            last = {key for key in keys if queue.stack.record(key).more_behind}
+            assert last == {"flood/b1", "late/b1"}
+            served.update(queue.commit(wave, dict.fromkeys(keys, "a")))
+    assert len(served) == 103

@@ -1,17 +1,22 @@
 """What a workload's running pods tell of the pods that it will make next."""
 
+from collections.abc import Mapping
+
 from moorage.estimate.member.pod_index import PodIndex
 from moorage.estimate.pods.admitted import NEW_REVISION, AdmittedPod, Identity, pod_of
+from moorage.estimate.pods.injected import with_injected
 from moorage.estimate.pods.shape import Shape
 from moorage.estimate.pods.traits import EVERY_POD
 
 
-def learnt(pod: AdmittedPod, running: PodIndex) -> AdmittedPod:
+def learnt(pod: AdmittedPod, running: PodIndex, containers: Mapping[str, bytes]) -> AdmittedPod:
     """The pod as its siblings show it to be.
 
     It must come back as it is unless the member runs pods of its shape's `owner`, or pods that
     bear one of its `sibling_marks`. Counting a whole wave relies on that.
     """
+    if containers and (fact := containers.get((shape := Shape.from_key(pod.shape)).owner)):
+        pod = pod_of(pod.shape, with_injected(pod.admitted, fact, shape.siblings))
     if not pod.revision_keys:
         return pod
     revision = tuple((key, _revision(pod, key, running)) for key in pod.revision_keys)

@@ -19,6 +19,7 @@ from moorage.estimate.member.summary import SUMMARY, Summary
 from moorage.estimate.member.workload_pods import NOBODY, WorkloadPods, owner_of
 from moorage.estimate.pods.admission import POLICY_FACTS
 from moorage.estimate.pods.admitted import AdmittedPod, admit_pod
+from moorage.estimate.pods.injected import CONTAINERS
 from moorage.estimate.pods.policies import Policies
 from moorage.estimate.pods.shape import Shape
 
@@ -46,6 +47,7 @@ class ParsedFacts:
         self._loads: dict[str, bytes] = {}
         self.pods = PodIndex(self._loads)
         self._owners: dict[str, bytes] = {}
+        self._containers: dict[str, bytes] = {}
         self._kinds: dict[str, dict[str, bytes]] = {}
         self._memos: dict[tuple[str, ...], dict[Hashable, Any]] = {}
         self._policy_facts: dict[str, dict[str, bytes]] = {}
@@ -125,13 +127,15 @@ class ParsedFacts:
     def admit(self, shape_key: str) -> AdmittedPod | Limit:
         """The pod before rules add to its size. `rules.table.admit` gives it whole."""
         pod = admit_pod(self.policies(Shape.from_key(shape_key).namespace), shape_key)
-        return pod if isinstance(pod, Limit) else learnt(pod, self.pods)
+        return pod if isinstance(pod, Limit) else learnt(pod, self.pods, self._containers)
 
     def _read(self, key: str, fact: bytes | None) -> None:
         if key.startswith(LOAD):
             self._read_load(key, fact)
         elif key.startswith(OWNER):
             _store(self._owners, key.removeprefix(OWNER), fact and _shared(fact))
+        elif key.startswith(CONTAINERS):
+            _store(self._containers, key.removeprefix(CONTAINERS), fact and _shared(fact))
         elif key.startswith((facts.GROUP, facts.REPELLING)):
             # The first pod of its kind may be the one that another's affinity waits for.
             if fact is not None and key not in self.pods and b'"labels":' in fact:

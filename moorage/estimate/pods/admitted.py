@@ -17,7 +17,13 @@ from moorage.estimate.pods.shape import Shape
 from moorage.estimate.pods.traits import TEMPLATE_HASH, Traits, narrowed, required_terms, watched
 
 # Controllers add these labels to every pod, so a template never has them.
-_REVISION_KEYS = (TEMPLATE_HASH, "controller-revision-hash")
+_REVISION_KEYS = (
+    TEMPLATE_HASH,
+    f"rollouts-{TEMPLATE_HASH}",
+    "controller-revision-hash",
+    "controller-uid",
+    "batch.kubernetes.io/controller-uid",
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

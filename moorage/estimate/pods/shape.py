@@ -26,6 +26,10 @@ class Shape:
     """Only requests and a node claim are known, as one container with no limits."""
     owner: str = field(compare=False)
     """The `owner_key` of its workload, if that workload's running pods have something to tell."""
+    resource: str = field(compare=False)
+    """Its workload's, as a quota names it after `count/`, such as `deployments.apps`."""
+    siblings: tuple[str, ...] = field(compare=False)
+    """The containers that only its workload's other components have."""
     body: bytes = field(compare=False)
     """The part of `spec` that admission reads, as JSON. Many workloads share one."""
 
@@ -35,11 +39,14 @@ class Shape:
         data = orjson.loads(key)
         spec = PodSpec.model_validate(data["spec"])
         labels, bare, owner = data.get("labels", {}), data.get("bare", False), data.get("owner", "")
-        return Shape(key, data["namespace"], labels, spec, bare, owner, _body(data["spec"]))
+        origin = owner, data.get("resource", ""), tuple(data.get("siblings", ()))
+        return Shape(key, data["namespace"], labels, spec, bare, *origin, _body(data["spec"]))
 
     @staticmethod
-    def from_template(namespace: str, template: PodTemplate) -> "Shape":
-        return _shape(namespace, labels=template.metadata.labels, spec=template.spec.to_dict())
+    def from_template(namespace: str, template: PodTemplate, **origin: object) -> "Shape":
+        """`origin` has any of `owner`, `resource` and `siblings`."""
+        labels, spec = template.metadata.labels, template.spec.to_dict()
+        return _shape(namespace, labels=labels, spec=spec, **without_empty(**origin))
 
     @staticmethod
     def from_requirements(namespace: str, requirements: ReplicaRequirements | None) -> "Shape":

@@ -14,6 +14,7 @@ from moorage.estimate.rules import (
     node_selection,
     pod_affinity,
     quota,
+    readiness,
     resources,
     topology_spread,
     unmodelled,
@@ -29,6 +30,7 @@ RULES: tuple[Rule, ...] = (
     anti_affinity.AntiAffinityOfOthers(),
     topology_spread.TopologySpread(),
     unmodelled.Unmodelled(),
+    readiness.Readiness(),
     # It looks for the worst of the places that the others leave, so it stays last.
     pod_affinity.PodAffinity(),
 )

@@ -2,7 +2,7 @@
 
 import json
 
-from moorage.store.bindings.intake import take_in
+from moorage.store.bindings.intake import take_in, unpark
 from moorage.store.connection import _source
 from moorage.store.waves.lease import advance
 
@@ -47,6 +47,7 @@ class Queue:
 
     def advance(self):
         """The keys of each wave that opens. No time need pass between sweeps."""
+        unpark(self.store)
         self.redis.hdel(self.key("state"), "swept_at")
         fleet = self.redis.hget(self.key("state"), "fleet") or ""
         waves = {}

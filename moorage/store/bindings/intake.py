@@ -19,11 +19,15 @@ log = logging.getLogger(__name__)
 _BATCH = 1000
 _STORED_TOGETHER = 250
 _ABANDONED_SECONDS = 2
+_PARKED_SECONDS = 0.03
 
 
 def take_in(store: Store, seconds: float) -> int:
     """Store the next events, waiting up to `seconds` for some. Returns how many it stored."""
-    last, entries, unfinished = _read(store)
+    last, entries, unfinished, parked = _read(store)
+    if parked:
+        unfinished |= unpark(store)
+        seconds = min(seconds, _PARKED_SECONDS)
     if not (entries or unfinished):
         with store.reaching():
             arrived = store.redis.xread({store.key("events"): last}, 1, int(seconds * 1000))
@@ -37,15 +41,20 @@ def take_in(store: Store, seconds: float) -> int:
     return _store_in_turn(store, events)
 
 
-def _read(store: Store) -> tuple[bytes, list[tuple[bytes, list[bytes]]], int]:
-    last, entries, unfinished = store.run(
+def unpark(store: Store) -> bool:
+    """Store some of the events that waited for a wave to end. Returns whether there were any."""
+    return bool(store.run("bindings/unpark"))
+
+
+def _read(store: Store) -> tuple[bytes, list[tuple[bytes, list[bytes]]], int, int]:
+    last, entries, unfinished, parked = store.run(
         "bindings/read_events",
         count=_BATCH,
         max_bytes=MAX_EVENT_BYTES,
         max_dead_letters=store.settings.max_dead_letters,
         abandoned_ms=_ABANDONED_SECONDS * 1000,
     )
-    return last, entries, unfinished
+    return last, entries, unfinished, parked
 
 
 def _store_in_turn(store: Store, events: list[Json]) -> int:

@@ -1,13 +1,13 @@
 -- Hands a worker its next events: first any that another worker took and never stored.
--- Returns the ID of the last event handed to any worker, the events, and whether the worker
--- has other things to do than wait for more.
+-- Returns the ID of the last event handed to any worker, the events, whether advance.lua has
+-- more to do, and whether any event is parked.
 -- uses: bindings/dead
 
 local events = prefix .. 'events'
 local STEP, BUDGET, FIELD_BYTES = 10, 4 * 1024 * 1024, 64
 
-local unfinished = call('HEXISTS', STATE, 'unfinished')
-if call('XLEN', events) == 0 then return {'0-0', {}, unfinished} end
+local unfinished, parked = call('HEXISTS', STATE, 'unfinished'), call('EXISTS', prefix .. 'parked')
+if call('XLEN', events) == 0 then return {'0-0', {}, unfinished, parked} end
 -- It fails when the group exists, which is the usual case.
 redis.pcall('XGROUP', 'CREATE', events, 'intake', '0')
 
@@ -52,4 +52,4 @@ if #taken == 0 then
       'STREAMS', events, '>')
   until not (fresh and keep(fresh[1][2]))
 end
-return {last_delivered(), taken, unfinished}
+return {last_delivered(), taken, unfinished, parked}

@@ -8,7 +8,7 @@ local TOMBSTONE_SECONDS = 600
 local MOST_VOIDED = 2
 
 -- A measure of this script's time so far. An event costs more for each member that it touches.
-local effort = 0
+local effort, MOST_EFFORT = 0, 2000
 
 local function stored(key)
   local binding = binding_of(key, 'event', 'uid', 'generation', 'targets', 'groups', 'held_in',
@@ -205,18 +205,4 @@ local function finish_binding(event)
     return put_binding({id = event.id, key = event.key})
   end
   end_run(binding, event.id)
-end
-
--- Stores some of the parked events whose waves are done. Returns whether there were any.
-local function unpark()
-  local any = false
-  for _, key in ipairs(call('HRANDFIELD', PARKED, 100)) do
-    if effort < 1000 and not in_a_wave(binding_of(key)) then
-      any = true
-      if not caught_up(key).rank then call('HDEL', PARKED, key) end
-    end
-  end
-  save_bindings()
-  save_members()
-  return any
 end

@@ -3,7 +3,6 @@
 -- uses: bindings/receive, bindings/dead
 
 local events = prefix .. 'events'
-local MOST_EFFORT = 2000
 local fleet_moved = false
 local handlers = {binding = put_binding, delete = delete_binding, finish = finish_binding}
 

@@ -1,6 +1,6 @@
 -- Ends waves that are overdue, wakes bindings and opens waves, a bounded amount of each.
 -- Returns the waves to prepare, the waves to decide, and the waves that were abandoned.
--- uses: bindings/receive, bindings/wake, waves/phases, waves/fair_share
+-- uses: bindings/wake, waves/phases, waves/fair_share
 
 local BACKGROUND_TURN_SECONDS, MAX_PASSENGERS, MOST_LEASED = 0.5, 16, 2000
 local opened, summoned, abandoned = {}, {}, {}
@@ -140,10 +140,10 @@ local function open_waves()
 end
 
 end_overdue_waves()
-local unparked, sweeping = unpark(), sweep()
+local sweeping = sweep()
 local fanning_out, urgent = fan_out()
 local more_waves = not urgent and call('HEXISTS', STATE, 'paused') == 0 and open_waves()
 -- Intake does not wait for events while there is more to do here.
-local unfinished = unparked or sweeping or fanning_out or more_waves or #abandoned > 0
+local unfinished = sweeping or fanning_out or more_waves or #abandoned > 0
 if unfinished then call('HSET', STATE, 'unfinished', 1) else call('HDEL', STATE, 'unfinished') end
 return {opened, summoned, abandoned}

@@ -55,7 +55,7 @@ class Estimator:
         unit = admit_unit(room.facts, request.demand)
         if isinstance(unit, Limit):
             return Estimate(0, unit)
-        charged = self.counter.charges(room.facts, unit)
+        charged = self.counter.tightest(room, unit)
         most = allowed(room, charged)
         count = count_on_nodes(room, unit, is_set, most)
         # Admission comes before scheduling, so a quota wins a tie.

@@ -74,9 +74,11 @@ def summary(allocatable, allocated=None, grades=()):
     return {SUMMARY: summary_fact(Cluster.parse(cluster))}
 
 
-def replica(labels=None, namespace="shop", **spec):
+def replica(labels=None, namespace="shop", owner="", **spec):
+    """`owner` names a StatefulSet."""
     template = PodTemplate.parse({"metadata": {"labels": labels}, "spec": pod_spec(**spec)})
-    return Demand.replica(Shape.from_template(namespace, template))
+    origin = {"owner": owner_key(namespace, "StatefulSet", owner), "resource": "statefulsets.apps"}
+    return Demand.replica(Shape.from_template(namespace, template, **(origin if owner else {})))
 
 
 def set_of(*parts):

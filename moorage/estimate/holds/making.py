@@ -116,14 +116,16 @@ def _first_hold(
     counter: RoomCounter, room: FreeRoom, owner: str, pod: AdmittedPod, have: int, units: int
 ) -> Promise:
     """What `_extend` gives with no hold or own pod to reckon with, in half the time."""
-    charged = counter.charges(room.facts, [(pod, 1)])
-    spots = choose(room, pod, min(units - have, allowed(room, charged)))
-    if not spots or isinstance(charged, Limit):
+    charged, once = counter.charges(room.facts, [(pod, 1)]), counter.once(room.facts, [(pod, 1)])
+    if isinstance(charged, Limit) or (once and not allowed(room, once)):
+        return Promise(None, have)
+    if not (spots := choose(room, pod, min(units - have, allowed(room, charged)))):
         return Promise(None, have)
     pods = sum(spots.values())
     part = Part(pod.shape, pod.size, have + pods, spots, pods * counter.holds_quotas)
     debits = part.debits()
     merge(debits, charged, pods)
+    merge(debits, once)
     for rule in rules_for(pod, "takes"):
         merge(debits, rule.takes(room.facts, pod, part))
     return Promise(Hold(owner, debits, [part], tuple(pod.marks), tuple(pod.watches)), part.target)

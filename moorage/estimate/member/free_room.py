@@ -100,7 +100,7 @@ class FreeRoom:
 
     def fits(self, size: Amounts) -> IntArray:
         """How many pods of this size each node has the resources for."""
-        return fits(self.nodes.rows, self.free, size)
+        return fits(self.nodes.rows, self.free, self.source.counted(size))
 
     def scores(self) -> FloatArray:
         """How much each node is preferred: its mean free share of CPU and memory.

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import orjson
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import exceeding
+from moorage.estimate.facts import exceeding, requested
+from moorage.estimate.member.summary import SUMMARY
 
 
 class Part(NamedTuple):
@@ -29,8 +30,9 @@ class Part(NamedTuple):
         return sum(self.spots.values())
 
     def debits(self) -> dict[str, Amounts]:
+        size = requested(self.size) if SUMMARY in self.spots else self.size
         return {
-            account: {resource: value * pods for resource, value in self.size.items()}
+            account: {resource: value * pods for resource, value in size.items()}
             for account, pods in self.spots.items()
         }
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.quantity import PODS, Amounts, format_amount
-from moorage.estimate.facts import LOAD, less, scarcest
+from moorage.estimate.facts import LOAD, less, requested, scarcest
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.nodes import IntArray, Nodes, Profile
@@ -36,6 +36,10 @@ class Source:
     def has(self, account: str) -> bool:
         """Whether pods can be held on this account of a node or a summary."""
         return account in self.nodes.columns
+
+    def counted(self, size: Amounts) -> Amounts:
+        """The part of a pod's size that it can count."""
+        return size
 
     def most(self, held: Amounts, size: Amounts, is_set: bool) -> int:
         """A bound beside that of the nodes, given what is held on `SUMMARY`."""
@@ -67,12 +71,15 @@ class Totals(Source):
     def has(self, account: str) -> bool:
         return account == SUMMARY
 
+    def counted(self, size: Amounts) -> Amounts:
+        return requested(size)
+
     def most(self, held: Amounts, size: Amounts, is_set: bool) -> int:
-        return scarcest(self._left(held, is_set), size)[0]
+        return scarcest(self._left(held, is_set), requested(size))[0]
 
     def limit(self, held: Amounts, size: Amounts, is_set: bool, count: int) -> Limit:
         left = self._left(held, is_set)
-        _, resource = scarcest(left, size)
+        _, resource = scarcest(left, requested(size))
         free = format_amount(resource, max(left.get(resource, 0), 0))
         message = f"needs {worded(resource, size[resource])}; the cluster's summary has {free} free"
         return Limit("Summary", resource, message)
@@ -96,7 +103,7 @@ class Grades(Totals):
     known = "a count of nodes by resource grade"
 
     def limit(self, held: Amounts, size: Amounts, is_set: bool, count: int) -> Limit:
-        bound, resource = scarcest(self._left(held, is_set), size)
+        bound, resource = scarcest(self._left(held, is_set), requested(size))
         graded = {r: value for r, value in size.items() if r in self._graded}
         if not graded or (count == bound and resource not in graded):
             return super().limit(held, size, is_set, count)
@@ -110,7 +117,7 @@ class Grades(Totals):
         pods: Counter[tuple[tuple[str, int], ...]] = Counter()
         for hold in holds:
             for part in hold.parts:
-                pods[tuple(sorted(part.size.items()))] += part.spots.get(SUMMARY, 0)
+                pods[tuple(sorted(requested(part.size).items()))] += part.spots.get(SUMMARY, 0)
         for size, count in sorted(pods.items(), reverse=True):
             room = fits(self.nodes.rows, free, dict(size))
             placed = np.minimum(room, np.maximum(count - (room.cumsum() - room), 0))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from moorage.estimate.pods.traits import EVERY_POD
 from moorage.estimate.room.counting import RoomCounter
 from moorage.estimate.room.patterns import Pattern, pattern_in, pattern_key
 from moorage.estimate.room.sets.counting import size_of
+from moorage.estimate.rules.table import once
 
 UNKNOWN = -1
 
@@ -36,9 +37,17 @@ def likeness(room: FreeRoom, namespace: str) -> Hashable:
     return room.facts.policies(namespace), terms, room.source.knows_nodes
 
 
-def lone_unit(counter: RoomCounter, room: FreeRoom, demand: Demand) -> tuple[Unit, Debits] | None:
-    """The demand's pods in any like member that runs none of them, and all that they take off
-    the nodes. `None` if they are refused."""
+class Lone(NamedTuple):
+    """A demand in any like member that runs none of its pods."""
+
+    unit: Unit
+    each: Debits
+    """What a unit takes off the nodes."""
+    once: Debits
+
+
+def lone(counter: RoomCounter, room: FreeRoom, demand: Demand) -> Lone | None:
+    """`None` if its pods are refused."""
     unit = []
     for shape, pods in (part for part in demand.parts if part[1]):
         pod = admit_pod(room.facts.policies(shape.namespace), shape.key)
@@ -49,7 +58,10 @@ def lone_unit(counter: RoomCounter, room: FreeRoom, demand: Demand) -> tuple[Uni
     charged = counter.charges(room.facts, [part for part in unit if pattern_key(part[0])])
     if isinstance(charged, Limit):
         return None
-    return unit, charged if room.source.knows_nodes else charged | {SUMMARY: size_of(unit)}
+    if not room.source.knows_nodes:
+        charged[SUMMARY] = size_of(unit)
+    is_charged = counter.holds_quotas and not demand.is_set
+    return Lone(unit, charged, once(room.facts, unit[0][0]) if is_charged else {})
 
 
 class Batch:
@@ -112,21 +124,21 @@ class _Table:
 
     def __init__(self, counter: RoomCounter, room: FreeRoom, demands: Sequence[Demand]) -> None:
         self._start = np.full(len(demands), UNKNOWN)
-        charges: dict[int, dict[tuple[str, str], int]] = {}
+        charges: dict[int, Debits] = {}
+        onces: dict[int, Debits] = {}
         sets: dict[int, Amounts] = {}
         patterns: dict[Hashable, dict[int, AdmittedPod]] = defaultdict(dict)
         for index, demand in enumerate(demands):
-            if (found := lone_unit(counter, room, demand)) is None:
+            if (found := lone(counter, room, demand)) is None:
                 self._start[index] = 0
                 continue
-            unit, charged = found
+            unit, charges[index], onces[index] = found
             if demand.is_set:
                 sets[index] = size_of(unit)
             elif (key := pattern_key(unit[0][0])) is not None:
                 patterns[key][index] = unit[0][0]
-            if charged:
-                charges[index] = {(a, k): n for a, each in charged.items() for k, n in each.items()}
-        self._charges, self._sets = _Needs(charges), _Needs(sets)
+        self._charges, self._once = _Needs.of_accounts(charges), _Needs.of_accounts(onces)
+        self._sets = _Needs(sets)
         self._patterns = list(map(_Sizes, patterns.values()))
 
     def count(self, room: FreeRoom) -> IntArray:
@@ -140,10 +152,10 @@ class _Table:
             totals = [sum(free[rows[r]].tolist()) if r in rows else 0 for r in self._sets.keys]
             counts[self._sets.indexes] = np.minimum(self._sets.fit_in(totals), MAX_COUNT)
         if self._charges.keys:
-            accounts = {account for account, _ in self._charges.keys}
-            left = {account: room.account_free(account) for account in accounts}
-            allowed = self._charges.fit_in([left[a].get(k, 0) for a, k in self._charges.keys])
-            counts[self._charges.indexes] = np.minimum(counts[self._charges.indexes], allowed)
+            charged = self._charges.indexes
+            counts[charged] = np.minimum(counts[charged], self._charges.fit_in_accounts(room))
+        if self._once.keys:
+            counts[self._once.indexes[self._once.fit_in_accounts(room) == 0]] = 0
         return counts
 
 
@@ -162,6 +174,20 @@ class _Needs:
             for each in needs.values()
         ]
         self._slots, self._amounts = np.array(rows, np.int64).reshape(len(rows), width, 2).T
+
+    @staticmethod
+    def of_accounts(debits: Mapping[int, Debits]) -> "_Needs":
+        return _Needs(
+            {
+                index: {(account, key): n for account in each for key, n in each[account].items()}
+                for index, each in debits.items()
+                if each
+            }
+        )
+
+    def fit_in_accounts(self, room: FreeRoom) -> IntArray:
+        left = {account: room.account_free(account) for account in dict(self.keys)}
+        return self.fit_in([left[account].get(key, 0) for account, key in self.keys])
 
     def fit_in(self, free: list[int]) -> IntArray:
         """How often each demand fits, given what is free of each key."""

@@ -14,7 +14,7 @@ from moorage.estimate.pods.admitted import Unit
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.room.picking import count_pods
 from moorage.estimate.room.sets.counting import count_sets
-from moorage.estimate.rules.table import admit, charges
+from moorage.estimate.rules.table import admit, charges, still_to_take
 
 
 class RoomCounter:
@@ -33,9 +33,17 @@ class RoomCounter:
     def charges(self, facts: ParsedFacts, unit: Unit) -> Debits | Limit:
         return charges(facts, unit) if self.holds_quotas else {}
 
+    def once(self, facts: ParsedFacts, unit: Unit) -> Debits:
+        return still_to_take(facts, unit[0][0]) if unit and self.holds_quotas else {}
+
     def allowed(self, room: FreeRoom, unit: Unit) -> int:
         """How many units the accounts that they are charged to have room for."""
-        return allowed(room, self.charges(room.facts, unit))
+        return allowed(room, self.tightest(room, unit))
+
+    def tightest(self, room: FreeRoom, unit: Unit) -> Debits | Limit:
+        """What each unit is charged, or what its workload is if there is no room even for that."""
+        once = self.once(room.facts, unit)
+        return once if once and not allowed(room, once) else self.charges(room.facts, unit)
 
 
 def allowed(room: FreeRoom, charged: Debits | Limit) -> int:

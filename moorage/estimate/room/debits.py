@@ -7,7 +7,7 @@ from moorage.estimate.facts import Debits, add_to, merge, requested
 from moorage.estimate.member.hold import Hold, Part
 from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.pods.admitted import AdmittedPod
-from moorage.estimate.rules.table import admit, charges, rules_for
+from moorage.estimate.rules.table import admit, charges, rules_for, still_to_take
 
 
 def compose(
@@ -21,6 +21,7 @@ def compose(
     debits: Debits = {}
     marks: list[str] = []
     watches: list[str] = []
+    once: Debits = {}
     for part in parts:
         merge(debits, part.debits())
         if part.spots and isinstance(pod := admit(facts, part.shape), AdmittedPod):
@@ -32,6 +33,8 @@ def compose(
                 # When replacing, all that the owner is charged now is credited below.
                 pods = part.target if replacing else part.uncharged
                 merge(debits, charges_of(facts, pod, pods))
+                once = still_to_take(facts, pod) if owner else {}
+    merge(debits, once)
     if replacing:
         _, credits = own_use(facts, owner, [part.size for part in parts])
         merge(debits, credits, -1)

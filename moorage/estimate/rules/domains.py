@@ -7,6 +7,7 @@ can depend on the order in which kube-scheduler fills the nodes. The counts here
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from math import prod
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from moorage.estimate.member.nodes import BoolArray, IntArray
 
 # Counting under two rules takes time by the pod, and no workload needs to know of more.
 _PLENTY = 10_000
+# Work on crossing domains is bounded by counting, so the answer never depends on a clock.
+_MOST_CROSSINGS = 64
+_MOST_CELLS = 200_000
+_MOST_PODS_SEARCHED = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +63,7 @@ def sure_count(caps: IntArray, rules: Sequence[DomainRule]) -> int:
         for fine, coarse in permutations(rules):
             if (parents := _parents(fine, coarse, caps > 0)) is not None:
                 return _nested(fine, coarse, parents, caps)
-    return _crossing(caps, rules)
+    return max(bound(caps, rules) for bound in (_arranged, _until_full, _unhindered, _searched))
 
 
 def _taken(rule: DomainRule, room: IntArray) -> IntArray:
@@ -92,7 +97,7 @@ def _nested(fine: DomainRule, coarse: DomainRule, parents: IntArray, caps: IntAr
         floor += 1
 
 
-def _crossing(caps: IntArray, rules: Sequence[DomainRule]) -> int:
+def _arranged(caps: IntArray, rules: Sequence[DomainRule]) -> int:
     """One arrangement under today's floors. A pod placed otherwise shuts out one of it per rule."""
     left = [rule.allowance(rule.floor()).tolist() for rule in rules]
     usable = np.flatnonzero(caps)
@@ -105,3 +110,67 @@ def _crossing(caps: IntArray, rules: Sequence[DomainRule]) -> int:
             allowance[code] -= pods
         total += pods
     return -(-total // len(rules))
+
+
+def _crossings(caps: IntArray, rules: Sequence[DomainRule]) -> tuple[IntArray, IntArray]:
+    """Nodes that share every domain are as one: their domains by rule, and their room."""
+    codes = np.array([rule.codes for rule in rules])[:, caps > 0]
+    crossings, which = np.unique(codes, axis=1, return_inverse=True)
+    return crossings, sum_by(which.reshape(-1), caps[caps > 0], 0)
+
+
+def _until_full(caps: IntArray, rules: Sequence[DomainRule]) -> int:
+    """Each rule's lowest domain is open, so pods come until the nodes that are in all of those
+    are full. By then each floor has risen by that much, and every other domain with it.
+    """
+    levels = [np.flatnonzero(rule.levelled) for rule in rules if rule.levelled is not None]
+    crossings, room = _crossings(caps, rules)
+    in_use = [
+        rule.levelled is not None and rule.levelled[c]
+        for rule, c in zip(rules, crossings, strict=True)
+    ]
+    counted = np.all(in_use, axis=0) if len(levels) == len(rules) else np.zeros(len(room), bool)
+    if not counted.any() or counted.sum() < prod(map(len, levels)) or len(room) ** 2 > _MOST_CELLS:
+        return 0
+    risen = [
+        np.maximum((rule.pods[codes] + room)[:, None] - rule.pods[level], 0).sum(axis=1)
+        for rule, codes, level in zip(rules, crossings, levels, strict=True)
+    ]
+    return int(min(np.max(risen, axis=0)[counted].min(), room.sum()))
+
+
+def _unhindered(caps: IntArray, rules: Sequence[DomainRule]) -> int:
+    """The loosest rule has no say until as many pods have come as its fullest domain allows."""
+    slack = []
+    for rule in rules:
+        allowance = rule.allowance(rule.floor())
+        slack.append(int(allowance[allowance < rule.by_domain(caps)].min(initial=caps.sum())))
+    loosest = slack.index(max(slack))
+    return min(slack[loosest], sure_count(caps, [*rules[:loosest], *rules[loosest + 1 :]]))
+
+
+def _searched(caps: IntArray, rules: Sequence[DomainRule]) -> int:
+    """Try every order of arrival, a pod at a time, until one is stuck or the work runs out."""
+    crossings, room = _crossings(caps, rules)
+    if len(room) > _MOST_CROSSINGS:
+        return 0
+    within = [c[:, None] == np.arange(len(r.pods)) for r, c in zip(rules, crossings, strict=True)]
+    width = len(room) + sum(len(rule.pods) for rule in rules)
+    states, cells = np.zeros((1, len(room)), np.int16), 0
+    for placed in range(_MOST_PODS_SEARCHED):
+        cells += len(states) * width
+        if cells > _MOST_CELLS:
+            return placed
+        takes = states < room
+        for rule, codes, domains in zip(rules, crossings, within, strict=True):
+            pods = rule.pods + states @ domains
+            floor = 0 if rule.levelled is None else pods[:, rule.levelled].min(axis=1)[:, None]
+            takes &= pods[:, codes] < floor + rule.skew
+        if not takes.any(axis=1).all():
+            return placed
+        state, crossing = takes.nonzero()
+        states = states[state]
+        states[np.arange(len(states)), crossing] += 1
+        # As bytes, rows are sorted several times as fast.
+        states = np.unique(states.view(f"V{2 * len(room)}")).view(np.int16).reshape(-1, len(room))
+    return _MOST_PODS_SEARCHED

@@ -119,6 +119,10 @@ class Rule:
         """What one pod takes from accounts wherever it runs, from the moment that it exists."""
         return {}
 
+    def once(self, facts: ParsedFacts, pod: AdmittedPod) -> Debits:
+        """What its workload takes from accounts, however many pods it has, until one is seen."""
+        return {}
+
     def takes(self, facts: ParsedFacts, pod: AdmittedPod, part: Part) -> Debits:
         """What held pods take that is not the same for each. `bound` must see that it is free."""
         return {}
@@ -139,7 +143,7 @@ class Rule:
         """For speed alone: a value that pods share if `bound` does the same for them.
 
         That need hold only in a member where no other pod concerns them, but whatever is free
-        there. `charges` must then depend on the namespace's policies and quotas alone.
+        there. `charges` and `once` must then depend on the namespace's policies and quotas alone.
         With `None`, each pod is counted by itself.
         """
         return None

@@ -8,16 +8,20 @@ from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.pods.admitted import AdmittedPod, Unit
+from moorage.estimate.pods.shape import Shape
 from moorage.estimate.rules import (
     anti_affinity,
+    devices,
     host_ports,
     node_selection,
+    object_count,
     pod_affinity,
     quota,
     readiness,
     resources,
     topology_spread,
     unmodelled,
+    volumes,
 )
 from moorage.estimate.rules.rule import NodeFit, Rule
 
@@ -25,13 +29,16 @@ RULES: tuple[Rule, ...] = (
     resources.Resources(),
     node_selection.NodeSelection(),
     quota.Quotas(),
+    object_count.ObjectCount(),
     host_ports.HostPorts(),
     anti_affinity.AntiAffinity(),
     anti_affinity.AntiAffinityOfOthers(),
     topology_spread.TopologySpread(),
     unmodelled.Unmodelled(),
     readiness.Readiness(),
-    # It looks for the worst of the places that the others leave, so it stays last.
+    # These look for the worst of the places that the others leave, so they stay last.
+    volumes.Volumes(),
+    devices.Devices(),
     pod_affinity.PodAffinity(),
 )
 
@@ -77,6 +84,20 @@ def charges(facts: ParsedFacts, unit: Unit) -> Debits | Limit:
                 return each
             merge(total, each, pods)
     return total
+
+
+def once(facts: ParsedFacts, pod: AdmittedPod) -> Debits:
+    """What the pod's workload itself takes in a member that does not have it yet."""
+    total: Debits = {}
+    for rule in rules_for(pod, "once"):
+        merge(total, rule.once(facts, pod))
+    return total
+
+
+def still_to_take(facts: ParsedFacts, pod: AdmittedPod) -> Debits:
+    """`once`, unless the member has the workload, as its pods show."""
+    debits = once(facts, pod)
+    return {} if debits and Shape.from_key(pod.shape).owner in facts.owners() else debits
 
 
 def _with_needs(rule: Rule, facts: ParsedFacts, pod: AdmittedPod) -> AdmittedPod | Limit:

@@ -11,10 +11,6 @@ from moorage.estimate.rules.rule import Rule
 class Unmodelled(Rule):
     def notes(self, room: FreeRoom, pod: AdmittedPod) -> Iterator[str]:
         spec = pod.spec
-        if any(volume.persistent_volume_claim or volume.ephemeral for volume in spec.volumes):
-            yield "its volumes are not modelled, and may tie it to fewer nodes"
-        if spec.resource_claims:
-            yield "its dynamic resource claims are not modelled"
         if spec.scheduling_gates:
             yield "its scheduling gates are taken to be lifted"
         if spec.scheduler_name not in ("", DEFAULT_SCHEDULER):

@@ -12,7 +12,7 @@ from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.nodes import BoolArray, IntArray
 from moorage.estimate.member.sources import fits
 from moorage.estimate.pods.admitted import AdmittedPod
-from moorage.estimate.room.batch import UNKNOWN, Batch, likeness, lone_unit
+from moorage.estimate.room.batch import UNKNOWN, Batch, likeness, lone
 from moorage.estimate.room.counting import RoomCounter
 from moorage.estimate.room.patterns import UNBOUNDED, Pattern, pattern_in, pattern_key
 
@@ -102,14 +102,17 @@ class FleetNodes:
         demand = self._batch.demands[index]
         counts = np.full(len(self._rooms), UNKNOWN)
         for members in self._like_members(demand.parts[0][0].namespace):
-            found = lone_unit(self._counter, self._rooms[members[0]], demand)
+            found = lone(self._counter, self._rooms[members[0]], demand)
             if found is None:
                 counts[members] = 0
-            elif (key := pattern_key(pod := found[0][0][0])) is not None:
+            elif (key := pattern_key(pod := found.unit[0][0])) is not None:
                 room = self._on_nodes(key, pod)
-                for account, each in found[1].items():
+                for account, each in found.each.items():
                     for name, amount in each.items():
                         np.minimum(room, self._account(account, name) // amount, out=room)
+                for account, each in found.once.items():
+                    for name, amount in each.items():
+                        room[self._account(account, name) < amount] = 0
                 counts[members] = room[members]
         if involved := self._involved.get(index):
             counts[list(involved)] = UNKNOWN

@@ -66,7 +66,7 @@ def draw_demand(rng):
     if rng.random() < 0.1:
         parts = [replica({"app": app}, namespace, **draw_spec(rng, app)), replica(None, namespace)]
         return set_of(*((part, rng.randint(1, 3)) for part in parts))
-    return replica({"app": app}, namespace, **draw_spec(rng, app))
+    return replica({"app": app}, namespace, app, **draw_spec(rng, app))
 
 
 def draw_member(rng, name):
@@ -89,6 +89,7 @@ def draw_member(rng, name):
     for namespace in NAMESPACES[:2]:
         if rng.random() < 0.6:
             hard = {rng.choice(["cpu", "pods", f"requests.{GPU}"]): rng.choice([3, 15, 90])}
+            hard |= rng.choice([{}, {"count/statefulsets.apps": rng.randrange(3)}])
             objects.append(quota(hard, namespace=namespace))
         if rng.random() < 0.3:
             limits = [{"type": "Container", "default": {"cpu": rng.choice([1, 3])}}]

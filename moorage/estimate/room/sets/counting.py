@@ -13,7 +13,7 @@ from moorage.estimate.pods.admitted import Unit
 from moorage.estimate.room.debits import compose
 from moorage.estimate.room.picking import choose
 from moorage.estimate.room.sets.packing import best_sets, first_fit_sets
-from moorage.estimate.rules.table import node_fit
+from moorage.estimate.rules.table import node_fit, rules_for
 
 # Sets whose pods have rules about peers are tried one by one, and only one is ever placed.
 _MOST_SETS_TRIED = 16
@@ -37,7 +37,8 @@ def sets_at_most(room: FreeRoom, unit: Unit) -> int:
         return 0
     free = np.maximum(room.free, 0).astype(float) @ np.any(fits, axis=0)
     # Rounding must never take the bound below the truth.
-    shares = (free[room.nodes.rows[r]] / value * (1 + 1e-9) for r, value in size_of(unit).items())
+    size = room.source.counted(size_of(unit))
+    shares = (free[room.nodes.rows[r]] / value * (1 + 1e-9) for r, value in size.items())
     return min(most, int(min(shares)))
 
 
@@ -61,7 +62,7 @@ def place_one_set(room: FreeRoom, unit: Unit) -> list[dict[str, int]] | None:
 
 def _eligible(room: FreeRoom, unit: Unit) -> BoolArray | None:
     """Parts by nodes, or `None` if the pods share more than resources and so cannot be packed."""
-    if room.source.knows_nodes and any(pod.has_rules for pod, _ in unit):
+    if room.source.knows_nodes and any(pod.has_rules or rules_for(pod, "takes") for pod, _ in unit):
         return None
     fits = [node_fit(room, pod) for pod, _ in unit]
     for fit in fits:

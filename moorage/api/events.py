@@ -9,6 +9,7 @@ import orjson
 
 from moorage.api.base import Json, Model, describe
 from moorage.api.binding import BINDING_API_VERSION, Binding
+from moorage.api.budget import Budget
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
 from moorage.api.meta import DEFAULT_NAMESPACE, LAST_APPLIED, ObjectMeta, join_key
@@ -22,12 +23,13 @@ _TYPES = ("ADDED", "MODIFIED", "DELETED", "FINISHED")
 _SECRET_FIELDS = {"env", "envFrom", "proxyHeader", "proxyURL", "data", "stringData", LAST_APPLIED}
 
 BINDING_KINDS = ("ResourceBinding", "ClusterResourceBinding")
-FleetObject = Cluster | OverridePolicy
+FleetObject = Cluster | OverridePolicy | Budget
 """What is stored with the fleet, and gets no result."""
 FLEET_KINDS: dict[str, type[FleetObject]] = {
     "Cluster": Cluster,
     "OverridePolicy": OverridePolicy,
     "ClusterOverridePolicy": OverridePolicy,
+    "FederatedResourceQuota": Budget,
 }
 
 
@@ -40,6 +42,7 @@ class Reference(Model):
         "Cluster",
         "OverridePolicy",
         "ClusterOverridePolicy",
+        "FederatedResourceQuota",
     ]
     metadata: ObjectMeta
 

@@ -165,6 +165,9 @@ _LASTING = {
     "metrics",
     "leaving",
     "signals",
+    "budgets",
+    "moves",
+    "cordons",
     "overrides",
 }
 _OF_MEMBERS = ("member:", "facts:", "log:", "gone:", "marks:")

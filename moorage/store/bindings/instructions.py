@@ -6,6 +6,7 @@ import orjson
 
 from moorage.api.base import Json
 from moorage.api.binding import Binding
+from moorage.api.budget import BUDGET_KIND, Budget
 from moorage.api.cluster import Cluster
 from moorage.api.events import Event, Reference
 from moorage.api.kinds.table import has_finished
@@ -13,6 +14,7 @@ from moorage.api.meta import ObjectMeta
 from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.api.workload import Workload
 from moorage.place.queue.order import age_of, arrival_of
+from moorage.store.bindings.budgets import budget_instruction
 from moorage.store.bindings.records import split
 from moorage.store.members.arrivals import status_of, summary_of
 
@@ -23,6 +25,8 @@ def instruction(event: Event, event_id: str) -> Json:
         return _put_binding(subject, event.workload, event_id)
     if isinstance(subject, Cluster):
         return _put_cluster(subject)
+    if isinstance(subject, Budget):
+        return budget_instruction(subject.key, subject)
     if isinstance(subject, OverridePolicy):
         return _put_override(subject)
     return _delete(subject) | ({"action": "finish"} if event.finished else {})
@@ -114,6 +118,8 @@ def _put_override(policy: OverridePolicy) -> Json:
 def _delete(subject: Reference) -> Json:
     if subject.kind == "Cluster":
         return {"action": "delete_cluster", "name": subject.key}
+    if subject.kind == BUDGET_KIND:
+        return budget_instruction(subject.key, None)
     if subject.kind in OVERRIDE_KINDS:
         return {"action": "override", "name": subject.key}
     return {

@@ -1,6 +1,6 @@
 -- What an event does to its binding. A record never changes under the wave that has it: the
 -- event either takes the binding from the wave, or is parked until the wave is done with it.
--- uses: bindings/states, members/holds
+-- uses: bindings/states, bindings/budgets, members/holds
 
 local PARKED = prefix .. 'parked'
 local TOMBSTONE_SECONDS = 600
@@ -108,7 +108,10 @@ local function merged(earlier, event)
   return event
 end
 
-local function release(binding) release_holds(binding.key, decode_list(binding.held_in)) end
+local function release(binding)
+  release_holds(binding.key, decode_list(binding.held_in))
+  release_use(binding.key)
+end
 
 local function remove(binding)
   release(binding)

@@ -12,6 +12,7 @@ import orjson
 
 from moorage.api.base import Json, to_timestamp
 from moorage.api.binding import APPLIED_PLACEMENT, FINISHED, Binding
+from moorage.api.quantity import Amounts
 from moorage.api.workload import Workload
 from moorage.place.queue.order import AGE_LENGTH
 from moorage.store.connection import Blobs, Store
@@ -47,6 +48,8 @@ class Record:
     claiming: bool
     """It keeps freed room from lower priorities."""
     stuck: dict[str, int]
+    use: Amounts | None
+    """What its namespace's budget counts for it. `None` until a wave has sized it."""
     history: str
     stays: str
     """Why a move that is due has not been made."""
@@ -109,6 +112,7 @@ def _record(fields: Mapping[str, Any]) -> Record:
         crashed="crashed" in fields,
         claiming="claiming" in fields,
         stuck=orjson.loads(fields.get("stuck", "{}")),
+        use=orjson.loads(fields.get("use", "null")),
         history=fields.get("history", ""),
         stays=fields.get("stays", ""),
         able_since=orjson.loads(fields.get("able_since", "{}")),

@@ -4,7 +4,9 @@
 
 local events = prefix .. 'events'
 local fleet_moved = false
-local handlers = {binding = put_binding, delete = delete_binding, finish = finish_binding}
+local handlers = {
+  binding = put_binding, delete = delete_binding, finish = finish_binding, budget = put_budget,
+}
 
 function handlers.cluster(event)
   call('SREM', prefix .. 'removed', event.name)

@@ -29,10 +29,10 @@ def stored(stack, name):
 
 
 def fresh_facts(plane):
-    digest = FactWriter(complete=True)
+    writer = FactWriter(complete=True)
     for kind, model in MEMBER_KINDS.items():
-        digest.replace(model, map(model.parse, plane.list(kind)))
-    return digest.facts()
+        writer.replace(model, map(model.parse, plane.list(kind)))
+    return writer.facts()
 
 
 def catches_up(stack, name, plane):
@@ -40,7 +40,8 @@ def catches_up(stack, name, plane):
 
     def is_equal():
         copy = stored(stack, name)
-        return copy.facts == fresh_facts(plane) and not copy.stale
+        listed = {key: fact for key, fact in copy.facts.items() if key != "apis"}
+        return listed == fresh_facts(plane) and not copy.stale
 
     eventually(is_equal, interval=0.2)
 

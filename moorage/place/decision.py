@@ -69,6 +69,8 @@ class Wake:
     """The units that it waits to find there."""
     timer: Literal["", "quick", "slow"] = ""
     """Trying again: soon after a fault, and ever more rarely while it waits for room."""
+    keeps_room: bool = False
+    """It keeps freed room from all behind it, for as long as it waits."""
     budget: bool = False
     """Its namespace using less, or having another budget."""
     at: float | None = None

@@ -10,4 +10,5 @@ def rules_of(settings: Settings) -> Rules:
         strict=settings.strict,
         partial=settings.partial,
         keep_empty_targets=settings.empty_workload_propagation,
+        fair_share=settings.fair_share,
     )

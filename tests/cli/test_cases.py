@@ -114,7 +114,8 @@ def test_explain_names_the_limit_that_stopped_kubernetes(tmp_path, workload):
     (explanation,) = ran.json["items"]
     (row,) = explanation["clusters"]
     assert (explanation["reason"], row["room"]) == ("Unschedulable", case["count"])
-    assert explanation["remedies"][0].startswith(f"Make room for 1 more replica in {name}: ")
+    remedies = (f"Make room for 1 more replica in {name}: ", "Have each pod request less: no node")
+    assert explanation["remedies"][0].startswith(remedies if not case["count"] else remedies[0])
 
     limit = row["limitedBy"]
     stopped = case["stoppedBy"].replace("Too many pods", "Insufficient pods")

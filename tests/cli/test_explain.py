@@ -86,9 +86,10 @@ def test_a_rule_in_the_way_is_named(explain, documents, remedy):
 
 
 def test_a_change_that_would_not_help_is_not_proposed(explain):
-    told = explain(binding(cpu=5, placement=DYNAMIC | ONLY_A), a=4, b=4)
+    told = explain(binding(replicas=2, cpu=3, placement=DYNAMIC | ONLY_A), a=4, b=2)
     assert [remedy.partition(":")[0] for remedy in told["remedies"]] == [
-        "Make room for 1 more replica in a"
+        "Make room for 1 more replica in a",
+        "Lower its replicas from 2 to 1.",
     ]
 
 

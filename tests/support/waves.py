@@ -55,3 +55,20 @@ def stored(outcome, **remembered):
 
 def verdicts(decided):
     return {name: (o.binding.scheduled.reason, o.binding.targets) for name, o in decided.items()}
+
+
+def running(owner, *cpus, on=None, namespace="shop"):
+    """A Deployment's pods with these requests, on the nodes numbered `on`, or one on each."""
+    controller = {"kind": "ReplicaSet", "name": f"{owner}-abc", "controller": True}
+    metadata = {"namespace": namespace, "ownerReferences": [controller]}
+    return [
+        {
+            "kind": "Pod",
+            "metadata": metadata | {"name": f"{owner}-{i}", "labels": {"pod-template-hash": "abc"}},
+            "spec": {
+                "nodeName": f"n{on[i] if on else i}",
+                "containers": [{"name": "app", "resources": {"requests": {"cpu": cpu}}}],
+            },
+        }
+        for i, cpu in enumerate(cpus)
+    ]

@@ -2,29 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from moorage.api.binding import Binding
 from moorage.api.placement import Placement
-from moorage.api.quantity import PODS, Amounts, format_amount
+from moorage.api.quantity import PODS, Amounts
 from moorage.estimate.estimator import Estimate, Request
-from moorage.estimate.facts import add_to
+from moorage.estimate.facts import add_to, requested
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
 from moorage.place.decision import Situation
-from moorage.place.explain.remedies import Trial, remedies
+from moorage.place.explain.turn import turn_of
+from moorage.place.explain.waiting import changes_for, describe, notes_on
 from moorage.place.inputs.demand import is_divided, owner_of
 from moorage.place.inputs.fleet import Fleet
-from moorage.place.inputs.options import BOUNDS, PARTIAL, PREFER, STRICT, Options
+from moorage.place.inputs.options import BOUNDS, KEEP_ROOM, PARTIAL, PREFER, STRICT, Options
 from moorage.place.inputs.placement import group_word, is_by_cluster, strategy_of
 from moorage.place.inputs.screen import Rejection
 from moorage.place.standing import outcome_of
 from moorage.place.steps.ask import ask_of
 from moorage.place.steps.decide import rejections, terms
 from moorage.place.steps.due import has_failed
-from moorage.place.wave.jobs import Entry, Job, prepare, ranking_request, room_request
-from moorage.place.wave.plan import counted_room, decide_here
+from moorage.place.wave.jobs import Entry, Job, prepare
 from moorage.place.wave.snapshot import Snapshot
 
 
@@ -79,13 +78,12 @@ def explanation_of(entry: Entry, snapshot: Snapshot) -> Explanation:
     notes = [note for name in estimates if name not in rejected for note in estimates[name].notes]
     notes += job.notes(name for name in estimates if name not in rejected)
     notes += _absent_clusters(binding, snapshot.fleet)
-    if job.movable or (job.due and snapshot.moves_left is not None):
-        notes += _due_move(job, snapshot)
-    changes = []
-    if has_failed(binding):
-        trial = Trial(binding, snapshot.fleet, _situation(job, snapshot), options)
-        changes = remedies(trial, partial(_limit, job, snapshot))
-    elif binding.scheduled and binding.spec.placement:
+    changes: list[str] = []
+    if job.due or job.movable:
+        turn = turn_of(job, snapshot)
+        notes += notes_on(turn, snapshot)
+        changes = changes_for(turn, snapshot) if has_failed(binding) else []
+    if binding.scheduled and binding.spec.placement and not has_failed(binding):
         notes += _beyond_room(job, estimates, snapshot)
     request = _request(binding, job.demand, options, snapshot.fleet)
     return Explanation(binding, reason, message, request, rows, changes, list(dict.fromkeys(notes)))
@@ -112,13 +110,6 @@ def _rejected(binding: Binding, snapshot: Snapshot) -> dict[str, Rejection]:
     return rejected
 
 
-def _due_move(job: Job, snapshot: Snapshot) -> list[str]:
-    (outcome,) = decide_here([job.entry], snapshot)
-    if outcome.moves:
-        return [f"A move is due ({outcome.cause})."]
-    return [outcome.waiting] if outcome.waiting else []
-
-
 def _absent_clusters(binding: Binding, fleet: Fleet) -> list[str]:
     """A misspelt name matches nothing, and has no row that could show it."""
     placement = binding.spec.placement or Placement()
@@ -134,7 +125,8 @@ def _row(job: Job, name: str, rejection: Rejection | None, snapshot: Snapshot) -
     own = member.holds.get(binding.key)
     if own:
         member.set_hold(binding.key, None)
-    estimate = _estimate(job, snapshot, name) if job.demand else None
+    request = Request(job.demand_in(name)) if job.demand else None
+    estimate = snapshot.estimator.estimate(member, request) if request else None
     held = _held(member)
     if own:
         member.set_hold(binding.key, own)
@@ -142,34 +134,12 @@ def _row(job: Job, name: str, rejection: Rejection | None, snapshot: Snapshot) -
     return ClusterRow(name, rejection, estimate, member.stale, held, given)
 
 
-def _estimate(job: Job, snapshot: Snapshot, name: str) -> Estimate:
-    demand = job.overridden.demands.get(name, job.demand)
-    assert demand is not None, "only what runs pods has room"
-    return snapshot.estimator.estimate(snapshot.member(name), Request(demand))
-
-
-def _limit(job: Job, snapshot: Snapshot, name: str) -> str:
-    return _estimate(job, snapshot, name).limited_by.message
-
-
 def _held(member: Member) -> Held:
     resources: Amounts = {}
     for hold in member.holds.values():
         for part in hold.parts:
-            add_to(resources, part.size, part.pods)
+            add_to(resources, requested(part.size), part.pods)
     return Held(len(member.holds), resources.pop(PODS, 0), resources)
-
-
-def _situation(job: Job, snapshot: Snapshot) -> Situation:
-    """As a wave would find it."""
-    if job.demand is None:
-        return Situation({}, snapshot.groups)
-    binding = job.entry.binding
-    room = counted_room([replace(job, due="asked")], snapshot)
-    request = room_request(job, binding)
-    resized = job.resized is None and room.runs_another_shape(request)
-    rooms = room.rooms(ranking_request(job, replace(request, replacing=resized)))
-    return Situation(rooms, snapshot.groups, resized)
 
 
 def _beyond_room(job: Job, estimates: Mapping[str, Estimate], snapshot: Snapshot) -> list[str]:
@@ -192,10 +162,10 @@ def _beyond_room(job: Job, estimates: Mapping[str, Estimate], snapshot: Snapshot
 
 def _request(binding: Binding, demand: Demand | None, options: Options, fleet: Fleet) -> str:
     if demand and demand.is_set:
-        pods = (f"{n} x ({_describe(pod_requests(s.spec))})" for s, n in demand.parts)
+        pods = (f"{n} x ({describe(pod_requests(s.spec))})" for s, n in demand.parts)
         what = f"one set of {' and '.join(pods)}"
     elif demand and is_divided(binding):
-        size = _describe(pod_requests(demand.parts[0][0].spec))
+        size = describe(pod_requests(demand.parts[0][0].spec))
         strategy = strategy_of(binding.spec.placement).value
         what = f"{binding.spec.replicas} x ({size}), by the strategy {strategy}"
     else:
@@ -207,7 +177,7 @@ def _request(binding: Binding, demand: Demand | None, options: Options, fleet: F
         PARTIAL: options.partial,
         BOUNDS: options.bounds,
     }
-    chosen[f"{PREFER}: {options.prefer}"] = options.prefer
+    chosen |= {f"{PREFER}: {options.prefer}": options.prefer, KEEP_ROOM: options.keep_room}
     clauses = {
         "spread by": ["cluster" if is_by_cluster(c) else group_word(c) for c in spreads],
         "under the affinity": tried if has_failed(binding) else tried[:1],
@@ -215,9 +185,3 @@ def _request(binding: Binding, demand: Demand | None, options: Options, fleet: F
     }
     details = "".join(f", {lead} {' and '.join(names)}" for lead, names in clauses.items() if names)
     return f"It asks for {what}{details}."
-
-
-def _describe(amounts: Amounts) -> str:
-    """As in `cpu 500m, memory 1Gi`."""
-    listed = (f"{name} {format_amount(name, value)}" for name, value in sorted(amounts.items()))
-    return ", ".join(listed) or "no requests"

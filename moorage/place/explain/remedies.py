@@ -1,7 +1,7 @@
 """Changes that would let a binding be placed. Each is tried with the real decision."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -28,6 +28,8 @@ class Trial:
     fleet: Fleet
     situation: Situation
     options: Options
+    too_small: Set[str] = frozenset()
+    """Clusters with no node that could ever take its pods."""
 
     @property
     def placement(self) -> Placement:
@@ -74,7 +76,8 @@ def remedies(trial: Trial, limit: Callable[[str], str]) -> list[str]:
 
 def _more_room(trial: Trial, limit: Callable[[str], str]) -> Iterator[str]:
     """The least room to add in one cluster, or else in all of those that could use it."""
-    wanted = sorted(trial.decision().wanted, key=lambda n: -trial.situation.rooms.get(n, 0))
+    wanted = [name for name in trial.decision().wanted if name not in trial.too_small]
+    wanted.sort(key=lambda name: -trial.situation.rooms.get(name, 0))
     most = max(trial.binding.spec.replicas, 1)
 
     def least(clusters: tuple[str, ...]) -> int:

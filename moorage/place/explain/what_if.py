@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
 from moorage.place.explain.explanation import Explanation, explanation_of
+from moorage.place.wave.budgets import Budgets
 from moorage.place.wave.jobs import Entry
+from moorage.place.wave.keeping import MOST_KEEPERS
 from moorage.place.wave.outcome import Outcome
 from moorage.place.wave.plan import plan
 from moorage.place.wave.snapshot import Snapshot, groups_of
@@ -12,10 +14,17 @@ from moorage.place.wave.snapshot import Snapshot, groups_of
 
 def explained(outcomes: Sequence[Outcome], snapshot: Snapshot) -> Iterator[Explanation]:
     """Each outcome against the room that those before it had left. Their holds stay on."""
-    snapshot = replace(snapshot, groups=groups_of(outcome.binding for outcome in outcomes))
+    keepers: list[Entry] = []
+    stored, groups = snapshot.keepers, groups_of(outcome.binding for outcome in outcomes)
+    snapshot = replace(snapshot, groups=groups, keepers=lambda: [*stored(), *keepers])
+    use = Budgets(snapshot)
+    use.count_newcomers(outcome.job for outcome in outcomes)
     for outcome in outcomes:
         _hold(outcome, snapshot)
-        yield explanation_of(_standing(outcome), snapshot)
+        use.count(outcome)
+        entry = replace(_standing(outcome), use=outcome.use)
+        yield explanation_of(entry, replace(snapshot, use=use.use))
+        keepers += [entry] * (outcome.keeps_room and len(keepers) < MOST_KEEPERS)
 
 
 def without(snapshot: Snapshot, lost: Set[str]) -> Snapshot:

@@ -19,8 +19,10 @@ STRICT = f"{ANNOTATION_PREFIX}strict"
 PARTIAL = f"{ANNOTATION_PREFIX}partial"
 BOUNDS = f"{ANNOTATION_PREFIX}replica-bounds"
 PREFER = f"{ANNOTATION_PREFIX}prefer"
+KEEP_ROOM = f"{ANNOTATION_PREFIX}keep-room"
+PREEMPTIBLE = f"{ANNOTATION_PREFIX}preemptible"
 FAILBACK = f"{ANNOTATION_PREFIX}failback"
-_KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER)
+_KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER, KEEP_ROOM)
 
 TIGHTEST, LOWEST = "tightest", "lowest:"
 
@@ -48,6 +50,8 @@ class Options:
     """By cluster name, with `*` for every cluster that is not named."""
     prefer: str = ""
     """`tightest` or `lowest:LABEL`, or empty for Karmada's ranking."""
+    keep_room: bool = False
+    preemptible: bool = False
     failback: int | None = None
     """Seconds for which an earlier affinity term must have been able to take it."""
     keeps_empty_targets: bool = False
@@ -75,6 +79,7 @@ def options_of(binding: Binding, workload: Workload | None, rules: Rules) -> Opt
             partial=_switch(annotations, PARTIAL, rules.partial),
             bounds=_bounds(annotations[BOUNDS]) if BOUNDS in annotations else {},
             prefer=_preference(annotations[PREFER]) if PREFER in annotations else "",
+            keep_room=_switch(annotations, KEEP_ROOM, False),
             unlisted_pods=bool(workload and workload.components),
             keeps_empty_targets=rules.keep_empty_targets
             or annotations.get(BRIDGE_KEEPS_EMPTY_TARGETS) == "true",

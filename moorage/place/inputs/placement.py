@@ -55,6 +55,11 @@ def is_by_cluster(constraint: SpreadConstraint) -> bool:
     return constraint.spread_by_field in ("", "cluster") and not constraint.spread_by_label
 
 
+def is_one_cluster(placement: Placement | None) -> bool:
+    constraints = placement.spread_constraints if placement else ()
+    return any(is_by_cluster(c) and c.max_groups == 1 for c in constraints)
+
+
 def group_constraint(placement: Placement) -> SpreadConstraint | None:
     return next((c for c in placement.spread_constraints if not is_by_cluster(c)), None)
 

@@ -1,15 +1,16 @@
-"""Moves that Moorage makes of its own accord: off a draining cluster, and back after a failover."""
+"""Moves that Moorage makes of its own accord: a drain, a failback, a job that cannot start."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from moorage.api.base import to_timestamp
-from moorage.api.binding import Binding, Reason
+from moorage.api.binding import Binding, EvictionTask, Reason
 from moorage.api.kinds.table import kind_of
 from moorage.place.decision import Decision, Situation
 from moorage.place.inputs.demand import is_non_workload
 from moorage.place.inputs.fleet import Fleet, Screens
 from moorage.place.inputs.options import FAILBACK, Options
+from moorage.place.inputs.placement import is_one_cluster
 from moorage.place.steps.decide import decide_under, terms
 
 
@@ -29,6 +30,7 @@ class Move:
 
 
 NO_MOVE = Move()
+STUCK = "its pods cannot start"
 
 
 def may_move(binding: Binding, fleet: Fleet, options: Options) -> bool:
@@ -48,9 +50,14 @@ def weigh_move(
 ) -> Move:
     """Replicas move all at once, and only into room, whatever the strategy."""
     options = replace(options, moving=True, partial=False)
+    if situation.stuck and is_one_cluster(binding.spec.placement):
+        decision = _away_from(list(situation.stuck), binding, fleet, situation, options)
+        if decision.reason is Reason.SUCCESS:
+            return Move(decision, STUCK)
     if draining := _draining(binding, fleet):
         return _drain(binding, fleet, situation, options, draining)
-    assert options.failback is not None
+    if options.failback is None or not _earlier(binding, fleet):
+        return NO_MOVE
     able, room_in = {}, set[str]()
     for term, screen in _earlier(binding, fleet).items():
         decision = decide_under({term: screen}, binding, situation, options)
@@ -80,15 +87,25 @@ def _drain(
         if not (names := [name for name in names if fleet.cordons[name] == "emptied"]):
             return Move(None, f"It leaves {listed} after the workloads have.")
         listed = ", ".join(names)
-    # A cordon lets a binding stay on a target, and keeps it off any other cluster.
-    staying = [target for target in binding.spec.clusters if target.name not in names]
-    spec = binding.spec.model_copy(update={"clusters": staying})
-    screens = {**terms(binding, fleet), **_earlier(binding, fleet)}
-    decision = decide_under(screens, binding.model_copy(update={"spec": spec}), situation, options)
+    decision = _away_from(names, binding, fleet, situation, options)
     if decision.reason is Reason.SUCCESS:
         return Move(decision, f"drain of {listed}")
     why = f"It stays in {listed} until it has somewhere to go: {decision.message}"
     return Move(None, why, decision.wanted)
+
+
+def _away_from(
+    names: list[str], binding: Binding, fleet: Fleet, situation: Situation, options: Options
+) -> Decision:
+    """As after an eviction from these targets, under any of its affinity terms."""
+    spec, tasks = binding.spec, [EvictionTask(from_cluster=name) for name in names]
+    evicted = {
+        "clusters": [target for target in spec.clusters if target.name not in names],
+        "graceful_eviction_tasks": [*spec.graceful_eviction_tasks, *tasks],
+    }
+    screens = {**terms(binding, fleet), **_earlier(binding, fleet)}
+    binding = binding.model_copy(update={"spec": spec.model_copy(update=evicted)})
+    return decide_under(screens, binding, situation, options)
 
 
 def _draining(binding: Binding, fleet: Fleet) -> list[str]:

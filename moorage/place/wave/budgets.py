@@ -1,13 +1,13 @@
 """What each namespace uses over all clusters, as one wave changes it, and what it may use."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.binding import Reason
-from moorage.api.budget import BUDGET_KIND
+from moorage.api.budget import BUDGET_KIND, Budget
 from moorage.api.quantity import PODS, Amounts, format_amount
 from moorage.estimate.facts import add_to
 from moorage.estimate.pods.shape import Demand
@@ -85,23 +85,33 @@ class Budgets:
 
     def objection(self, job: Job, targets: Mapping[str, int] | None) -> str:
         """Why the namespace cannot afford these targets, or "". Using less is always allowed."""
+        for budget, name, _ in self._overruns(job, targets):
+            # Figures that other bindings change are left out, or each retry would publish.
+            limit = f"{name} {format_amount(name, budget.limits[name])}"
+            return f"it would exceed the {limit} that {BUDGET_KIND} {budget.key} allows."
+        return ""
+
+    def remedy(self, job: Job, targets: Mapping[str, int] | None) -> str:
+        raises = (
+            f"{name} in {budget.key} from {format_amount(name, budget.limits[name])} "
+            f"to {format_amount(name, total)}"
+            for budget, name, total in self._overruns(job, targets)
+        )
+        return f"Have its namespace use less, or raise {' and '.join(raises) or 'its budget'}."
+
+    def _overruns(
+        self, job: Job, targets: Mapping[str, int] | None
+    ) -> Iterator[tuple[Budget, str, int]]:
+        """Each limit that the targets would raise use past, with what the use would be."""
         namespace = job.entry.binding.namespace
         if not targets or namespace not in self._snapshot.budgets:
-            return ""
+            return
         wanted, has = use_of(job, targets), self.counted(job)
         for budget in self._snapshot.budgets[namespace]:
             for name, limit in sorted(budget.limits.items()):
-                more, used = (
-                    wanted.get(name, 0) - has.get(name, 0),
-                    self.use[namespace].get(name, 0),
-                )
-                if more > 0 and used + more > limit:
-                    # Figures that others change are left out, or each retry would publish.
-                    return (
-                        f"it would take the namespace past {format_amount(name, limit)} {name}, "
-                        f"the limit of {BUDGET_KIND} {budget.key}."
-                    )
-        return ""
+                more = wanted.get(name, 0) - has.get(name, 0)
+                if more > 0 and (total := self.use[namespace].get(name, 0) + more) > limit:
+                    yield budget, name, total
 
     def within(self, job: Job, situation: Situation, decision: Decision) -> Decision:
         """The decision if the namespace can afford it. Else, with `partial`, as much as it can."""

@@ -1,6 +1,6 @@
 """Deciding a wave: in priority order, each binding seeing what the earlier ones took."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from moorage.api.binding import Reason
@@ -12,7 +12,7 @@ from moorage.place.inputs.placement import group_constraint
 from moorage.place.queue.shares import in_turn
 from moorage.place.steps.decide import decide
 from moorage.place.steps.due import loses_to_the_fleet
-from moorage.place.steps.moving import NO_MOVE, Move, weigh_move
+from moorage.place.steps.moving import NO_MOVE, STUCK, Move, weigh_move
 from moorage.place.steps.record import catch_up, record
 from moorage.place.wave.budgets import Budgets
 from moorage.place.wave.jobs import (
@@ -23,10 +23,11 @@ from moorage.place.wave.jobs import (
     rooms_of,
     units_of,
 )
+from moorage.place.wave.keeping import Keepers
 from moorage.place.wave.outcome import Holds, Outcome
 from moorage.place.wave.snapshot import Snapshot
 
-__all__ = ["Outcome", "Wave"]
+_MOST_NOTES = 3
 
 
 class Wave:
@@ -34,37 +35,27 @@ class Wave:
         self._snapshot = snapshot
         self._room = room
         self._groups = {group: dict(placed) for group, placed in snapshot.groups.items()}
-        self._budgets = Budgets(snapshot)
+        self.budgets = Budgets(snapshot)
         self._moves_left = snapshot.moves_left
-        self.reserved: list[str] = []
-        """Waiting bindings that room was kept for."""
-        self.hopeless: list[str] = []
-        """Waiting bindings that would not fit even in empty clusters."""
+        self.keepers = Keepers(snapshot, room, self._groups, self.budgets)
+        self.reserved, self.hopeless = self.keepers.reserved, self.keepers.hopeless
 
     def run(
         self, jobs: Sequence[Job], put_off: Callable[[Job], bool] = lambda _: False
     ) -> Iterator[Outcome]:
         """The outcome of each job that is not a passenger, and is not `put_off` at its turn."""
-        unmet: list[Outcome] = []
-        self._budgets.count_newcomers(jobs)
-        share_of = self._budgets.share if self._snapshot.rules.fair_share else None
+        self.budgets.count_newcomers(jobs)
+        share_of = self.budgets.share if self._snapshot.rules.fair_share else None
         for job, deferred in in_turn(jobs, lambda job: job.entry, share_of):
             if deferred and not job.entry.passenger:
                 yield Outcome(job, job.entry.binding, deferred=True)
             if deferred or put_off(job):
                 continue
-            # Room is kept only from lower priorities, so only once the priority drops.
-            if unmet and job.entry.binding.priority < unmet[0].binding.priority:
-                self._keep_room_for(unmet)
-                unmet = []
             outcome = self._outcome(job)
-            self._budgets.count(outcome)
-            if job.entry.claiming and outcome.decision and outcome.decision.shortfall:
-                unmet.append(outcome)
+            self.budgets.count(outcome)
+            self.keepers.consider(outcome)
             if not job.entry.passenger:
                 yield outcome
-            elif outcome.holds:
-                self.reserved.append(outcome.binding.key)
 
     def _outcome(self, job: Job) -> Outcome:
         binding = job.entry.binding
@@ -86,6 +77,8 @@ class Wave:
 
     def _decide(self, job: Job, resized: bool) -> Outcome:
         request = room_request(job, job.entry.binding, resized) if job.demand else None
+        if request:
+            self.keepers.keep_from(job)
         ranked = request and ranking_request(job, request)
         if ranked and ranked.demand.is_set and _weighs_every_count(job):
             self._room.settle(ranked, job.clusters)
@@ -108,10 +101,10 @@ class Wave:
         assert options is not None
         move = self._weigh_move(job, situation, options) if job.movable else NO_MOVE
         if move.decision:
-            return Outcome(job, binding, move.decision, cause=move.why, moves=1)
+            return Outcome(job, binding, move.decision, cause=move.why, moves=move.why != STUCK)
         if not (job.due or situation.resized):
             return Outcome(job, catch_up(binding), unmade=move)
-        decision = self._budgets.within(job, situation, decide(binding, fleet, situation, options))
+        decision = self.budgets.within(job, situation, decide(binding, fleet, situation, options))
         moves = (
             decision.targets is not None
             and not (situation.resized or situation.stuck)
@@ -123,7 +116,7 @@ class Wave:
         entry, snapshot = job.entry, self._snapshot
         since = entry.able_since
         move = weigh_move(entry.binding, snapshot.fleet, situation, options, since, snapshot.now)
-        if move.decision and (objection := self._budgets.objection(job, move.decision.targets)):
+        if move.decision and (objection := self.budgets.objection(job, move.decision.targets)):
             why = f"A move is due ({move.why}), but {objection}"
             return Move(None, why, able_since=since, over_budget=True)
         return move
@@ -145,9 +138,9 @@ class Wave:
 
     def _accept(self, outcome: Outcome, decision: Decision, holds: Holds) -> Outcome:
         """Record the decision, and let those that follow see it."""
-        if notes := outcome.job.notes(decision.targets or ()):
+        if notes := _remarks(outcome.job, decision):
             outcome.decision = decision = replace(
-                decision, message=" ".join([decision.message, *notes[:3]])
+                decision, message=" ".join([decision.message, *notes])
             )
         outcome.binding = binding = record(outcome.binding, decision, self._snapshot.now)
         outcome.holds = holds
@@ -163,13 +156,15 @@ class Wave:
         after = record(job.entry.binding, decision, self._snapshot.now)
         return Outcome(job, after, decision, cause=job.due or "a fault")
 
-    def _keep_room_for(self, unmet: Iterable[Outcome]) -> None:
-        for outcome in unmet:
-            decision = outcome.decision
-            if decision and outcome.job.demand:
-                request = room_request(outcome.job, outcome.binding)
-                kept = self._room.set_aside(request, decision.wanted, decision.shortfall)
-                (self.reserved if kept else self.hopeless).append(outcome.binding.key)
+
+def _remarks(job: Job, decision: Decision) -> list[str]:
+    """Sentences that follow Karmada's message."""
+    if not (targets := decision.targets):
+        return []
+    before = job.entry.binding.targets if job.entry.stuck else {}
+    left = [n for n in job.entry.stuck if n in before and targets.get(n, -1) < before[n]]
+    moved = [f"Moved from {', '.join(left)}, where its pods could not start."] if left else []
+    return moved + job.notes(targets)[:_MOST_NOTES]
 
 
 def _weighs_every_count(job: Job) -> bool:

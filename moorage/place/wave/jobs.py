@@ -28,9 +28,10 @@ from moorage.place.inputs.demand import (
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import Options, options_of
 from moorage.place.inputs.overrides import Overridden
+from moorage.place.inputs.placement import BY_ROOM, is_one_cluster, strategy_of
 from moorage.place.steps.decide import candidates
 from moorage.place.steps.due import is_left_alone, why_due
-from moorage.place.steps.moving import may_move
+from moorage.place.steps.moving import STUCK, may_move
 
 NOT_OVERRIDDEN = Overridden()
 
@@ -57,9 +58,9 @@ class Entry:
     able_since: Mapping[str, float] = field(default_factory=dict)
     """As the last wave left it, for `moorage/failback`."""
     claiming: bool = False
-    """It has been waiting for room, and may keep freed room from lower priorities."""
+    """It has been waiting for room, and its time to keep freed room has not run out."""
     passenger: bool = False
-    """It is here only for its claim. Whatever is decided for it is not committed."""
+    """It is here only to keep room. Whatever is decided for it is not committed."""
     fault: str = ""
     """Why it is to fail without being looked at."""
 
@@ -80,12 +81,25 @@ class Job:
     clusters: Sequence[str] = ()
     """Those whose room must be estimated."""
     movable: bool = False
-    """A drain or a failback would move it, if it has somewhere to go."""
+    """Moorage would move it of its own accord, if it has somewhere to go."""
     overridden: Overridden = NOT_OVERRIDDEN
 
     @property
     def is_counted(self) -> bool:
         return bool(self.demand and (self.due or self.movable or self.resized is not False))
+
+    @property
+    def is_preemptible(self) -> bool:
+        options, binding = self.options, self.entry.binding
+        if not (options and options.preemptible and self.demand):
+            return False
+        return options.strict or (
+            is_divided(binding) and strategy_of(binding.spec.placement) in BY_ROOM
+        )
+
+    def demand_in(self, cluster: str) -> Demand:
+        assert self.demand is not None, "only what runs pods has room"
+        return self.overridden.demands.get(cluster, self.demand)
 
     def notes(self, clusters: Iterable[str]) -> list[str]:
         """What is amiss with its overrides in these clusters."""
@@ -113,7 +127,8 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     options = options_of(binding, entry.workload, rules)
     demand = demand_of(binding, entry.workload, strict=True)
     # Components are always held as a set, though Karmada's ranking may ignore their requests.
-    movable = may_move(binding, fleet, options)
+    leaves_whole = bool(entry.stuck) and is_one_cluster(binding.spec.placement)
+    movable = leaves_whole or may_move(binding, fleet, options)
     unsized = is_multi_component(binding) and not is_set(binding, options.strict or movable)
     ranked_by = demand_of(binding, entry.workload) if unsized else None
     due = why_due(
@@ -122,7 +137,7 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
         fleet_changed=entry.fleet_changed,
         new_event=entry.new_event,
         options=options,
-    ) or ("its pods cannot start" if entry.stuck else "")
+    ) or (STUCK if entry.stuck and not leaves_whole else "")
     resized: bool | None = False
     if options.strict and demand and binding.spec.clusters:
         resized = entry.placed_size != size_digest(demand) if entry.placed_size else None

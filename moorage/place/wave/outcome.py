@@ -35,6 +35,8 @@ class Outcome:
     """A move that is due, and is not made yet."""
     use: Amounts = field(default_factory=dict)
     """What it then requests, over all its targets."""
+    keeps_room: bool = False
+    """It waits under `moorage/keep-room`, and could fit one day."""
     deferred: bool = False
     """Under fair share it is the turn of a binding outside this wave, so it was not looked at."""
     spends: bool = False
@@ -88,4 +90,4 @@ class Outcome:
         # A cluster that joins brings room too, and is in no list yet.
         follows = follows or decision.shortfall > 0
         timer: Literal["quick", "slow"] = "slow" if decision.lacks_room else "quick"
-        return Wake(follows, decision.wanted, decision.shortfall, timer)
+        return Wake(follows, decision.wanted, decision.shortfall, timer, self.keeps_room)

@@ -12,6 +12,7 @@ from moorage.estimate.holds.held_member import Member
 from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.place.decision import Groups, Rules
 from moorage.place.inputs.fleet import Fleet
+from moorage.place.wave.jobs import Entry
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,8 @@ class Snapshot:
     """By namespace."""
     use: Mapping[str, Amounts] = field(default_factory=dict)
     """What each namespace's placed bindings request."""
+    keepers: Callable[[], Sequence[Entry]] = tuple
+    """The waiting bindings that keep room, as passengers. Only an explanation asks for them."""
     moves_left: int | None = None
     """How many more bindings may lose replicas within this minute, if there is a limit."""
     next_move_at: float = 0

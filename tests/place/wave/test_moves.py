@@ -136,3 +136,14 @@ def test_what_its_owner_asks_for_is_no_move(edit):
     entry = replace(entry, binding=edited(entry.binding, **edit))
     after = then(entry, replace(world(a=9, b=9), moves_left=0))
     assert after.binding.targets.get("a", 0) < 4
+
+
+@pytest.mark.parametrize("strategy", [AGGREGATED, DUPLICATED])
+def test_a_one_cluster_binding_with_a_stuck_pod_moves_whole_or_stays(strategy):
+    entry = placed(web(strategy, spreadConstraints=[by("cluster", 1, 1)]), a=9)
+    entry = replace(entry, stuck={"a": 1}, fleet_changed=False)
+    moved = then(entry, replace(world(a=9, b=4), moves_left=0)).binding
+    assert moved.targets == {"b": 4}
+    assert moved.scheduled.message.endswith("Moved from a, where its pods could not start.")
+    stayed = then(entry, world(a=9, b=3))
+    assert (stayed.decision, stayed.binding, stayed.waiting) == (None, entry.binding, "")

@@ -1,0 +1,87 @@
+"""What to say of a binding that waits: for room, for those ahead, for its budget or to move."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from moorage.api.binding import Reason
+from moorage.api.quantity import PODS, Amounts, format_amount
+from moorage.estimate.estimator import Request
+from moorage.estimate.pods.size import pod_requests
+from moorage.place.explain.remedies import Trial, remedies
+from moorage.place.explain.turn import Turn
+from moorage.place.wave.jobs import Job
+from moorage.place.wave.snapshot import Snapshot
+
+_MOST_NAMED = 5
+
+
+def describe(amounts: Amounts) -> str:
+    """As in `cpu 500m, memory 1Gi`."""
+    listed = (f"{name} {format_amount(name, value)}" for name, value in sorted(amounts.items()))
+    return ", ".join(listed) or "no requests"
+
+
+def notes_on(turn: Turn, snapshot: Snapshot) -> Iterator[str]:
+    outcome, decision = turn.outcome, turn.outcome.decision
+    for kept in turn.kept_from_it[:_MOST_NAMED]:
+        what = _kept(kept.resources)
+        yield f"{kept.binding} is ahead of it, and keeps {what} in {kept.cluster}."
+    for kept in turn.kept_by_it[:_MOST_NAMED]:
+        others = "the bindings behind it" if kept.from_equals else "lower priorities"
+        yield f"It keeps {_kept(kept.resources)} in {kept.cluster} from {others}."
+    if outcome.waiting:
+        yield outcome.waiting
+    elif outcome.moves:
+        yield f"A move is due ({outcome.cause})."
+    if decision and decision.lacks_room and turn.wave.keepers.enough_clusters(outcome) is None:
+        yield "It will never fit these clusters, even if nothing else runs, so it keeps no room."
+    if decision and decision.shortfall and snapshot.rules.fair_share:
+        share = turn.wave.budgets.share(outcome.binding.namespace)
+        yield f"Its namespace's share is {share:.1%} for its weight, and the least goes first."
+
+
+def changes_for(turn: Turn, snapshot: Snapshot) -> list[str]:
+    """What would let it be placed, the smallest change first."""
+    job, decision = turn.outcome.job, turn.outcome.decision
+    assert job.options is not None
+    trial = Trial(job.entry.binding, snapshot.fleet, turn.situation, job.options)
+    if decision and decision.reason is Reason.QUOTA_EXCEEDED:
+        return [turn.wave.budgets.remedy(job, trial.decision().targets)]
+    if (
+        turn.kept_from_it
+        and not trial.succeeds()
+        and trial.with_situation(rooms=turn.free).succeeds()
+    ):
+        ahead = ", ".join(dict.fromkeys(kept.binding for kept in turn.kept_from_it))
+        return [f"Wait for {ahead} to be placed, or give it a higher priority: the room is kept."]
+
+    def limit(name: str) -> str:
+        demand = job.demand_in(name)
+        return snapshot.estimator.estimate(
+            snapshot.member(name), Request(demand)
+        ).limited_by.message
+
+    wanted = trial.decision().wanted
+    too_small = {name: why for name in wanted if (why := _outsizes_every_node(job, snapshot, name))}
+    found = remedies(replace(trial, too_small=too_small.keys()), limit)
+    if wanted and len(too_small) == len(wanted):
+        found.append(f"Have each pod request less: {too_small[wanted[0]]}.")
+    return found
+
+
+def _outsizes_every_node(job: Job, snapshot: Snapshot, name: str) -> str:
+    """Why no freed room and no further node like the member's own would take one of its pods."""
+    empty = snapshot.member(name).room.emptied()
+    if not (empty.source.knows_nodes and len(empty.nodes)):
+        return ""
+    for shape, _ in job.demand_in(name).parts:
+        size = pod_requests(shape.spec)
+        if not empty.fits(size).any():
+            lacking = {r: n for r, n in size.items() if not empty.fits({r: n}).any()}
+            return f"no node in {name} has {describe(lacking or size)}"
+    return ""
+
+
+def _kept(resources: Amounts) -> str:
+    own = {name: amount for name, amount in resources.items() if name != PODS}
+    return describe(own) if own else "whatever is freed"

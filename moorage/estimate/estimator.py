@@ -29,6 +29,8 @@ class Estimate:
     limited_by: Limit
     notes: tuple[str, ...] = ()
     """What the count assumes, such as a feature of the pod that is not modelled."""
+    on_new_nodes: int = 0
+    """How many more it takes if its node pools grow."""
 
 
 class Estimator:
@@ -66,7 +68,13 @@ class Estimator:
         else:
             limit = wording.node_limit(room, unit, is_set, count)
         notes = [_STALE] * member.stale + [n for pod, _ in unit for n in wording.notes(room, pod)]
-        return Estimate(count, limit, tuple(dict.fromkeys(notes)))
+        more = (
+            self.counter.count(whole, request.demand) - count
+            if (whole := room.with_pools()) is not room
+            else 0
+        )
+        notes += wording.on_pools(whole, unit, more)
+        return Estimate(count, limit, tuple(dict.fromkeys(notes)), max(more, 0))
 
     def _after_setting_aside(self, room: FreeRoom, request: Request) -> FreeRoom:
         if request.set_aside:

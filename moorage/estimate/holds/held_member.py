@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import OWNER, REPELLING, add_to
+from moorage.estimate.facts import OWNER, POOL, REPELLING, add_to
 from moorage.estimate.holds.moving import make_up_for_displaced
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
@@ -91,7 +91,7 @@ class Member:
         held: Amounts = {}
         for hold in self.holds.values():
             for account, debit in hold.debits.items():
-                if is_node(account):
+                if is_node(account) and not account.startswith(POOL):
                     add_to(held, debit)
         if (summary := self.facts.summary) and not self.node_count:
             free = summary.spare

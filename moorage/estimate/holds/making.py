@@ -33,6 +33,8 @@ class RoomRequest:
     """Its pods changed shape: its own pods free their real size, and every unit needs room."""
     overridden: Mapping[str, Demand] = field(default_factory=dict)
     """The demand in each cluster where it is not `demand`."""
+    on_new_nodes: Mapping[str, int] = field(default_factory=dict)
+    """The units beyond its free room that each cluster may take on nodes that pools could add."""
 
     def in_cluster(self, name: str) -> "RoomRequest":
         demand = self.overridden.get(name)
@@ -65,7 +67,8 @@ def promise(
         return _refused(room, request, old, current, units)
     if request.replacing:
         return _replace_pods(counter, room, request, unit, units)
-    if not (old or request.demand.is_set or request.owner in room.facts.owners()):
+    is_new = not (old or request.owner in room.facts.owners())
+    if is_new and not request.demand.is_set and room.nodes.existing == len(room.nodes):
         return _first_hold(counter, room, request.owner, unit[0][0], min(current, units), units)
     if old is None or is_for(old, unit):
         return _extend(counter, room, request.owner, old, unit, current, units)

@@ -56,10 +56,10 @@ def make_up_for_displaced(room: FreeRoom) -> None:
 
     Their holds stay as stored, since those are what a commit is checked against.
     """
-    bindings = troubled(room)
+    bindings = troubled(whole := room.with_pools())
     if not bindings:
         return
-    scratch = room.fork()
+    scratch = whole.fork()
     rehouse(scratch, bindings)
     homeless: Counter[str] = Counter()
     for binding in bindings:

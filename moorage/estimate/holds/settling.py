@@ -19,7 +19,7 @@ def settle(member: Member) -> dict[str, Hold | None]:
     """
     if not member.holds:
         return {}
-    room = FreeRoom(member.facts, member.totals)
+    room = FreeRoom(member.facts, member.totals).with_pools()
     doubtful = sorted(member.unsettled | member.totals.stranded)
     for binding in doubtful:
         _shrink(room, binding, member.holds[binding])

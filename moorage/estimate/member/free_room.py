@@ -9,10 +9,11 @@ from moorage.api.quantity import MAX_AMOUNT, Amounts
 from moorage.estimate.facts import QUOTA, add_to, less
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.hold_totals import HoldTotals
+from moorage.estimate.member.node_pools import with_future_nodes
 from moorage.estimate.member.nodes import FloatArray, IntArray
 from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.member.pod_index import MarkIndex
-from moorage.estimate.member.sources import fits
+from moorage.estimate.member.sources import Source, fits
 from moorage.estimate.pods.admitted import AdmittedPod
 from moorage.estimate.pods.traits import EVERY_POD, Traits
 
@@ -52,6 +53,17 @@ class FreeRoom:
         other._changed, other._scores = dict(self._changed), None
         other._marked, other._watchers = self._marked.copy(), self._watchers.copy()
         other._lane = self._lane if lane is None else lane
+        return other
+
+    def with_pools(self) -> "FreeRoom":
+        """A fork that also has the nodes that pools could add. With no pools, this very room."""
+        if not self.source.knows_nodes or (nodes := with_future_nodes(self.facts)) is None:
+            return self
+        other = self.fork()
+        other.source, other.nodes = Source(nodes, nodes.allocatable), nodes
+        other.free = other.source.free.copy()
+        other.free[[nodes.rows[r] for r in self.nodes.resources], : len(self.nodes)] = self.free
+        other._debit({a: other.held.pop(a) for a in self.held if a in nodes.columns}, 1)
         return other
 
     def emptied(self) -> "FreeRoom":

@@ -81,6 +81,8 @@ class Nodes:
         self.names = names
         self.accounts = accounts
         self.columns = {account: column for column, account in enumerate(accounts)}
+        self.existing = len(names)
+        """How many of them exist. The rest are nodes that a pool could add."""
         self._profiles = profiles
         distinct = Column(profiles)
         others = {resource for profile in distinct.values for resource in profile.allocatable}
@@ -95,6 +97,13 @@ class Nodes:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def followed_by(self, future: Mapping[str, Profile]) -> "Nodes":
+        """These and some that do not exist yet, by account."""
+        profiles = [*self._profiles, *future.values()]
+        nodes = Nodes([*self.names, *future], [*self.accounts, *future], profiles)
+        nodes.existing = len(self)
+        return nodes
 
     def matrix(self, columns: Sequence[Mapping[str, int]]) -> IntArray:
         rows = [[column.get(resource, 0) for column in columns] for resource in self.resources]

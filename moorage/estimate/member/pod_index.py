@@ -93,6 +93,11 @@ class PodIndex:
     def owned_by(self, owner: str) -> list[str]:
         return sorted(self._index(_owners).under([owner]))
 
+    def on(self, account: str) -> list[tuple[PodGroup, int]]:
+        """A node's pods."""
+        pods = orjson.loads(self._loads[account])["pods"] if account in self._loads else {}
+        return [(self[group], count) for group, count in pods.items() if group in self]
+
     def set_group(self, group: str, fact: bytes | None) -> None:
         old = self._groups.pop(group, None)
         if fact is not None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.quantity import PODS, Amounts, format_amount
-from moorage.estimate.facts import LOAD, less, requested, scarcest
+from moorage.estimate.facts import LOAD, POOL, less, requested, scarcest
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.nodes import IntArray, Nodes, Profile
@@ -146,7 +146,7 @@ def source_of(summary: Summary) -> Source:
 
 def is_node(account: str) -> bool:
     """Whether pods are held on the account itself, as they are not on a quota."""
-    return account == SUMMARY or account.startswith(LOAD)
+    return account == SUMMARY or account.startswith((LOAD, POOL))
 
 
 def fits(rows: Mapping[str, int], free: IntArray, size: Amounts) -> IntArray:

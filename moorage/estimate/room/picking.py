@@ -1,10 +1,12 @@
-"""Which nodes to hold: the emptiest, one pod at a time, as kube-scheduler would choose."""
+"""Which nodes to hold: one pod at a time, as the member's kube-scheduler would choose."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from moorage.api.quantity import CPU, MEMORY
+from moorage.api.quantity import CPU, EPHEMERAL_STORAGE, MEMORY
+from moorage.estimate.facts import PACKING
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.nodes import FloatArray, IntArray
 from moorage.estimate.member.summary import SUMMARY
@@ -17,6 +19,9 @@ from moorage.estimate.rules.table import node_fit
 _FEW_PODS = 64
 # Keeps pods that request nothing from all going to one node.
 _LEAST_STEP = 1e-9
+# Below the score of any node that exists and has room.
+_LAST = 2
+_ALWAYS_SCORED = (CPU, MEMORY, EPHEMERAL_STORAGE)
 
 
 def count_pods(room: FreeRoom, pod: AdmittedPod) -> int:
@@ -33,13 +38,19 @@ def choose(room: FreeRoom, pod: AdmittedPod, wanted: int) -> dict[str, int]:
         pods = min(wanted, count_pods(room, pod))
         return {SUMMARY: pods} if pods else {}
     columns = None
-    if wanted <= _FEW_PODS and (pattern := pattern_in(room, pod)) and is_alone(room, pod):
+    spreads = room.nodes.existing == len(room.nodes) and not room.facts.of_kind(PACKING)
+    if (
+        spreads
+        and wanted <= _FEW_PODS
+        and (pattern := pattern_in(room, pod))
+        and is_alone(room, pod)
+    ):
         columns = _emptiest_if_they_fit(room, pod, pattern, wanted)
     if columns is None:
         fit = node_fit(room, pod)
         wanted = min(wanted, fit.count())
         place = _in_turn if fit.domains or wanted <= _FEW_PODS else _poured
-        columns = place(fit, room.scores(), _steps(room, pod), wanted)
+        columns = place(fit, *_preference(room, pod), wanted)
     return {room.nodes.accounts[column]: pods for column, pods in sorted(columns.items())}
 
 
@@ -75,11 +86,36 @@ def _emptiest_if_they_fit(
     return placed
 
 
-def _steps(room: FreeRoom, pod: AdmittedPod) -> FloatArray:
-    """How far one pod lowers each node's score."""
-    cpu, memory = room.nodes.shares
-    steps: FloatArray = pod.size.get(CPU, 0) * cpu + pod.size.get(MEMORY, 0) * memory
-    return steps + _LEAST_STEP
+def _preference(room: FreeRoom, pod: AdmittedPod) -> tuple[FloatArray, FloatArray]:
+    """Each node's score, and how far one pod lowers it."""
+    if weights := room.facts.get(PACKING):
+        # The fullest node only gets fuller, so the order of the nodes stays as it is.
+        fullness = _fullness(room, pod, weights)
+        fullness[room.nodes.existing :] = -1
+        order = np.argsort(-fullness, kind="stable")
+        scores, steps = -order.argsort().astype(float), np.zeros(len(order))
+    else:
+        cpu, memory = room.nodes.shares
+        scores = room.scores().copy()
+        steps = pod.size.get(CPU, 0) * cpu + pod.size.get(MEMORY, 0) * memory
+    # An autoscaler adds a node only when no other will do, and then as few as it can.
+    existing, total = room.nodes.existing, len(room.nodes)
+    scores[existing:], steps[existing:] = -_LAST - np.arange(existing, total), 0
+    return scores, steps + _LEAST_STEP
+
+
+def _fullness(room: FreeRoom, pod: AdmittedPod, weights: Mapping[str, int]) -> FloatArray:
+    """kube-scheduler's `MostAllocated` score. It skips extended resources that the pod lacks."""
+    total, weighed = np.zeros((2, len(room.nodes)))
+    for resource, weight in weights.items():
+        row = room.nodes.rows.get(resource)
+        if row is not None and (resource in pod.size or resource in _ALWAYS_SCORED):
+            whole = room.nodes.allocatable[row].astype(float)
+            used = whole - room.free[row] + pod.size.get(resource, 0)
+            total += weight * (whole > 0) * used / whole.clip(1)
+            weighed += weight * (whole > 0)
+    fullness: FloatArray = total / weighed.clip(1)
+    return fullness
 
 
 def _in_turn(fit: NodeFit, scores: FloatArray, steps: FloatArray, wanted: int) -> dict[int, int]:

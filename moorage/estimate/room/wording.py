@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from moorage.api.quantity import format_amount
-from moorage.estimate.facts import Debits, scarcest
+from moorage.estimate.facts import POOLS, Debits, scarcest
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
+from moorage.estimate.member.node_pools import pool_notes, pool_of
 from moorage.estimate.member.sources import worded
 from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.pods.admitted import AdmittedPod, Unit
@@ -60,6 +61,21 @@ def notes(room: FreeRoom, pod: AdmittedPod) -> Iterator[str]:
         yield from rule.notes(room, pod)
         if rule.checks and not room.source.knows_nodes:
             yield f"only {room.source.known} is known, so {rule.checks} go unchecked"
+
+
+def on_pools(room: FreeRoom, unit: Unit, more: int) -> Iterator[str]:
+    """`room` has the pools' nodes, and `more` units fit for that."""
+    if room.facts.of_kind(POOLS) and not room.source.knows_nodes:
+        yield f"only {room.source.known} is known, so its node pools are not counted"
+        return
+    used: list[str] = []
+    if more > 0:
+        fitting = np.any([node_fit(room, pod).caps > 0 for pod, _ in unit], axis=0)
+        fitting[: room.nodes.existing] = False
+        used = sorted({pool_of(room.nodes.accounts[column]) for column in fitting.nonzero()[0]})
+        pools = f"the pool{'s' * (len(used) > 1)} {', '.join(used)}"
+        yield f"new nodes of {pools} would take {more} more"
+    yield from pool_notes(room.facts, used)
 
 
 def _pod_limit(fit: NodeFit) -> Limit:

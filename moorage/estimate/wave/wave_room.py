@@ -1,11 +1,13 @@
 """The scratch pad of one wave: each binding sees the room that those before it have left."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.holds.making import RoomRequest, is_for, promise, without_own_pods
 from moorage.estimate.limit import Limit
+from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.nodes import IntArray
 from moorage.estimate.pods.admitted import Unit
@@ -54,7 +56,10 @@ class WaveRoom:
             column[member] = others[request.overridden[name]][member]
         for name in {*request.held_in, *request.current} if request.replacing else request.held_in:
             if found := self.find(request, name):
-                column[found[0]] = self._own_room(request.in_cluster(name), name, *found)
+                room, count = self.counts.room(found[0]), self.counts.exact(*found)
+                column[found[0]] = self._own_room(request.in_cluster(name), name, room, count)
+        for name, units in request.on_new_nodes.items():
+            column[self._members[name]] += units
         for member, ceiling in self._ceilings.get(request.binding, {}).items():
             column[member] = min(column[member], ceiling)
         return column
@@ -77,6 +82,34 @@ class WaveRoom:
         counts = self.column(request).tolist()
         return {name: n for name, n in zip(self.names, counts, strict=True) if n != SILENT}
 
+    def with_new_nodes(
+        self, request: RoomRequest, clusters: Iterable[str], missing: int
+    ) -> RoomRequest | None:
+        """The request with more room on nodes that these clusters' pools could add, if any is left.
+
+        Free room comes first, so it is given only what is `missing` before it is given all.
+        """
+        offers = {}
+        for name in clusters:
+            if found := self.find(request, name):
+                here, room = request.in_cluster(name), self.counts.room(found[0])
+                if (whole := room.with_pools()) is not room:
+                    free = self._own_room(here, name, room, self.counts.exact(*found))
+                    grown = self._own_room(
+                        here, name, whole, self.counter.count(whole, here.demand)
+                    )
+                    offers[name] = grown - free
+        offers = {name: units for name, units in offers.items() if units > 0}
+        if not request.on_new_nodes:
+            for name in sorted(offers, key=lambda name: -offers[name]):
+                offers[name] = min(offers[name], missing)
+                missing -= offers[name]
+        offers = {name: units for name, units in offers.items() if units}
+        if sum(offers.values()) <= sum(request.on_new_nodes.values()):
+            return None
+        self._ceilings.pop(request.binding, None)
+        return replace(request, on_new_nodes=offers)
+
     def take(
         self, request: RoomRequest, targets: Mapping[str, int], must_fit: bool
     ) -> dict[str, Hold | None] | None:
@@ -91,8 +124,10 @@ class WaveRoom:
             current = 0 if request.replacing else request.current.get(name, 0)
             affected = units > current or (units and name in request.held_in)
             if affected and (found := self.find(request, name)):
-                room = self.counts.room(found[0])
-                hold, fitted = promise(self.counter, room, request.in_cluster(name), current, units)
+                here, room = request.in_cluster(name), self.counts.room(found[0])
+                hold, fitted = promise(self.counter, room, here, current, units)
+                if fitted < units and (name in request.on_new_nodes or not must_fit):
+                    hold, fitted = promise(self.counter, room.with_pools(), here, current, units)
                 if fitted < units:
                     short[found] = max(fitted - current, 0)
                 if hold != room.hold(request.binding):
@@ -123,33 +158,28 @@ class WaveRoom:
         """Whether any of the owner's pods in its current clusters has other requests."""
         for name in request.current:
             found = self.find(request, name)
-            if found and (unit := self._unit(request.in_cluster(name), found[0])):
+            if found and (unit := _unit(request.in_cluster(name), self.counts.room(found[0]))):
                 sizes = [pod.requests for pod, _ in unit]
                 owner = self.counts.room(found[0]).facts.owner(request.owner)
                 if any(size not in sizes for size, _, _ in owner.sizes):
                     return True
         return False
 
-    def _own_room(self, request: RoomRequest, name: str, member: int, index: int) -> int:
-        """The room in a cluster for a binding that has pods or a hold there."""
-        room, current = self.counts.room(member), request.current.get(name, 0)
+    def _own_room(self, request: RoomRequest, name: str, room: FreeRoom, count: int) -> int:
+        """The room for a binding that may have pods or a hold there. Anyone else's is `count`."""
+        current = request.current.get(name, 0)
         if request.replacing:
             return self.counter.count(without_own_pods(room, request), request.demand)
-        hold, unit = room.hold(request.binding), self._unit(request, member)
+        hold, unit = room.hold(request.binding), _unit(request, room)
         if hold is None or not unit:
-            return self.counts.exact(member, index)
+            return count
         if is_for(hold, unit):
             held = min(p.target // each for p, (_, each) in zip(hold.parts, unit, strict=True))
-            return self.counts.exact(member, index) + max(held - current, 0)
+            return count + max(held - current, 0)
         scratch = room.fork()
         hold, _ = promise(self.counter, room, request, current, current)
         scratch.set_hold(request.binding, hold)
         return self.counter.count(scratch, request.demand)
-
-    def _unit(self, request: RoomRequest, member: int) -> Unit:
-        """The pods of one unit, or none if the member refuses them."""
-        unit = admit_unit(self.counts.room(member).facts, request.demand)
-        return [] if isinstance(unit, Limit) else unit
 
     def find(self, request: RoomRequest, name: str) -> tuple[int, int] | None:
         """The cluster's member and the index of the demand there, if it has answered."""
@@ -158,3 +188,9 @@ class WaveRoom:
         if member is None or not self.counts.answered(member, index):
             return None
         return member, index
+
+
+def _unit(request: RoomRequest, room: FreeRoom) -> Unit:
+    """The pods of one unit, or none if the member refuses them."""
+    unit = admit_unit(room.facts, request.demand)
+    return [] if isinstance(unit, Limit) else unit

@@ -21,6 +21,7 @@ from moorage.api.workload import Workload
 from moorage.config.settings import load_settings
 from moorage.store import streams
 from moorage.store.bindings import records
+from moorage.store.bindings.submission import submission
 from moorage.store.connection import Store
 
 Object = Mapping[str, Any]
@@ -48,6 +49,18 @@ class Client:
         """Validate all, then publish in order. Each 5,000 become pending together."""
         pairs = (item if isinstance(item, tuple) else (item, None) for item in objects)
         return streams.publish(self._store, (Event.of(obj, workload) for obj, workload in pairs))
+
+    def submit(
+        self,
+        workload: Workload | Object,
+        placement: Object | None = None,
+        priority: int | None = None,
+    ) -> Receipt:
+        """Publish a manifest with no policy, as the binding `<name>-<kind>`.
+
+        By default all its pods go to one cluster, and its priority is that of their class.
+        """
+        return self._send(submission(self._store, workload, placement, priority))
 
     def finish(self, key: str) -> Receipt:
         """Say that a binding's job has ended: it frees its room, and is never decided again."""

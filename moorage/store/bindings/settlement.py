@@ -66,7 +66,7 @@ def _awaited(outcome: Outcome, record: Record, blobs: Blobs) -> Json:
     if decision and decision.reason is not Reason.SUCCESS:
         item |= {"failed": True, "crashed": record.crashed}
     if wake.shortfall:
-        item["keeps"] = "always" if getattr(wake, "keeps_room", False) else "a while"
+        item["keeps"] = "always" if wake.keeps_room else "a while"
     if wake.at:
         item["at"] = wake.at
     if wake.timer:

@@ -5,7 +5,7 @@ import pytest
 from moorage import ResultType
 from moorage.store.streams import dead_letters
 from tests.support.fleets import add_member, becomes, reason, results
-from tests.support.manifests import binding
+from tests.support.manifests import binding, deployment
 from tests.support.servers import eventually
 
 JOB = {"apiVersion": "batch/v1", "kind": "Job", "namespace": "shop", "name": "web"}
@@ -93,3 +93,12 @@ def test_an_unknown_binding_is_answered_as_deleted_and_a_cluster_cannot_finish(s
     stack.store.redis.xadd(stack.store.key("events"), {"event": json.dumps(event)})
     (letter,) = eventually(lambda: dead_letters(stack.store))
     assert letter.error == "Cluster a: type: only a binding can be FINISHED"
+
+
+def test_a_submitted_workload_goes_to_one_cluster_and_can_run_again(stack):
+    add_member(stack, "a", cpu=4)
+    add_member(stack, "b", cpu=6)
+    for replicas, cluster in ((3, "a"), (5, "b")):
+        receipt = stack.client.submit(deployment(replicas=replicas))
+        assert stack.client.wait(receipt).binding.targets == {cluster: replicas}
+        assert finish(stack, "shop/web-deployment").binding.is_finished

@@ -7,6 +7,7 @@ import numpy as np
 
 from moorage.estimate.facts import less
 from moorage.estimate.holds.kept_room import reserve
+from moorage.estimate.holds.stranded import owed, withhold
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold, Part
 from moorage.estimate.member.sources import is_node
@@ -61,7 +62,7 @@ def make_up_for_displaced(room: FreeRoom) -> None:
         return
     scratch = whole.fork()
     rehouse(scratch, bindings)
-    homeless: Counter[str] = Counter()
+    debt, homeless = owed(scratch), Counter[str]()
     for binding in bindings:
         old, new = room.hold(binding), scratch.hold(binding)
         if old and new:
@@ -72,7 +73,11 @@ def make_up_for_displaced(room: FreeRoom) -> None:
                 homeless[part.shape] += sum(_lift(scratch, binding, index).values())
     for shape, pods in sorted(homeless.items()):
         if pods and isinstance(pod := admit(room.facts, shape), AdmittedPod):
-            room.set_hold(f"/homeless/{shape}", reserve(room, pod, pods, on_quotas=False))
+            room.set_hold(f"/homeless/{shape}", kept := reserve(room, pod, pods, on_quotas=False))
+            for amounts in kept.debits.values() if kept else ():
+                debt = less(debt, amounts)
+    if room.source.knows_nodes:
+        room.set_hold("/owed", withhold(room, debt))
 
 
 def with_part(room: FreeRoom, hold: Hold, index: int, part: Part) -> Hold | None:

@@ -14,7 +14,6 @@ from moorage.estimate.pods.admitted import Unit
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.room.batch import Batch
 from moorage.estimate.room.counting import admit_unit
-from moorage.estimate.wave.keeping import keep_room
 from moorage.estimate.wave.wave_counts import SILENT, WaveCounts
 
 __all__ = ["RoomRequest", "WaveRoom"]
@@ -141,18 +140,6 @@ class WaveRoom:
             if hold or self.find(request, name):
                 self.counts.set_hold(self._members[name], request.binding, hold)
         return changes
-
-    def set_aside(
-        self, request: RoomRequest, clusters: Sequence[str], missing: int, in_one: bool = False
-    ) -> bool:
-        """Keep room for `missing` more units from the bindings that are decided after this one.
-
-        With `in_one` they all need the same cluster. It does nothing and returns False if they
-        would not fit even in empty clusters.
-        """
-        found = {name: place for name in clusters if (place := self.find(request, name))}
-        requests = {member: request.in_cluster(name) for name, (member, _) in found.items()}
-        return keep_room(self.counter, self.counts, requests, missing, in_one)
 
     def runs_another_shape(self, request: RoomRequest) -> bool:
         """Whether any of the owner's pods in its current clusters has other requests."""

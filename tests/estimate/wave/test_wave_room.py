@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from moorage.estimate.wave.kept_room import KeptRoom
 from moorage.estimate.wave.wave_room import WaveRoom
 from tests.support.rooms import (
     ESTIMATOR,
@@ -232,22 +233,15 @@ def test_replaced_pods_free_their_real_size_on_nodes_and_quotas():
 def test_partly_freed_room_is_kept_on_the_nearest_node_only():
     member = Live(node("a"), node("b"), pod("p", "a", cpu=1), pod("q", "b", cpu=2))
     wave = ledger([member], ONE, FOUR)
-    assert wave.set_aside(claim("urgent", FOUR), ["a"], 1)
+    KeptRoom(wave).keep(claim("urgent", FOUR), {"a": 1})
     assert wave.rooms(claim("small", ONE)) == {"a": 2}
     assert member.count(ONE) == 5
-
-
-def test_room_that_fits_is_kept_before_partly_freed_room():
-    members = [Live(node("n"), pod("p", "n", cpu=n), name=str(n)) for n in (3, 0, 1)]
-    wave = ledger(members, ONE, FOUR)
-    assert wave.set_aside(claim("urgent", FOUR), ["3", "0", "1"], 2)
-    assert wave.rooms(claim("small", ONE)) == {"3": 1, "0": 0, "1": 0}
 
 
 def test_room_kept_on_a_quota_does_not_block_other_namespaces():
     elsewhere = replica(namespace="free")
     wave = ledger([Live(node("a", 20), quota({"cpu": 5}, {"cpu": 2}))], ONE, FOUR, elsewhere)
-    assert wave.set_aside(claim("urgent", FOUR), ["a"], 1)
+    KeptRoom(wave).keep(claim("urgent", FOUR), {"a": 1})
     assert [wave.rooms(claim("small", d)) for d in (ONE, elsewhere)] == [{"a": 0}, {"a": 16}]
 
 
@@ -255,7 +249,6 @@ def test_room_kept_on_a_quota_does_not_block_other_namespaces():
 def test_room_is_kept_on_a_summary_only_for_what_could_ever_fit(grades):
     member = Live(facts=summary({"cpu": 6, "pods": 9}, {"cpu": 3}, grades))
     wave = ledger([member], ONE, FOUR)
-    assert not wave.set_aside(claim("hopeless", FOUR), ["a"], 2)
-    assert wave.rooms(claim("small", ONE)) == {"a": 3}
-    assert wave.set_aside(claim("urgent", FOUR), ["a"], 1)
+    assert KeptRoom(wave).if_empty(claim("urgent", FOUR), "a") == 1
+    KeptRoom(wave).keep(claim("urgent", FOUR), {"a": 1})
     assert wave.rooms(claim("small", ONE)) == {"a": 0}

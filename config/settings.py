@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     disabled_plugins: Words = frozenset()
     kinds: Path | None = None
     fair_share: bool = False
+    moves_per_minute: Size | None = None
 
     wave_size: Size = Field(default=1000, le=2000)
     deadline_seconds: Seconds = 5

@@ -14,6 +14,7 @@ from moorage.place.standing import SKIPPED, UNDECIDED
 from moorage.store import counters
 from moorage.store.connection import Store
 from moorage.store.counters import BUCKETS, SUM, Total
+from moorage.store.operating.controls import Cordon
 from moorage.store.status import MemberStatus, Status, read_status
 
 _REASONS = [str(reason) for reason in Reason]
@@ -50,10 +51,14 @@ def _members(members: list[MemberStatus]) -> Iterator[Metric]:
     members = [member for member in members if member.candidate]
     ages = {m.name: m.age_seconds for m in members if m.age_seconds is not None}
     stale = {m.name: m.stale for m in members}
+    cordoned = {m.name: bool(m.cordon) for m in members}
+    left = {m.name: m.bindings if m.cordon not in (None, Cordon.CORDONED) else 0 for m in members}
     holds = {m.name: m.holds for m in members}
     unseen = {m.name: m.unseen_holds for m in members}
     yield _gauges("member_age_seconds", "Time since a member's last report.", "member", ages)
     yield _gauges("member_stale", "Whether a watched member has gone quiet.", "member", stale)
+    yield _gauges("member_cordoned", "Whether it is cordoned or drained.", "member", cordoned)
+    yield _gauges("member_left_to_drain", "Bindings on a draining member.", "member", left)
     yield _gauges("member_holds", "Bindings that hold room in a member.", "member", holds)
     yield _gauges("member_unseen_holds", "Holds that expired with no pod seen.", "member", unseen)
 

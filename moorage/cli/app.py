@@ -3,7 +3,7 @@
 import typer
 
 from moorage.cli.commands import apply, dead, delete, demo, estimate, explain, get, plan, status
-from moorage.cli.commands.operating import history, pause, queue
+from moorage.cli.commands.operating import cordon, drain, history, pause, queue
 from moorage.cli.commands.roles import bridge, flower, up, watch, worker
 from moorage.cli.exits import Commands
 from moorage.cli.options import Version
@@ -42,6 +42,9 @@ app.command()(dead.dead)
 app.command()(status.status)
 app.command()(pause.pause)
 app.command()(pause.resume)
+app.command()(cordon.cordon)
+app.command()(cordon.uncordon)
+app.command()(drain.drain)
 app.command()(up.up)
 app.command()(worker.worker)
 app.command()(watch.watch)

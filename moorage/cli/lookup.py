@@ -1,4 +1,4 @@
-"""From a name on the command line to a stored binding."""
+"""From a name on the command line to a stored binding or cluster."""
 
 from difflib import get_close_matches
 
@@ -7,6 +7,7 @@ from moorage.api.meta import DEFAULT_NAMESPACE
 from moorage.cli.render.terminal import warn
 from moorage.store.bindings.records import Record, all_keys, read_records
 from moorage.store.connection import Store
+from moorage.store.members.fleet import FleetCache
 
 
 def key_of(store: Store, name: str, namespace: str | None) -> str:
@@ -46,6 +47,16 @@ def not_stored(store: Store, key: str) -> str:
     nearest = " or ".join(get_close_matches(key, alike or keys, n=3, cutoff=0 if alike else 0.8))
     hint = f"did you mean {nearest}?" if nearest else "`moorage get` lists those that are."
     return f"no binding {key} is stored; {hint}"
+
+
+def check_cluster(store: Store, name: str) -> None:
+    clusters = FleetCache(store).read()[1].clusters
+    if name not in clusters:
+        nearest = " or ".join(get_close_matches(name, clusters))
+        hint = (
+            f"did you mean {nearest}?" if nearest else "`moorage status` lists those that it has."
+        )
+        raise InvalidInput(f"the fleet has no cluster {name}; {hint}")
 
 
 def _is_text(argument: str) -> bool:

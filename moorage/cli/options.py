@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from moorage.api.errors import InvalidInput
+
 if TYPE_CHECKING:
     from moorage.store.connection import Store
 
@@ -27,6 +29,17 @@ def open_store(redis: str | None) -> "closing[Store]":
     from moorage.store.connection import Store
 
     return closing(Store(load_settings(redis)))
+
+
+def live_store(
+    ctx: typer.Context, live: bool, redis: str | None, members: Path | None
+) -> "Store | None":
+    """Under `--live`, the store. It is open until the command ends."""
+    if live and members:
+        raise InvalidInput("--live uses the stored members, so it takes no --members")
+    if redis and not live:
+        raise InvalidInput("--redis is read only under --live")
+    return ctx.with_resource(open_store(redis)) if live else None
 
 
 def _print_version(asked: bool) -> None:
@@ -67,7 +80,12 @@ Members = Annotated[
 ]
 Output = Annotated[Format, typer.Option("-o", "--output", help="The form of the result.")]
 BindingName = Annotated[str, typer.Argument(metavar="NS/NAME", help="The binding.")]
-Live = Annotated[bool, typer.Option("-w", "--watch", help="Keep it live.")]
+ClusterName = Annotated[str, typer.Argument(metavar="CLUSTER", help="The cluster.")]
+Live = Annotated[
+    bool,
+    typer.Option("--live", help="Use the members and holds in Redis, and write nothing there."),
+]
+Refresh = Annotated[bool, typer.Option("-w", "--watch", help="Keep it live.")]
 Namespace = Annotated[
     str | None, typer.Option("-n", "--namespace", metavar="NAME", help="The namespace to look in.")
 ]

@@ -46,6 +46,9 @@ local function member(name, listed)
     source = meta.source or (meta.reported and 'summary') or 'none',
     age_seconds = meta.reported and now - meta.reported or cjson.null,
     candidate = not out,
+    cordon = call('HGET', prefix .. 'cordons', name) or cjson.null,
+    bindings = call('SCARD', prefix .. 'targets:' .. name) +
+      call('SCARD', prefix .. 'evicted:' .. name),
     holds = call('ZCARD', prefix .. 'hold-times:' .. name),
     unseen_holds = tonumber(meta.unseen) or 0,
   }

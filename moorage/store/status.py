@@ -32,6 +32,10 @@ class MemberStatus:
     stale: bool
     candidate: bool
     """False once its `Cluster` is deleted, or under a bridge that does not list it."""
+    cordon: str | None
+    """`cordoned`, `draining`, or `emptied` once no workload is left to drain."""
+    bindings: int
+    """Those that have it among their targets, or still run there under an eviction task."""
     holds: int
     unseen_holds: int
     """Holds in a row that expired with no pod seen: the member is not receiving its work."""

@@ -7,6 +7,7 @@ from moorage.api.errors import InvalidInput
 from moorage.cli.labels import parse_selector
 from tests.support.cli import COMMAND, moorage
 from tests.support.manifests import binding, cluster, deployment, policy, write
+from tests.support.overrides import CPU, override, patch
 from tests.support.servers import eventually
 
 
@@ -25,6 +26,20 @@ def test_apply_waits_for_every_kind_of_answer(given, run):
             ["shop/later", "Skipped", "-"],
             ["shop/web-deployment", "Success", "a=2"],
         ]
+
+
+@pytest.mark.parametrize("namespace", ["shop", None])
+@pytest.mark.parametrize("by_file", [True, False])
+def test_an_applied_override_sizes_the_pods_until_it_is_deleted(given, run, namespace, by_file):
+    larger = override(patch(CPU, "3"), namespace=namespace)
+    ran = run("apply", *given(deployment(replicas=2), policy(), larger, a=4), "--wait")
+    assert "1 policy" in ran.stderr
+    assert "Unschedulable" in ran.stdout
+    named = ["overridepolicy", "shop/o"] if namespace else ["cop", "o"]
+    deleted = run("delete", *(given(larger) if by_file else named))
+    assert deleted.stderr == "Published the deletion of 1 policy.\n"
+    eventually(lambda: "a=2" in run("get").stdout)
+    assert "is stored" in run("delete", *named).stderr
 
 
 @pytest.mark.parametrize(

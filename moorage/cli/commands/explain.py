@@ -23,17 +23,19 @@ def explain(
     from moorage.cli.render.output import show_data
     from moorage.cli.waiting import warn_if_idle
     from moorage.place.explain.explanation import explanation_of
-    from moorage.place.wave.jobs import Entry
     from moorage.store.bindings.records import seconds_to_retry
     from moorage.store.operating.waiting import Queue
+    from moorage.store.waves.cargo import entry_of
     from moorage.store.waves.snapshot import Snapshots
 
     with open_store(redis) as store:
         warn_if_idle(store)
         record = find(store, name, namespace)
         with progress("Reading members") as report:
-            snapshot = Snapshots(store).read([record.binding], lambda n: report(f"Reading {n}"))
-            explanation = explanation_of(Entry(record.binding, record.workload), snapshot)
+            snapshots = Snapshots(store)
+            entry = entry_of(record, snapshots.fleet.read()[0], passenger=False)
+            snapshot = snapshots.read([record.binding], lambda name: report(f"Reading {name}"))
+            explanation = explanation_of(entry, snapshot)
         retry_in = seconds_to_retry(store, record.binding.key)
         position = Queue(store).position_of(record.binding.key)
     if output.is_data:

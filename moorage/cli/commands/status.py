@@ -1,9 +1,9 @@
 """`moorage status`."""
 
-from moorage.cli.options import Format, Live, Output, RedisUrl, open_store
+from moorage.cli.options import Format, Output, RedisUrl, Refresh, open_store
 
 
-def status(watch: Live = False, output: Output = Format.TABLE, redis: RedisUrl = None) -> None:
+def status(watch: Refresh = False, output: Output = Format.TABLE, redis: RedisUrl = None) -> None:
     """Show how the workers, the backlog and the members are doing.
 
     \b

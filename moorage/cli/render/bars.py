@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from moorage.api.quantity import CPU, MEMORY, format_amount
 from moorage.cli.render.terminal import Cell, Styled
+from moorage.store.operating.usage import Usage
 from moorage.store.status import MemberStatus
 
-Usage = Mapping[str, tuple[int, int, int]]
-"""For each resource: how much is allocatable, used and held."""
 Table = tuple[list[str], list[list[Cell]]]
 
 _USED, _HELD, _FREE = "█", "▒", "·"

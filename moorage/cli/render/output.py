@@ -88,6 +88,10 @@ def describe_targets(targets: Mapping[str, int]) -> str:
     return " ".join(f"{name}={n}" if n else name for name, n in sorted(targets.items())) or "-"
 
 
+def targets_data(targets: Mapping[str, int]) -> list[Json]:
+    return [{"name": name, "replicas": replicas} for name, replicas in sorted(targets.items())]
+
+
 def describe_replicas(binding: Binding) -> Cell:
     """Its replicas, or as in `head=1 worker=4` those of each component."""
     components = binding.spec.components

@@ -8,27 +8,25 @@ from pydantic.alias_generators import to_camel
 
 from moorage.api.base import Json
 from moorage.cli.options import Format
-from moorage.cli.render.bars import LEGEND, Usage, member_table, resource_table, span
+from moorage.cli.render.bars import LEGEND, member_table, resource_table, span
 from moorage.cli.render.live import Page
 from moorage.cli.render.output import outcome_cell
 from moorage.cli.render.terminal import Cell, Styled, console
 from moorage.store.connection import Store
-from moorage.store.members.cache import MemberCache
-from moorage.store.status import Backlog, Status, read_status
+from moorage.store.operating.controls import Cordon
+from moorage.store.operating.usage import Usage, UsageReader
+from moorage.store.status import Backlog, MemberStatus, Status, read_status
 
 
 class Observer:
-    """Keeps the members between looks, so that a later one reads only what has changed."""
-
     def __init__(self, store: Store, output: Format) -> None:
         self._store = store
         self._output = output
-        self._members = MemberCache(store)
+        self._usage = UsageReader(store)
 
     def look(self) -> Page:
         status, redis = read_status(self._store), str(self._store.address)
-        usage = {m.name: self._members.read(m.name).member.usage() for m in status.members}
-        self._members.keep_only(usage)
+        usage = self._usage.read(member.name for member in status.members)
         data, summary = _data(redis, status, usage), list(_summary(redis, status))
         if not status.members:
             advice = "No members. Add some with `moorage apply` or `moorage watch`."
@@ -62,9 +60,19 @@ def _warnings(status: Status) -> Iterator[Cell]:
         if member.stale and member.candidate:
             problem = "is stale, so its nodes are unknown. Is its watcher running?"
             yield Styled(f"{member.name} {problem}", "red")
+        if member.cordon and member.candidate:
+            yield Styled(_cordon(member), "yellow")
         if member.unseen_holds:
             problem = f"{member.unseen_holds:,} of its holds expired with no pod seen"
             yield Styled(f"{member.name} is not receiving its work: {problem}.", "yellow")
+
+
+def _cordon(member: MemberStatus) -> str:
+    if member.cordon == Cordon.CORDONED:
+        return f"{member.name} is cordoned, so it gets no more replicas."
+    if not member.bindings:
+        return f"{member.name} is drained, and stays out until `moorage uncordon`."
+    return f"{member.name} is draining, with {member.bindings:,} of its bindings left."
 
 
 def _data(redis: str, status: Status, usage: Mapping[str, Usage]) -> Json:

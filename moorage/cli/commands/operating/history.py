@@ -18,7 +18,7 @@ def history(
     from moorage.api.base import to_timestamp
     from moorage.cli.lookup import find
     from moorage.cli.render.live import Page
-    from moorage.cli.render.output import describe_targets, outcome_cell
+    from moorage.cli.render.output import describe_targets, outcome_cell, targets_data
     from moorage.store.bindings.history import changes_in
 
     with open_store(redis) as store:
@@ -27,7 +27,7 @@ def history(
         {
             "time": to_timestamp(time),
             "reason": reason,
-            "clusters": [{"name": name, "replicas": n} for name, n in sorted(targets.items())],
+            "clusters": targets_data(targets),
             "cause": cause,
         }
         for time, reason, targets, cause in changes

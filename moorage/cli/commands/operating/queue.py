@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from moorage.cli import options
-from moorage.cli.options import Format, Live, Namespace, Output, RedisUrl, Selector, open_store
+from moorage.cli.options import Format, Namespace, Output, RedisUrl, Refresh, Selector, open_store
 
 Limit = Annotated[
     int, typer.Option("--limit", metavar="N", min=0, help="Show the first N, or with 0 all.")
@@ -13,7 +13,7 @@ Limit = Annotated[
 
 
 def queue(
-    watch: Live = False,
+    watch: Refresh = False,
     namespace: Namespace = None,
     all_namespaces: options.AllNamespaces = False,
     selector: Selector = None,

@@ -1,0 +1,123 @@
+"""Draining a cluster or trying that out, and saying what became of each binding."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import orjson
+
+from moorage.api.binding import Binding
+from moorage.api.errors import Unavailable
+from moorage.cli.reading.stored import stored_state
+from moorage.cli.render.live import Page
+from moorage.cli.render.output import describe_targets, targets_data
+from moorage.cli.render.terminal import Cell, Styled, progress
+from moorage.cli.waiting import PAUSED, Patience
+from moorage.place.inputs.demand import is_non_workload
+from moorage.place.standing import outcome_of
+from moorage.place.steps.due import is_left_alone
+from moorage.place.wave.plan import decide_here
+from moorage.store.bindings.records import read_records
+from moorage.store.connection import Store
+from moorage.store.operating.controls import Cordon, is_paused, read_cordons, set_cordon
+from moorage.store.operating.drains import DrainWatch, undecided
+from moorage.store.operating.listing import keys_on, read_fields
+from moorage.store.rules import rules_of
+
+_POLL_SECONDS = 0.1
+
+
+class Move(NamedTuple):
+    binding: Binding
+    """As it then stands."""
+    before: Mapping[str, int]
+    stays: str
+    """Why it is still on the cluster, if it is."""
+
+
+def preview(store: Store, cluster: str) -> list[Move]:
+    with progress("Deciding"):
+        entries, snapshot = stored_state(store, read_records(store, keys_on(store, cluster)))
+        for cordon in Cordon.DRAINING, Cordon.EMPTIED:
+            fleet = snapshot.fleet.with_cordons({**snapshot.fleet.cordons, cluster: cordon})
+            outcomes = decide_here(entries, replace(snapshot, fleet=fleet))
+            left = [o.binding for o in outcomes if cluster in o.binding.targets]
+            if not left or not all(map(is_non_workload, left)):
+                break
+    return [
+        _move(cluster, o.binding, o.job.entry.binding.targets, o.waiting, o.skipped)
+        for o in sorted(outcomes, key=lambda outcome: outcome.binding.key)
+    ]
+
+
+def run(store: Store, cluster: str, timeout: float) -> list[Move]:
+    # Under a cordon first, so that nothing arrives after the bindings are listed.
+    if cluster not in read_cordons(store):
+        set_cordon(store, cluster, Cordon.CORDONED)
+    keys, patience = keys_on(store, cluster), Patience(store, timeout)
+    before = {
+        key: {target["name"]: target.get("replicas", 0) for target in orjson.loads(text or "[]")}
+        for key, (text,) in zip(keys, read_fields(store, keys, "clusters"), strict=True)
+    }
+    _await_decisions(store, cluster, Cordon.DRAINING, len(keys), patience)
+    if not DrainWatch(store).has_workload(cluster):
+        _await_decisions(store, cluster, Cordon.EMPTIED, len(keys), patience)
+    rules, left = rules_of(store.settings), set(keys_on(store, cluster))
+    return [
+        _move(cluster, r.binding, before[key], r.stays, is_left_alone(r.binding, rules))
+        for r in read_records(store, keys)
+        # A job that has finished there meanwhile keeps its targets, and has left all the same.
+        if (key := r.binding.key) in left or cluster not in r.binding.targets
+    ]
+
+
+def _await_decisions(
+    store: Store, cluster: str, cordon: Cordon, total: int, patience: Patience
+) -> None:
+    last_wave = set_cordon(store, cluster, cordon).last_wave
+    with progress(f"Draining {cluster}") as report:
+        while count := undecided(store, left := keys_on(store, cluster), last_wave):
+            report(f"Draining {cluster}: {total - len(left):,} of {total:,} bindings have left")
+            if is_paused(store):
+                raise Unavailable(f"{PAUSED} The drain goes on then.")
+            if read_cordons(store).get(cluster) not in (Cordon.DRAINING, Cordon.EMPTIED):
+                raise Unavailable(f"someone has stopped the drain of {cluster}")
+            patience.check(f"{count:,} of the bindings on {cluster}")
+            time.sleep(_POLL_SECONDS + len(left) / 10_000)
+
+
+def _move(
+    cluster: str, binding: Binding, before: Mapping[str, int], why: str, skipped: bool
+) -> Move:
+    stays = cluster in binding.targets and (why or outcome_of(binding, skipped)[1])
+    return Move(binding, before, stays or "")
+
+
+def page(cluster: str, moves: Sequence[Move], dry_run: bool) -> Page:
+    """Those that stay come last, where they are seen."""
+    moves = sorted(moves, key=lambda move: bool(move.stays))
+    items = [
+        {
+            "namespace": binding.namespace,
+            "name": binding.metadata.name,
+            "stays": bool(stays),
+            "before": targets_data(before),
+            "after": targets_data(binding.targets),
+            "message": stays,
+        }
+        for binding, before, stays in moves
+    ]
+    rows: list[list[Cell]] = [
+        [
+            binding.key,
+            describe_targets(before),
+            Styled("stays", "yellow") if stays else describe_targets(binding.targets),
+            stays,
+        ]
+        for binding, before, stays in moves
+    ]
+    staying = sum(bool(move.stays) for move in moves)
+    moved, stay = ("would move", "would stay") if dry_run else ("moved", "stayed")
+    summary = f"From {cluster}: {len(moves) - staying:,} {moved}, {staying:,} {stay}."
+    return Page({"items": items}, ["BINDING", "BEFORE", "AFTER", "MESSAGE"], rows, below=summary)

@@ -1,0 +1,54 @@
+"""Seeing a drain through: workloads leave first, and then all else."""
+
+import time
+from collections.abc import Iterable
+
+from moorage.place.inputs.demand import is_non_workload
+from moorage.store.bindings.records import read_records
+from moorage.store.connection import Store
+from moorage.store.operating.controls import Cordon, read_cordons, set_cordon
+from moorage.store.operating.listing import keys_on, read_fields
+
+_LOOK_SECONDS = 1
+_PAGE = 50
+
+
+class DrainWatch:
+    """Every worker has one, so a drain goes on when its command has ended."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._next_look = 0.0
+        self._workload_on: dict[str, str] = {}
+        """By cluster, a binding that held it up last time. It mostly still does."""
+
+    def look(self) -> None:
+        if time.monotonic() < self._next_look:
+            return
+        for cluster, cordon in read_cordons(self._store).items():
+            if cordon is Cordon.DRAINING and not self.has_workload(cluster):
+                set_cordon(self._store, cluster, Cordon.EMPTIED)
+        self._next_look = time.monotonic() + _LOOK_SECONDS
+
+    def has_workload(self, cluster: str) -> bool:
+        store, known = self._store, self._workload_on.get(cluster)
+        with store.reaching():
+            if store.redis.exists(store.key("evicted", cluster)):
+                return True
+            if known and store.redis.sismember(store.key("targets", cluster), known):
+                return True
+        keys = keys_on(store, cluster)
+        for first in range(0, len(keys), _PAGE):
+            for record in read_records(store, keys[first : first + _PAGE]):
+                if not is_non_workload(record.binding):
+                    self._workload_on[cluster] = record.binding.key
+                    return True
+        return False
+
+
+def undecided(store: Store, keys: Iterable[str], last_wave: int) -> int:
+    """How many no wave has looked at since that one, or wait only for the limit on moves."""
+    return sum(
+        int(wave or 0) <= last_wave or "MOORAGE_MOVES_PER_MINUTE" in why
+        for wave, why in read_fields(store, list(keys), "decided_in", "stays")
+    )

@@ -1,0 +1,140 @@
+import subprocess
+
+import pytest
+
+from moorage.store.operating.listing import keys_on
+from tests.support.cli import COMMAND, moorage
+from tests.support.fleets import add_member, reason, summarised
+from tests.support.manifests import DYNAMIC, binding
+from tests.support.servers import eventually
+from tests.support.stack import kill
+
+DUPLICATED = {"replicaScheduling": {"replicaSchedulingType": "Duplicated"}}
+STATIC = {"replicaScheduling": {"replicaSchedulingType": "Divided"}}
+AGGREGATED = {"replicaScheduling": {"replicaDivisionPreference": "Aggregated"}}
+
+
+def config_map():
+    made = binding("settings", placement=DUPLICATED)
+    resource = made["spec"]["resource"] | {"apiVersion": "v1", "kind": "ConfigMap"}
+    return made | {"spec": {"resource": resource, "placement": DUPLICATED}}
+
+
+def targets(stack, name):
+    return stack.client.get(f"shop/{name}").targets
+
+
+def stored(stack):
+    return [binding.to_dict() for binding in stack.client.bindings()]
+
+
+@pytest.mark.parametrize("placement", [DYNAMIC, STATIC, AGGREGATED, DUPLICATED])
+def test_a_cordoned_cluster_keeps_its_replicas_and_gets_no_more(stack, run, placement):
+    stack.decide(summarised("a", cpu=100), binding("old", replicas=2, placement=placement))
+    assert run("cordon", "a").stderr == "a is cordoned.\n"
+    assert run("cordon", "a").stderr == "a is cordoned already.\n"
+    old, new = stack.decide(
+        summarised("a", cpu=100, labels={"published": "again"}),
+        summarised("b", cpu=20),
+        binding("old", replicas=5, placement=placement),
+        binding("new", replicas=2, placement=placement),
+    )
+    assert old.binding.targets["a"] == 2
+    assert new.binding.targets == {"b": 2}
+    assert "a is cordoned" in run("status").stdout
+
+    assert run("uncordon", "a").stderr == "a is uncordoned.\n"
+    assert run("uncordon", "a").stderr == "a was not cordoned.\n"
+    assert "a" in stack.decide(binding("next", replicas=4, placement=placement))[0].binding.targets
+
+
+def test_a_binding_that_a_cordon_keeps_out_is_placed_when_it_is_lifted(stack, run):
+    add_member(stack, "east")
+    stack.decide(binding("first"))
+    run("cordon", "east")
+    assert reason(stack.decide(binding())[0]) != "Success"
+    run("uncordon", "east")
+    eventually(lambda: targets(stack, "web") == {"east": 1})
+    for command in "cordon", "uncordon", "drain":
+        ran = run(command, "eats")
+        assert (ran.status, "did you mean east?" in ran.stderr) == (2, True)
+
+
+def test_a_drain_moves_what_it_can_as_its_dry_run_said_and_the_rest_when_room_comes(stack, run):
+    add_member(stack, "a", cpu=20)
+    stack.decide(binding("small", replicas=2), binding("large", replicas=9, placement=STATIC))
+    add_member(stack, "b", cpu=6)
+    stack.decide(binding("copied", placement=DUPLICATED), config_map())
+    before = stored(stack)
+
+    tried = run("drain", "a", "--dry-run", "-o", "json")
+    assert stored(stack) == before
+    assert "cordoned" not in run("status").stdout
+    assert tried.status == 1
+    assert {item["name"]: item["after"] for item in tried.json["items"]} == {
+        "small": [{"name": "b", "replicas": 2}],
+        "copied": [{"name": "b", "replicas": 1}],
+        "large": [{"name": "a", "replicas": 9}],
+        "settings": [{"name": "a", "replicas": 0}, {"name": "b", "replicas": 0}],
+    }
+    drained = run("drain", "a", "-o", "json")
+    assert drained.status == 1
+    for item in (*drained.json["items"], *tried.json["items"]):
+        assert item["stays"] == bool(item["message"]) == (item["name"] in ("large", "settings"))
+    assert [i["after"] for i in drained.json["items"]] == [i["after"] for i in tried.json["items"]]
+
+    again = run("drain", "a")
+    assert (again.status, again.stderr) == (1, "From a: 0 moved, 2 stayed.\n")
+    assert "until it has somewhere to go" in again.stdout
+    assert reason(stack.client.get("shop/large")) == "Success"
+    assert "a is draining, with 2 of its bindings left" in run("status").stdout
+    assert run("history", "shop/small", "-o", "json").json["items"][-1]["cause"] == "drain of a"
+
+    add_member(stack, "b", cpu=20)
+    run("drain", "a")
+    eventually(lambda: targets(stack, "settings") == {"b": 0})
+    assert targets(stack, "large") == {"b": 9}
+    assert "a is drained" in run("status").stdout
+    run("uncordon", "a")
+    eventually(lambda: targets(stack, "copied") == {"a": 1, "b": 1})
+
+
+def test_a_drain_that_empties_a_cluster_succeeds(stack, run):
+    add_member(stack, "a")
+    add_member(stack, "b")
+    stack.decide(binding(replicas=4), config_map())
+    for options in ["--dry-run"], []:
+        ran = run("drain", "a", *options)
+        assert ran.status == 0
+        assert [line.split()[-1] for line in ran.stdout.splitlines()[1:]] == ["b", "b=4"]
+
+
+def test_a_drain_says_that_scheduling_is_paused_and_a_cordon_stops_it(stack, run):
+    add_member(stack, "a")
+    stack.decide(binding())
+    add_member(stack, "b")
+    run("pause")
+    ran = run("drain", "a")
+    assert (ran.status, "paused" in ran.stderr) == (3, True)
+    assert "drain is stopped" in run("cordon", "a").stderr
+    run("resume")
+    assert stack.decide(binding())[0].binding.targets == {"a": 1}
+
+
+def test_a_drain_in_a_burst_outlives_its_command_and_a_worker(new_stack):
+    stack = new_stack(wave_size=20, lease_seconds=2, deadline_seconds=2)
+    first, _ = stack.start_workers(2, concurrency=1)
+    add_member(stack, "a", cpu=100, nodes=10)
+    add_member(stack, "b", cpu=100, nodes=6)
+    stack.decide(*(binding(f"old{n}") for n in range(300)))
+    at_first = len(keys_on(stack.store, "a"))
+    with subprocess.Popen([*COMMAND, "drain", "a"], env=stack.env) as command:
+        eventually(lambda: len(keys_on(stack.store, "a")) < at_first, interval=0.005)
+        receipts = stack.client.publish_all(binding(f"new{n}") for n in range(300))
+        kill(first)
+        command.kill()
+
+    assert moorage("drain", "a", env=stack.env).status == 0
+    stack.client.wait_all(receipts, 90)
+    assert [b.targets for b in stack.client.bindings()] == [{"b": 1}] * 600
+    assert [stack.member(name).usage()["cpu"][2] for name in "ab"] == [0, 600_000]

@@ -1,24 +1,28 @@
 """Builds drafts in a real control plane, one at a time, and counts the pods that it takes."""
 
 import itertools
+import re
 from contextlib import contextmanager
 
-from moorage.api.member import MEMBER_KINDS
+from moorage.api.member import KINDS
+from tests.support.claims import NO_FINALIZERS, claims_for, provision
 from tests.support.control_plane import ControlPlane, Refused, pod
 from tests.support.manifests import node
 from tests.support.servers import eventually
 
 MARKER = "marker"
 STORAGE = "ephemeral-storage"
+UNSEEN = re.compile(r'claim[\w.]* "[^"]+" not found|could not find')
 
 
 def soon(check):
-    return eventually(check, interval=0.005)
+    return eventually(check, interval=0.01)
 
 
 @contextmanager
 def open_bench():
-    with ControlPlane(scheduler=True, controllers=["resourcequota"]) as plane:
+    controllers = ["resourcequota", "persistentvolume-binder"]
+    with ControlPlane(scheduler=True, controllers=controllers, flags=NO_FINALIZERS) as plane:
         yield Bench(plane)
 
 
@@ -50,29 +54,48 @@ class Bench:
 
     def dump(self):
         """What `kubectl get` would print of the member."""
-        return [item for kind in MEMBER_KINDS for item in self._plane.list(kind)]
+        return [item for kind in KINDS for item in self._plane.list(kind)]
 
     def fill(self, draft):
         """Create pods one by one. Returns how many were bound, and what stopped the next."""
         count = 0
-        while not (obstacle := self._run(draft.pod(f"pod-{count}"))):
+        while not (obstacle := self._run(draft.pod(f"pod-{count}"), draft.objects, count > 0)):
             count += 1
+        for index in range(count):
+            soon(lambda i=index: self._verdict(f"pod-{i}", draft.namespace) == "")
         return count, obstacle
 
-    def _run(self, new):
-        """Why the pod does not get a node, or None once it has one."""
+    def _run(self, new, objects, hurry):
+        """Why the pod does not get a node, or nothing once it has one.
+
+        kube-scheduler takes a second to bind a pod with a new volume. In a hurry, it is enough
+        that it has chosen the node.
+        """
+        new, claims = claims_for(new, objects)
+        name, namespace = new["metadata"]["name"], new["metadata"]["namespace"]
         try:
-            self._plane.create(new)
+            for obj in (*claims, new):
+                self._plane.create(obj)
         except Refused as refusal:
             return refusal.message
-        verdict = soon(lambda: self._verdict(new["metadata"]["name"], new["metadata"]["namespace"]))
-        return None if verdict["status"] == "True" else verdict["message"]
+        own = [c["metadata"]["name"] for c in claims if c["kind"] == "PersistentVolumeClaim"]
+
+        def verdict():
+            if hurry and own:
+                claim = self._plane.get("PersistentVolumeClaim", own[0], namespace)
+                if claim["spec"].get("volumeName"):
+                    return [""]
+            return None if (found := self._verdict(name, namespace)) is None else [found]
+
+        return soon(verdict)[0]
 
     def _build(self, draft):
         for name, labels in draft.namespaces.items():
             self._plane.add_namespace(name, labels)
         for obj in draft.nodes + draft.classes:
             self._plane.create(obj)
+        for obj in draft.objects:
+            self._add(obj)
         self._await_admission()
         for resident in draft.residents:
             self._add_resident(resident)
@@ -83,6 +106,16 @@ class Bench:
         for quota in draft.quotas:
             soon(lambda q=quota: self._used(q["metadata"]["name"], draft.namespace))
         self._await_admission()
+
+    def _add(self, obj):
+        made = self._plane.create(obj)["metadata"]
+        where = obj["kind"], made["name"]
+        if "status" in obj:
+            self._plane.patch(*where, {"status": obj["status"]}, made.get("namespace"), "status")
+        if obj["kind"] == "PersistentVolumeClaim" and obj["spec"].get("volumeName"):
+            soon(lambda: self._plane.get(*where, made["namespace"])["status"]["phase"] == "Bound")
+        elif obj["kind"] == "PersistentVolume":
+            soon(lambda: self._plane.get(*where)["status"]["phase"] != "Pending")
 
     def _add_resident(self, resident):
         name, namespace = resident["metadata"]["name"], resident["metadata"]["namespace"]
@@ -128,6 +161,13 @@ class Bench:
         for namespace in draft.namespaces:
             for kind in ("ResourceQuota", "LimitRange", "Pod"):
                 self._plane.delete(kind, namespace=namespace)
+        for claim in self._plane.list("ResourceClaim") if draft.objects else ():
+            freed = {"metadata": {"finalizers": None}}
+            self._plane.patch("ResourceClaim", claim["metadata"]["name"], freed, draft.namespace)
+        made = ["PersistentVolumeClaim", "PersistentVolume"] * bool(draft.spec.get("volumes"))
+        made += ["ResourceClaim"] * bool(draft.spec.get("resourceClaims"))
+        for kind in dict.fromkeys([*made, *(obj["kind"] for obj in draft.objects)]):
+            self._plane.delete(kind, namespace=draft.namespace)
         self._plane.delete("Node")
         for obj in draft.classes:
             self._plane.delete(obj["kind"], obj["metadata"]["name"])
@@ -136,7 +176,14 @@ class Bench:
         return self._plane.get("ResourceQuota", quota, namespace)["status"].get("used")
 
     def _verdict(self, name, namespace):
-        for condition in self._plane.get("Pod", name, namespace)["status"].get("conditions", []):
-            if condition["status"] == "True" or condition["reason"] == "Unschedulable":
-                return condition
+        """Empty once the pod is bound, and None while that is open."""
+        pod = self._plane.get("Pod", name, namespace)
+        if pod["spec"].get("volumes"):
+            provision(self._plane)
+        for condition in pod["status"].get("conditions", []):
+            if condition["status"] == "True":
+                return ""
+            # The scheduler may not have seen the pod's claims yet.
+            if condition["reason"] == "Unschedulable" and not UNSEEN.search(condition["message"]):
+                return condition["message"]
         return None

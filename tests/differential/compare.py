@@ -8,10 +8,10 @@ from moorage.estimate.estimator import Estimate, Estimator, Request
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.pods.shape import Demand, Shape
 from moorage.estimate.report.fact_writer import FactWriter
-from tests.differential import admission_rules, scheduler_rules, size_rules
+from tests.differential import admission_rules, claim_rules, scheduler_rules, size_rules
 from tests.differential.draft import Draft
 
-RULES = size_rules.RULES + admission_rules.RULES + scheduler_rules.RULES
+RULES = size_rules.RULES + admission_rules.RULES + scheduler_rules.RULES + claim_rules.RULES
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class Outcome:
         )
 
 
-def draw(seed):
+def draw(seed, others=RULES):
     """Three rules, applied in the order of `RULES`. Successive seeds lead with each in turn."""
     draft = Draft(seed)
     lead = RULES[seed % len(RULES)]
-    chosen = [lead, *draft.rng.sample([rule for rule in RULES if rule is not lead], 2)]
+    chosen = [lead, *draft.rng.sample([rule for rule in others if rule is not lead], 2)]
     for rule in sorted(chosen, key=RULES.index):
         rule(draft)
         draft.rules.append(rule.__name__)
@@ -58,10 +58,10 @@ def compare(bench, draft):
 
 
 def _estimate(objects, draft):
-    digest = FactWriter(complete=True)
+    writer = FactWriter(complete=True)
     for obj in objects:
-        digest.put(MEMBER_KINDS[obj["kind"]].parse(obj))
+        writer.put(MEMBER_KINDS[obj["kind"]].parse(obj))
     member = Member("real")
-    member.apply(digest.facts())
+    member.apply(writer.facts())
     shape = Shape.from_template(draft.namespace, PodTemplate.parse(draft.pod("new")))
     return Estimator().estimate(member, Request(Demand.replica(shape)))

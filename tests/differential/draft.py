@@ -24,6 +24,8 @@ class Draft:
         self.nodes = [self._node(index) for index in range(self.rng.randint(3, 6))]
         self.residents = []
         self.classes = []
+        self.objects = []
+        """Those for volumes and devices, in the order of their making."""
         self.limit_ranges = []
         self.quotas = []
         self.labels = {"app": "web", "track": "new"}

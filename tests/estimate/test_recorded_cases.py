@@ -47,13 +47,26 @@ def causes(limit):
 def test_the_count_and_its_limit_are_those_of_kubernetes(name):
     member, item = load("capacity", name)
     workload = Workload.parse(item)
-    shape = Shape.from_template(workload.metadata.namespace, workload.spec.template)
+    shape = Shape.from_template(workload.metadata.namespace, workload.template)
     demand, expected = Demand.replica(shape), read("capacity", "expected.json")[name]
 
     assert member.count(demand) == expected["count"]
     assert any(c in expected["stoppedBy"] for c in causes(member.estimate(demand).limited_by))
     assert not member.place("web", demand, expected["count"] + 1)
     assert member.place("web", demand, expected["count"])
+    assert member.count(demand) == 0
+
+
+@pytest.mark.parametrize("name", read("claims", "expected.json"))
+def test_volumes_and_devices_are_counted_and_held_as_kubernetes_binds_them(name):
+    member, item = load("claims", name)
+    workload = Workload.parse(item)
+    demand = Demand.replica(Shape.from_template(workload.metadata.namespace, workload.template))
+    expected = read("claims", "expected.json")[name]["count"]
+
+    assert member.count(demand) == expected
+    assert not member.place("web", demand, expected + 1)
+    assert member.place("web", demand, expected)
     assert member.count(demand) == 0
 
 

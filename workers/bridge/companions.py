@@ -10,7 +10,7 @@ from moorage.api.kinds.table import kind_of
 from moorage.api.workload import Workload
 from moorage.kube.optional import Kind
 from moorage.kube.watching import Event, Signal
-from moorage.workers.bridge.objects import version_of
+from moorage.workers.bridge.objects import has_pods, version_of
 
 log = logging.getLogger(__name__)
 
@@ -133,13 +133,11 @@ def _policy_name(binding: Json) -> _Name | None:
 
 def _workload_name(binding: Json) -> _Name | None:
     """What runs no pods is never read: it may be a Secret."""
-    spec = binding["spec"]
-    resource = spec.get("resource") or {}
-    runs_pods = spec.get("replicas") or spec.get("components") or "replicaRequirements" in spec
+    resource = binding["spec"].get("resource") or {}
     if not resource.keys() >= {"apiVersion", "kind", "name"}:
         return None
     kind = Kind(resource["apiVersion"], resource["kind"])
     # Karmada gives no size to a kind that it has no interpreter for.
-    if not (runs_pods or kind_of(*kind)):
+    if not (has_pods(binding) or kind_of(*kind)):
         return None
     return _Name(kind, resource.get("namespace", ""), resource["name"])

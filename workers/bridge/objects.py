@@ -105,6 +105,12 @@ def targets_of(binding: Json) -> dict[str, int]:
     return {t["name"]: t.get("replicas", 0) for t in binding["spec"].get("clusters") or ()}
 
 
+def has_pods(binding: Json) -> bool:
+    """Whether Karmada has found any in its workload."""
+    spec = binding["spec"]
+    return bool(spec.get("replicas") or spec.get("components") or "replicaRequirements" in spec)
+
+
 def is_observed(binding: Json) -> bool:
     """Whether a scheduler has said that the targets answer this generation."""
     observed = binding["status"].get("schedulerObservedGeneration")

@@ -1,11 +1,14 @@
-"""How far one binding has got between the API server and Redis."""
+"""How far each binding has got between the API server and Redis."""
 
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from moorage.api.base import Json
 from moorage.api.events import stream_order
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.companions import Context
+from moorage.workers.bridge.outbox import Outbox
 from moorage.workers.bridge.writing.patches import DECIDED_STATUS, spec_patch
 
 
@@ -28,6 +31,11 @@ class Tracked:
     waiting_since: float | None = None
     """When it began to wait for its workload or policy."""
 
+    @property
+    def runs_pods(self) -> bool:
+        has_workload = self.context is not None and self.context.workload is not None
+        return has_workload or (self.base is not None and objects.has_pods(self.base))
+
     def is_current(self, live: Json, context: Context) -> bool:
         """Whether nobody else has changed anything that bears on a decision."""
         return (
@@ -39,12 +47,45 @@ class Tracked:
     def is_answered_by(self, event_id: str) -> bool:
         return self.event_id is not None and stream_order(event_id) >= stream_order(self.event_id)
 
+    def is_subject_of(self, result: Json) -> bool:
+        return objects.only(result["metadata"], *self.published or ()) == self.published
+
     def with_unwritten_status(self, live: Json) -> Json:
         """The binding, completed from a result of which only the spec was written."""
         result = self.result
         if not (result and _is_half_written(live, result)):
             return live
         return live | {"status": live["status"] | _decided_status(result)}
+
+
+class Tracker:
+    """Every binding's progress, and which bindings are to be looked at again."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        self.all: dict[str, Tracked] = {}
+        self.later: dict[str, float] = {}
+        self._due: dict[str, None] = {}
+        self._outbox = outbox
+
+    def look_soon(self, keys: Iterable[str]) -> None:
+        self._due.update(dict.fromkeys(keys))
+
+    def look_in(self, seconds: float, key: str) -> None:
+        self.later[key] = time.monotonic() + seconds
+
+    def take_due(self) -> Iterable[str]:
+        now = time.monotonic()
+        for key in [key for key, when in self.later.items() if when <= now]:
+            del self.later[key]
+            self._due[key] = None
+        due, self._due = self._due, {}
+        return due
+
+    def withdraw(self, key: str, tracked: Tracked) -> None:
+        """Take the binding out of Redis, which frees its holds."""
+        if tracked.published:
+            self._outbox.delete_binding(key, tracked.published)
+        tracked.published = tracked.event_id = tracked.result = None
 
 
 def _bearing(binding: Json) -> object:

@@ -65,6 +65,11 @@ class View:
     def overrides(self) -> list[OverridePolicy]:
         return [each for each in self.policies.objects.values() if isinstance(each, OverridePolicy)]
 
+    def is_leaving(self, cluster: str) -> bool:
+        """Whether it is being deleted, or has been."""
+        found = self.clusters.get(cluster)
+        return found is None or found.metadata.deletion_timestamp is not None
+
     def follow_quotas(self) -> None:
         self._feed(follow_if_able(self._connection, _QUOTA, self._inbox.closed), self._take_quota)
 

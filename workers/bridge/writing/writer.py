@@ -1,6 +1,6 @@
 """Writing one result to the API server: the spec, then the status."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -25,6 +25,8 @@ class Write:
     """The binding, with whatever this attempt has written."""
     noteworthy: bool = False
     """It wrote a verdict, or new targets and their status."""
+    is_news: bool = False
+    """It wrote something that Redis does not have, so the binding is to be published again."""
     error: KubeError | None = None
     newer: Json | None = None
     """The binding as it was read again after a conflict."""
@@ -34,8 +36,13 @@ class Write:
         error = self.error
         return error is not None and (error.status, error.reason) == (403, QUOTA_EXCEEDED)
 
-    def result(self, result: Json) -> None:
-        self._attempt(lambda: self._spec_then_status(result))
+    def result(self, result: Json, eviction_tasks: Sequence[Json] = ()) -> None:
+        self.is_news = bool(eviction_tasks)
+        self._attempt(lambda: self._spec_then_status(result, eviction_tasks))
+
+    def spec(self, fields: Json) -> None:
+        self.is_news = True
+        self._attempt(lambda: self._patch("", {"spec": fields} if fields else {}))
 
     def failure(self, message: str) -> None:
         self._attempt(lambda: self._fail(Reason.SCHEDULER_ERROR.value, message))
@@ -49,8 +56,10 @@ class Write:
                 with suppress(KubeError):
                     self.newer = self.api.request("GET", path_of(self.live))
 
-    def _spec_then_status(self, result: Json) -> None:
+    def _spec_then_status(self, result: Json, eviction_tasks: Sequence[Json]) -> None:
         spec = spec_patch(self.live, result)
+        if eviction_tasks:
+            spec["spec"]["gracefulEvictionTasks"] = eviction_tasks
         try:
             self._patch("", spec)
         except KubeError as error:

@@ -1,0 +1,81 @@
+"""Moves of Moorage's own accord, and jobs that have ended."""
+
+from tests.support.cli import moorage
+from tests.support.karmada import barrier, binding, cluster, deployment, join, targets
+from tests.support.servers import eventually
+
+
+def report(karmada, name="web", **ready):
+    def one(cluster, pods):
+        status = {"replicas": pods, "updatedReplicas": pods, "readyReplicas": pods}
+        return {"clusterName": cluster, "health": "Healthy", "status": status}
+
+    karmada.report(name, aggregatedStatus=[one(*item) for item in ready.items()])
+
+
+def tasks(karmada):
+    found = karmada.binding()["spec"].get("gracefulEvictionTasks", ())
+    return [(task["fromCluster"], task["replicas"], task["suppressDeletion"]) for task in found]
+
+
+def test_a_drain_keeps_the_old_replicas_and_their_config_until_the_new_are_ready(karmada, bridged):
+    join(karmada, bridged, cluster("a"), cluster("b"))
+    config = binding("config", replicas=0, placement={})
+    del config["spec"]["replicaRequirements"]
+    config["spec"]["resource"] |= {"apiVersion": "v1", "kind": "ConfigMap"}
+    served = [{"groupVersion": "v1", "resources": [{"kind": "ConfigMap"}]}]
+    served += cluster()["status"]["apiEnablements"]
+    for name in "ab":
+        karmada.patch("Cluster", name, {"status": {"apiEnablements": served}}, None, "status")
+    karmada.add(binding(replicas=4), config)
+    karmada.settled(clusters={"a": 2, "b": 2})
+    karmada.settled("config", clusters={"a": 0, "b": 0})
+    report(karmada, a=2, b=2)
+
+    assert moorage("drain", "a", env=bridged.env).status == 0
+    karmada.settled(clusters={"b": 4})
+    report(karmada, a=2, b=3)
+    barrier(karmada)
+    assert tasks(karmada) == [("a", 2, True)]
+    assert "a" in targets(karmada.binding("config"))
+
+    report(karmada, a=2, b=4)
+    eventually(lambda: tasks(karmada) == [("a", 2, False)])
+    karmada.settled("config", clusters={"b": 0})
+    assert moorage("uncordon", "a", env=bridged.env).status == 0
+
+
+def test_a_failback_keeps_the_old_replicas_too(karmada, bridged):
+    made = binding(replicas=2, annotations={"moorage/failback": "0"})
+    terms = [{"affinityName": name, "clusterNames": [name]} for name in "ab"]
+    made["spec"]["placement"]["clusterAffinities"] = terms
+    join(karmada, bridged, cluster("b"))
+    karmada.add(made)
+    karmada.settled(clusters={"b": 2})
+    karmada.add(cluster("a"))
+    karmada.settled(clusters={"a": 2})
+    assert tasks(karmada) == [("b", 2, True)]
+
+
+def test_a_finished_job_is_not_placed_again_and_lets_its_cluster_go(karmada, bridged):
+    job = deployment("web", restartPolicy="Never") | {"apiVersion": "batch/v1", "kind": "Job"}
+    job["spec"] = {"template": job["spec"]["template"]}
+    made = binding()
+    made["spec"]["resource"] |= {"apiVersion": "batch/v1", "kind": "Job"}
+    a, b = cluster("a", cpu=8), cluster("b", cpu=4)
+    for each in (a, b):
+        served = {"groupVersion": "batch/v1", "resources": [{"kind": "Job"}]}
+        each["status"]["apiEnablements"].append(served)
+    join(karmada, bridged, a, b)
+    karmada.add(job, made)
+    karmada.settled(clusters={"a": 1})
+
+    ends = [{"type": name, "status": "True"} for name in ("SuccessCriteriaMet", "Complete")]
+    status = {"conditions": ends, "succeeded": 1}
+    status |= dict.fromkeys(("startTime", "completionTime"), "2020-01-01T00:00:00Z")
+    karmada.patch("Job", "web", {"status": status}, "shop", "status")
+    eventually(lambda: bridged.client.get("shop/web").is_finished)
+    karmada.delete("Cluster", "a")
+    eventually(lambda: not targets(karmada.binding()))
+    barrier(karmada)
+    assert not targets(karmada.binding())

@@ -1,0 +1,183 @@
+"""From Redis to the API server: takes results, and writes them in an order that is safe."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Set
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import orjson
+
+from moorage.api.base import Json
+from moorage.api.events import ResultType
+from moorage.store import backoff, streams
+from moorage.store.connection import Store
+from moorage.store.members.fleet import FleetCache
+from moorage.workers.bridge.inbox import Inbox
+from moorage.workers.bridge.tracked import Tracked, Tracker
+from moorage.workers.bridge.view import View
+from moorage.workers.bridge.writing import eviction_tasks
+from moorage.workers.bridge.writing.recorder import Recorder
+from moorage.workers.bridge.writing.throttle import Throttle
+from moorage.workers.bridge.writing.writer import Write
+
+log = logging.getLogger(__name__)
+
+_WRITERS = 8
+_WRITES_AHEAD = 4 * _WRITERS
+_QUICK_CONFLICTS = 3
+_PAUSE_SECONDS = 0.5
+
+
+class WriteBack:
+    def __init__(
+        self, store: Store, api: Throttle, name: str, view: View, tracker: Tracker, inbox: Inbox
+    ) -> None:
+        self._store = store
+        self._api = api
+        self._view = view
+        self._tracker = tracker
+        self._inbox = inbox
+        self._fleet = FleetCache(store)
+        self._recorder = Recorder(api, name)
+        self._writers = ThreadPoolExecutor(_WRITERS)
+        self._waiting: dict[str, None] = {}
+        self._writes = 0
+        self._quota_changes: Counter[str] = Counter()
+        self._occupied: set[str] | None = None
+
+    def start(self) -> None:
+        self._inbox.spawn(partial(self._read_results, streams.newest_result(self._store)))
+        self._inbox.spawn(partial(self._recorder.run, lambda: self._writes > 0, self._inbox.closed))
+
+    def close(self) -> None:
+        self._writers.shutdown(wait=False, cancel_futures=True)
+
+    def want(self, key: str, tracked: Tracked, live: Json) -> None:
+        """Queue the binding, if there is anything to write to it."""
+        if tracked.result or tracked.fault or self._tidying(tracked, live):
+            self._waiting[key] = None
+
+    def unwant(self, key: str) -> None:
+        self._waiting.pop(key, None)
+
+    def note_quotas(self, namespaces: Set[str]) -> None:
+        self._quota_changes.update(namespaces)
+        for key, tracked in self._tracker.all.items():
+            if tracked.over_quota and key.partition("/")[0] in namespaces:
+                tracked.base = None
+                self._tracker.look_soon([key])
+
+    def _read_results(self, cursor: str) -> None:
+        while not self._inbox.closed.is_set():
+            if results := streams.read_results(self._store, cursor, 1):
+                cursor = results[-1].id
+                self._inbox.post(partial(self._take_results, results))
+
+    def _take_results(self, results: list[streams.RawResult]) -> None:
+        for raw in results:
+            tracked = self._tracker.all.get(raw.key)
+            if not (tracked and tracked.published and tracked.is_answered_by(raw.event_id)):
+                continue
+            result = orjson.loads(raw.text)
+            if raw.type is ResultType.DELETED or not tracked.is_subject_of(result):
+                self._reclaim(raw.key, tracked)
+            elif raw.type is not ResultType.SKIPPED:
+                tracked.result = result
+                self._tracker.look_soon([raw.key])
+
+    def _reclaim(self, key: str, tracked: Tracked) -> None:
+        """Another producer changed the stored binding, or etcd went back to an older one."""
+        log.warning("Redis differs from the API server", extra={"action": "reset", "binding": key})
+        assert tracked.published is not None
+        # A delete under another uid goes through whatever generation is stored.
+        tracked.published |= {"uid": "reclaimed"}
+        self._tracker.withdraw(key, tracked)
+        tracked.base = None
+        self._tracker.look_in(_PAUSE_SECONDS, key)
+
+    def start_writes(self) -> None:
+        self._occupied = None
+        while self._waiting and self._writes < _WRITES_AHEAD:
+            del self._waiting[key := next(iter(self._waiting))]
+            tracked, write = self._tracker.all[key], Write(self._api, self._view.bindings[key])
+            if (work := self._work(tracked, write)) is None:
+                self._tracker.look_in(_PAUSE_SECONDS, key)
+                continue
+            tracked.writing, self._writes = True, self._writes + 1
+            quotas = self._quota_changes[key.partition("/")[0]]
+            done = partial(self._end_write, key, write, tracked.result, quotas)
+            self._writers.submit(self._inbox.guard, partial(self._write, work, done))
+
+    def _work(self, tracked: Tracked, write: Write) -> Callable[[], None] | None:
+        """What to write, or nothing if another binding must be written first."""
+        if (result := tracked.result) is None:
+            if tracked.fault:
+                return partial(write.failure, tracked.fault)
+            return partial(write.spec, self._tidying(tracked, write.live))
+        if not (left := eviction_tasks.dropped(write.live, result)):
+            return partial(write.result, result)
+        draining = left & self._draining()
+        if draining and not tracked.runs_pods and draining & self._occupied_clusters():
+            return None
+        tasks = eviction_tasks.tasks_for(write.live, result, draining) if tracked.runs_pods else []
+        return partial(write.result, result, tasks)
+
+    def _draining(self) -> set[str]:
+        cordons = self._fleet.read()[1].cordons
+        return {name for name, state in cordons.items() if state != "cordoned"}
+
+    def _occupied_clusters(self) -> set[str]:
+        """Where workloads still run that Redis takes to have left. They may need a ConfigMap."""
+        if self._occupied is None:
+            self._occupied = set()
+            for key, tracked in self._tracker.all.items():
+                if tracked.runs_pods and (live := self._view.bindings.get(key)):
+                    self._occupied |= eviction_tasks.kept_running(live)
+                    self._occupied |= eviction_tasks.dropped(live, tracked.result or live)
+        return self._occupied
+
+    def _tidying(self, tracked: Tracked, live: Json) -> Json:
+        """A change to the spec that takes no decision."""
+        workload = tracked.context and tracked.context.workload
+        if workload and workload.finished:
+            # It is never decided again, and Karmada deletes no cluster that is still a target.
+            kept = [t for t in live["spec"]["clusters"] if not self._view.is_leaving(t["name"])]
+            if kept != live["spec"]["clusters"]:
+                return {"clusters": kept or None}
+        if not tracked.published:
+            return {}
+        tasks = eviction_tasks.released(live, workload.metadata.generation if workload else 0)
+        return {"gracefulEvictionTasks": tasks} if tasks else {}
+
+    def _write(self, work: Callable[[], None], done: Callable[[], None]) -> None:
+        work()
+        self._inbox.post(done)
+
+    def _end_write(self, key: str, write: Write, result: Json | None, quotas: int) -> None:
+        tracked = self._tracker.all[key]
+        tracked.writing, self._writes = False, self._writes - 1
+        self._tracker.look_soon([key])
+        if not write.is_news:
+            tracked.base = tracked.base and write.live
+        self._view.learn(write.newer or write.live)
+        if write.noteworthy:
+            self._recorder.record(write.live)
+        if write.is_over_quota:
+            self._tracker.withdraw(key, tracked)
+            tracked.over_quota = True
+            if quotas != self._quota_changes[key.partition("/")[0]]:
+                tracked.base = None  # The quota changed while the refusal was on its way.
+        elif write.error:
+            self._retry(key, tracked, write)
+        else:
+            tracked.failures, tracked.fault = 0, ""
+            tracked.result = None if tracked.result is result else tracked.result
+
+    def _retry(self, key: str, tracked: Tracked, write: Write) -> None:
+        tracked.failures += 1
+        if write.newer and tracked.failures <= _QUICK_CONFLICTS:
+            return
+        level = logging.WARNING if tracked.failures % 30 == 1 else logging.DEBUG
+        log.log(level, "%s; trying again", write.error, extra={"action": "write", "binding": key})
+        self._tracker.look_in(backoff.delay(backoff.QUICK, tracked.failures), key)

@@ -1,13 +1,18 @@
 import threading
 import time
+from contextlib import suppress
 
 import pytest
+import urllib3
 
 from moorage.api.placement import PLUGINS
 from moorage.kube.connection import Connection, KubeError
 from moorage.workers.bridge.options import disabled_by
 from moorage.workers.bridge.writing.throttle import Throttle
 from tests.support.cli import moorage, moorage_process
+from tests.support.proxy import Proxy
+from tests.support.servers import eventually, free_port
+from tests.support.stack import MOORAGE
 
 
 @pytest.mark.parametrize(
@@ -54,3 +59,18 @@ def test_requests_keep_to_the_rate_and_end_with_the_bridge(karmada):
     with pytest.raises(KubeError, match="stopping"):
         throttle.request("GET", "/version")
     connection.close()
+
+
+@pytest.mark.parametrize("role", ["bridge", "watch"])
+def test_a_role_is_ready_only_while_it_reaches_an_api_server(karmada, stack, role):
+    def answers(status):
+        with suppress(urllib3.exceptions.HTTPError), urllib3.PoolManager(retries=False) as http:
+            return http.request("GET", f"http://127.0.0.1:{port}/readyz").status == status
+
+    port = free_port()
+    with Proxy(karmada.port) as proxy:
+        source = karmada.kubeconfig(server=proxy.url)
+        flag = f"--karmada={source}" if role == "bridge" else f"--member=a={source}"
+        stack.spawn(*MOORAGE, role, flag, env={"MOORAGE_MONITOR_PORT": str(port)})
+        eventually(lambda: answers(200))
+    eventually(lambda: answers(503))

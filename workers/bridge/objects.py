@@ -91,10 +91,14 @@ def trimmed(binding: Json) -> Json:
     }
 
 
+def condition(binding: Json, name: str) -> Json:
+    """The condition of that type, or nothing."""
+    conditions = binding.get("status", {}).get("conditions") or ()
+    return next((c for c in conditions if c.get("type") == name), {})
+
+
 def scheduled(binding: Json) -> Json:
-    """The `Scheduled` condition, or nothing."""
-    conditions = binding["status"].get("conditions") or ()
-    return next((c for c in conditions if c.get("type") == SCHEDULED), {})
+    return condition(binding, SCHEDULED)
 
 
 def applied_placement(binding: Json) -> str:

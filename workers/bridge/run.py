@@ -16,6 +16,7 @@ from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.lease import Rival
 from moorage.workers.bridge.options import BridgeOptions
 from moorage.workers.bridge.relay import Relay
+from moorage.workers.monitor import Monitor
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,9 @@ class _Yield(MoorageError):
 def run_bridge(settings: Settings, options: BridgeOptions, stop: threading.Event) -> None:
     """Schedule Karmada's bindings until `stop` is set."""
     with closing(Connection(options.karmada)) as connection, closing(Store(settings)) as store:
-        _Bridge(store, connection, options, stop).run()
+        bridge = _Bridge(store, connection, options, stop)
+        with Monitor(settings, hindered=lambda: bridge.hindrance):
+            bridge.run()
 
 
 class _Bridge:
@@ -43,6 +46,8 @@ class _Bridge:
         self._stop = stop
         self._rival = Rival(connection, options.lease) if options.lease else None
         self._state = ""
+        self.hindrance = "starting"
+        """Why it could not lead if its turn came."""
 
     def run(self) -> None:
         with suppress(Unavailable):
@@ -56,17 +61,19 @@ class _Bridge:
                 self._note("lost the lead, to another bridge or an emptied Redis", logging.WARNING)
             except MoorageError as error:
                 self._note(f"not writing: {error}", logging.WARNING)
+                self.hindrance = "" if isinstance(error, _Yield) else str(error)
                 # Longer than a standby's pause, so that one gets its turn.
                 pause = max(2 * pause, error.retry_after if isinstance(error, KubeError) else 0)
             except Exception:
                 log.exception("starting over", extra={"action": "crash"})
-                pause = 5
+                pause, self.hindrance = 5, "starting over after an error"
             self._stop.wait(min(pause, 60))
 
     def _take_a_turn(self) -> None:
         # A bridge that cannot reach Karmada must not take the lead from one that can.
         self._connection.request("GET", objects.CLUSTERS, query={"limit": 1}, timeout=5)
         self._check_rival()
+        self.hindrance = ""
         leadership = Leadership(self._store, f"bridge:{self._options.scheduler_name}")
         if not leadership.acquire():
             self._note("standing by")

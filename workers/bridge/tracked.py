@@ -26,6 +26,7 @@ class Tracked:
     fault: str = ""
     """Why it cannot be published, until that is written."""
     over_quota: bool = False
+    is_finished: bool = False
     writing: bool = False
     failures: int = 0
     waiting_since: float | None = None

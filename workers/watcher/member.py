@@ -20,6 +20,7 @@ from moorage.kube.watching import follow
 from moorage.store.connection import Fenced, Store
 from moorage.store.leadership import LEAD_SECONDS, Leadership
 from moorage.store.members.reports import OutOfStep, Reporter
+from moorage.workers.watcher.endings import Endings
 from moorage.workers.watcher.mirror import Mirror
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,11 @@ class MemberWatcher:
     def __init__(self, store: Store, name: str, connection: Connection) -> None:
         self._stop = threading.Event()
         self._is_gone = False
+        self._watch: _Watch | None = None
         self._thread = start_thread(partial(self._run, store, name, connection))
+
+    def is_in_touch(self) -> bool:
+        return self._watch is not None and self._watch.is_in_touch()
 
     def stop(self) -> None:
         self._stop.set()
@@ -65,7 +70,7 @@ class MemberWatcher:
 
     def _run(self, store: Store, name: str, connection: Connection) -> None:
         while not self._stop.is_set():
-            watch = _Watch(store, name, connection)
+            watch = self._watch = _Watch(store, name, connection)
             watch.run(self._stop)
             with suppress(Unavailable, Fenced):
                 watch.leave(self._is_gone)
@@ -76,6 +81,7 @@ class _Watch:
     """One member, from its first list until it is stopped or meets an unforeseen error."""
 
     def __init__(self, store: Store, name: str, connection: Connection) -> None:
+        self._store = store
         self._name = name
         self._connection = connection
         stale = store.settings.stale_seconds
@@ -84,6 +90,7 @@ class _Watch:
             period = min(stale / 2, _PROXIED_PERIOD_SECONDS)
         self._period = max(int(period), 1)
         self._mirror = Mirror(name)
+        self._endings = Endings(name)
         self._leadership = Leadership(store, f"watcher:{name}")
         self._reporter = Reporter(store, name, self._leadership)
         self._over = threading.Event()
@@ -142,6 +149,8 @@ class _Watch:
             try:
                 for event in until_refused(events) if is_optional else events:
                     self._mirror.take(kind, event)
+                    if kind == "Pod":
+                        self._endings.take(event)
             except KubeError as refusal:
                 events.close()
                 self._mirror.lack(kind)
@@ -150,13 +159,13 @@ class _Watch:
                     log.warning("going on without %s: %s", kind, refusal, extra=extra)
             self._over.wait(_ASK_AGAIN_SECONDS)
 
-    def _is_in_touch(self) -> bool:
+    def is_in_touch(self) -> bool:
         return not self._trouble and self._mirror.silence() < self._period + _SLACK_SECONDS
 
     def _may_report(self) -> bool:
         """One that takes over must have heard from the member since the last leader wrote."""
         since = self._leading_since
-        if since is None or not self._is_in_touch():
+        if since is None or not self.is_in_touch():
             return False
         return time.monotonic() - self._mirror.silence() > since - LEAD_SECONDS
 
@@ -164,7 +173,7 @@ class _Watch:
         """A thread of its own, since the first report of a large member can outlast the lead."""
         while not self._over.wait(_TICK_SECONDS):
             try:
-                if not self._is_in_touch():
+                if not self.is_in_touch():
                     self._leading_since = None
                     self._leadership.release()
                     self._note("waiting for the API server", self._trouble)
@@ -194,6 +203,7 @@ class _Watch:
             else:
                 self._reporter.replace(self._mirror.facts())
                 self._compare_at = time.monotonic() + _COMPARE_SECONDS
+            self._endings.publish(self._store)
         except (Fenced, OutOfStep):
             return False
         except Unavailable as error:

@@ -12,6 +12,7 @@ from moorage.config.settings import Settings
 from moorage.kube.connection import Connection
 from moorage.kube.watching import Signal, follow
 from moorage.store.connection import Store
+from moorage.workers.monitor import Monitor
 from moorage.workers.watcher.member import MemberWatcher, start_thread
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,10 @@ def run_watchers(
     """Watch until `stop` is set. Members and Karmada are given as `KUBECONFIG[#CONTEXT]`."""
     connections = {name: Connection(source) for name, source in members.items()}
     listing = Connection(karmada) if karmada else None
-    with closing(Store(settings)) as store:
-        watchers = {name: MemberWatcher(store, name, each) for name, each in connections.items()}
+    watchers: dict[str, MemberWatcher] = {}
+    monitor = Monitor(settings, hindered=partial(_hindrance, watchers))
+    with closing(Store(settings)) as store, monitor:
+        watchers |= {name: MemberWatcher(store, name, each) for name, each in connections.items()}
         try:
             if listing:
                 start_thread(partial(_close_on, stop, listing))
@@ -37,6 +40,12 @@ def run_watchers(
                 watcher.stop()
             for watcher in watchers.values():
                 watcher.join()
+
+
+def _hindrance(watchers: dict[str, MemberWatcher]) -> str:
+    """One member that is down must not fail the probe, and so hold up a rollout."""
+    is_useful = any(watcher.is_in_touch() for watcher in list(watchers.values()))
+    return "" if is_useful else "no member is heard from"
 
 
 def _close_on(stop: threading.Event, connection: Connection) -> None:

@@ -9,10 +9,12 @@ from functools import partial
 import orjson
 
 from moorage.api.base import Json
+from moorage.api.binding import FINISHED
 from moorage.api.events import ResultType
 from moorage.store import backoff, streams
 from moorage.store.connection import Store
 from moorage.store.members.fleet import FleetCache
+from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.tracked import Tracked, Tracker
 from moorage.workers.bridge.view import View
@@ -82,9 +84,12 @@ class WriteBack:
             result = orjson.loads(raw.text)
             if raw.type is ResultType.DELETED or not tracked.is_subject_of(result):
                 self._reclaim(raw.key, tracked)
-            elif raw.type is not ResultType.SKIPPED:
+                continue
+            if raw.type is not ResultType.SKIPPED:
                 tracked.result = result
-                self._tracker.look_soon([raw.key])
+            else:
+                tracked.is_finished = bool(objects.condition(result, FINISHED))
+            self._tracker.look_soon([raw.key])
 
     def _reclaim(self, key: str, tracked: Tracked) -> None:
         """Another producer changed the stored binding, or etcd went back to an older one."""
@@ -139,14 +144,14 @@ class WriteBack:
 
     def _tidying(self, tracked: Tracked, live: Json) -> Json:
         """A change to the spec that takes no decision."""
-        workload = tracked.context and tracked.context.workload
-        if workload and workload.finished:
+        if tracked.is_finished:
             # It is never decided again, and Karmada deletes no cluster that is still a target.
             kept = [t for t in live["spec"]["clusters"] if not self._view.is_leaving(t["name"])]
             if kept != live["spec"]["clusters"]:
                 return {"clusters": kept or None}
         if not tracked.published:
             return {}
+        workload = tracked.context and tracked.context.workload
         tasks = eviction_tasks.released(live, workload.metadata.generation if workload else 0)
         return {"gracefulEvictionTasks": tasks} if tasks else {}
 

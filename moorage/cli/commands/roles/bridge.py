@@ -134,9 +134,9 @@ def bridge(
     )
     configure(settings)
     stop = stop_on_signals()
+    if not shadow:
+        return run_bridge(settings, options, stop)
     with Monitor(settings):
-        if not shadow:
-            return run_bridge(settings, options, stop)
         summary = run_shadow(settings, options, lambda f: show(str(f)), stop, duration or math.inf)
     show(str(summary))
     # A gate that was cut short has not been passed.

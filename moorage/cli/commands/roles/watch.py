@@ -44,7 +44,6 @@ def watch(
     """
     from moorage.config.logs import configure
     from moorage.config.settings import load_settings
-    from moorage.workers.monitor import Monitor
     from moorage.workers.watcher.run import run_watchers
 
     if not (members or karmada):
@@ -52,8 +51,7 @@ def watch(
     sources = parse_members(members or ())
     settings = load_settings(redis)
     configure(settings)
-    with Monitor(settings):
-        run_watchers(settings, sources, stop_on_signals(), karmada)
+    run_watchers(settings, sources, stop_on_signals(), karmada)
 
 
 def parse_members(options: Iterable[str]) -> dict[str, str]:

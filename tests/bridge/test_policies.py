@@ -4,8 +4,16 @@ import pytest
 import yaml
 
 from moorage.api.kinds.table import all_kinds
+from tests.support import manifests
 from tests.support.cases import ROOT
-from tests.support.karmada import barrier, binding, cluster, condition, deployment
+from tests.support.karmada import (
+    barrier,
+    binding,
+    cluster,
+    condition,
+    deployment,
+    placed_by_karmada,
+)
 from tests.support.overrides import CPU, POD, override, patch
 from tests.support.stack import kill
 
@@ -48,3 +56,13 @@ def test_the_shipped_rights_cover_every_kind_in_the_table(account):
     rules = next(obj["rules"] for obj in objects if obj["kind"] == "ClusterRole")
     granted = {(g, r) for rule in rules for g in rule["apiGroups"] for r in rule["resources"]}
     assert {(kind.group, kind.resource.partition(".")[0]) for kind in all_kinds()} <= granted
+
+
+def test_replicas_that_karmada_descheduler_takes_away_are_placed_again(karmada, stack):
+    stack.load_member("a", [manifests.node(cpu=0)])
+    karmada.add(cluster("a", cpu=100), cluster("b"))
+    karmada.add(placed_by_karmada(binding(replicas=4), {"a": 4}))
+    karmada.start_bridge(stack)
+    barrier(karmada)
+    karmada.edit(clusters=[{"name": "a", "replicas": 1}])
+    karmada.settled(clusters={"a": 1, "b": 3})

@@ -1,6 +1,7 @@
 """Whatever goes wrong, the stored member ends up equal to a fresh list."""
 
 import itertools
+import json
 import signal
 import threading
 import time
@@ -82,6 +83,7 @@ def test_every_kind_is_followed_and_no_secret_is_stored(stack, plane, watcher):
     catches_up(stack, "east", plane)
     facts = stored(stack, "east").facts
     assert len([key for key in facts if key.endswith("/extra")]) == len(others)
+    assert {"v1", "apps/v1"} <= set(json.loads(facts["apis"]))
     assert b"s3cret" not in b"".join(facts.values())
 
     for kind in others:
@@ -195,6 +197,19 @@ def test_a_member_that_is_down_or_half_listed_is_not_reported_and_stops_no_other
     churn(plane)
     catches_up(stack, "east", plane)
     assert stored(stack, "half").facts == stored(stack, "down").facts == {}
+
+
+def test_a_role_without_the_optional_kinds_keeps_working_and_is_told_once(stack, plane, kubeconfig):
+    named = {"metadata": {"name": "older"}}
+    rules = plane.get("ClusterRole", "moorage-watcher")["rules"][:3]
+    account = {"kind": "ServiceAccount", "name": "older", "namespace": "default"}
+    role = {"kind": "ClusterRole", "name": "older"}
+    plane.create({"kind": "ServiceAccount", **named})
+    plane.create({"kind": "ClusterRole", **named, "rules": rules})
+    plane.create({"kind": "ClusterRoleBinding", **named, "roleRef": role, "subjects": [account]})
+    start_watcher(stack, east=plane.kubeconfig(plane.service_account_token("older")))
+    eventually(lambda: stack.member("east").node_count == 1)
+    assert stack.logs().count("going on without StorageClass") == 1
 
 
 def test_an_unreadable_pod_takes_its_whole_node_until_it_goes(stack, plane, watcher):

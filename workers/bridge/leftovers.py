@@ -1,10 +1,14 @@
 """What a new leader needs to know of what is in Redis already."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from moorage.api.base import Json
 from moorage.api.binding import BRIDGED_AS
+from moorage.api.budget import Budget
+from moorage.api.override import OverridePolicy
 from moorage.kube.watching import Signal
+from moorage.store.bindings.budgets import stored_budgets
 from moorage.store.bindings.records import all_keys, read_records
 from moorage.store.connection import Store
 from moorage.store.members.fleet import FleetCache
@@ -23,11 +27,15 @@ def vanished(
             yield record.binding.key, named
 
 
-def stored_policies(store: Store, listed: Policies) -> Iterator[Name]:
-    """Those of the kinds that the bridge can list, and so can tell to be gone."""
-    for policy in FleetCache(store).read()[1].overrides.policies:
-        if listed.lists.get(policy.kind) is Signal.SYNCED:
-            yield Name(policy.kind, policy.namespace, policy.metadata.name)
+def vanished_policies(store: Store, listed: Policies) -> set[Name]:
+    """The stored ones that are gone, and every budget if budgets are not to be enforced."""
+    budgets = chain.from_iterable(stored_budgets(store).values())
+    stored: list[Budget | OverridePolicy] = [
+        *FleetCache(store).read()[1].overrides.policies,
+        *budgets,
+    ]
+    names = {Name(each.kind, each.namespace, each.metadata.name) for each in stored}
+    return {n for n in names - listed.objects.keys() if listed.lists.get(n.kind) is not Signal.LOST}
 
 
 def last_results(store: Store, listed: Mapping[str, Json]) -> Iterator[tuple[str, Json]]:

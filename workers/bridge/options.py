@@ -18,6 +18,7 @@ class BridgeOptions:
     stuck_seconds: float | None = None
     """How long a pod is unschedulable before its replica is moved. `None` moves none."""
     disabled_plugins: frozenset[str] = frozenset()
+    enforce_budgets: bool = False
     has_estimators: bool = False
     """Whether karmada-scheduler asks an estimator about every member. Only a shadow minds."""
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from moorage.api.base import Json
 from moorage.api.errors import InvalidInput
 from moorage.api.events import FLEET_KINDS, FleetObject
 from moorage.kube.watching import Event, Signal
@@ -19,7 +20,8 @@ class Name(NamedTuple):
 
 class Policies:
     def __init__(self, kinds: Iterable[str]) -> None:
-        self.objects: dict[Name, FleetObject] = {}
+        self.objects: dict[Name, FleetObject | None] = {}
+        """`None` for one that has never been readable. What Redis has of it stays."""
         self.lists: dict[str, Signal | None] = dict.fromkeys(kinds)
         """`SYNCED` for a kind that is listed, `LOST` for one that the bridge goes without."""
         self._unseen: set[Name] = set()
@@ -40,12 +42,20 @@ class Policies:
         metadata = event.object["metadata"]
         name = Name(kind, metadata.get("namespace", ""), metadata["name"])
         self._unseen.discard(name)
-        old = self.objects.get(name)
         if event.signal is Signal.DELETED:
             self.objects.pop(name, None)
             return {name}
+        old = self.objects.get(name)
+        self.objects[name] = _read(event.object) or old
+        return {name} if self.objects[name] != old else set()
+
+
+def _read(obj: Json) -> FleetObject | None:
+    """A quota with a bad annotation still limits its namespace."""
+    for reading in (obj, obj | {"metadata": obj["metadata"] | {"annotations": {}}}):
         try:
-            self.objects[name] = FLEET_KINDS[kind].parse(event.object)
+            return FLEET_KINDS[obj["kind"]].parse(reading)
         except InvalidInput as error:
-            log.warning("cannot read %s; going on as before", error, extra={"action": "unreadable"})
-        return {name} if self.objects.get(name) != old else set()
+            if reading is obj:
+                log.warning("cannot read %s", error, extra={"action": "unreadable"})
+    return None

@@ -9,9 +9,11 @@ import time
 from functools import partial
 
 from moorage.api.base import Json
-from moorage.api.errors import InvalidInput
+from moorage.api.budget import BUDGET_KIND
+from moorage.api.errors import InvalidInput, Unavailable
 from moorage.api.events import Event
 from moorage.kube.connection import Connection
+from moorage.kube.watching import Signal
 from moorage.store.connection import Store
 from moorage.store.leadership import Leadership
 from moorage.store.members import fleet
@@ -58,7 +60,7 @@ class Relay:
 
     def run(self) -> None:
         try:
-            self._view.follow_quotas()
+            self._view.follow_quotas(self._options.enforce_budgets)
             while not (self._view.is_complete or self._inbox.closed.is_set()):
                 self._view.advance(_TICK_SECONDS)
             if not self._inbox.closed.is_set():
@@ -75,13 +77,16 @@ class Relay:
 
     def _begin(self) -> None:
         store, view, name = self._store, self._view, self._options.scheduler_name
+        if view.policies.lists.get(BUDGET_KIND) is Signal.LOST:
+            raise Unavailable(f"--enforce-budgets needs to list and watch {BUDGET_KIND}s")
         self._writing.start()
         if seconds := self._options.stuck_seconds:
             stop = self._inbox.closed
             self._inbox.spawn(partial(move_stuck_replicas, store, view.bindings, seconds, stop))
         fleet.admit_listed_only(store, self._leadership)
         clusters = {*view.clusters, *fleet.listed_clusters(store)}
-        policies = {*view.policies.objects, *leftovers.stored_policies(store, view.policies)}
+        readable = {name for name, policy in view.policies.objects.items() if policy}
+        policies = readable | leftovers.vanished_policies(store, view.policies)
         self._publish_fleet(clusters, policies)
         for key, metadata in leftovers.vanished(store, view.bindings, name):
             self._outbox.delete_binding(key, metadata)

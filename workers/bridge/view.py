@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from moorage.api.base import Json
+from moorage.api.budget import BUDGET_KIND
 from moorage.api.cluster import Cluster
 from moorage.api.errors import Unavailable
 from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
@@ -17,7 +18,7 @@ from moorage.workers.bridge.companions import POLICY_API_VERSION, Companions
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.policies import Name, Policies
 
-_QUOTA = Kind(POLICY_API_VERSION, "FederatedResourceQuota")
+_QUOTA = Kind(POLICY_API_VERSION, BUDGET_KIND)
 _ESSENTIAL = (objects.CLUSTERS, objects.RESOURCE_BINDINGS, objects.CLUSTER_RESOURCE_BINDINGS)
 _PATIENCE_SECONDS = 10
 
@@ -70,8 +71,16 @@ class View:
         found = self.clusters.get(cluster)
         return found is None or found.metadata.deletion_timestamp is not None
 
-    def follow_quotas(self) -> None:
-        self._feed(follow_if_able(self._connection, _QUOTA, self._inbox.closed), self._take_quota)
+    def follow_quotas(self, as_budgets: bool) -> None:
+        def take(event: Event) -> None:
+            if event.signal in (Signal.CHANGED, Signal.DELETED):
+                self._changes.quotas.add(event.object["metadata"]["namespace"])
+            if as_budgets:
+                self._take_policy(BUDGET_KIND, event)
+
+        if as_budgets:
+            self.policies.lists[BUDGET_KIND] = None
+        self._feed(follow_if_able(self._connection, _QUOTA, self._inbox.closed), take)
 
     def advance(self, seconds: float) -> Changes:
         """Handle the inbox, waiting up to `seconds` for something to come."""
@@ -145,7 +154,3 @@ class View:
 
     def _take_policy(self, kind: str, event: Event) -> None:
         self._changes.policies |= self.policies.take(kind, event)
-
-    def _take_quota(self, event: Event) -> None:
-        if event.signal in (Signal.CHANGED, Signal.DELETED):
-            self._changes.quotas.add(event.object["metadata"]["namespace"])

@@ -14,6 +14,8 @@ from functools import partial
 
 from moorage.api.errors import Unavailable
 from moorage.api.member import KINDS
+from moorage.estimate.facts import encode
+from moorage.estimate.rules.readiness import APIS
 from moorage.kube.connection import Connection, KubeError
 from moorage.kube.optional import until_refused
 from moorage.kube.watching import follow
@@ -97,7 +99,8 @@ class _Watch:
         self._reached = threading.Event()
         self._trouble: KubeError | None = None
         self._leading_since: float | None = None
-        self._compare_at = 0.0
+        self._apis: dict[str, bytes] = {}
+        self._compare_at = self._discover_at = 0.0
         self._state = "", False
 
     def run(self, stop: threading.Event) -> None:
@@ -134,10 +137,20 @@ class _Watch:
                 path = KINDS["Namespace"].path
                 self._connection.request("GET", path, query={"limit": 1}, timeout=_PROBE_SECONDS)
                 self._trouble = None
+                self._discover()
                 self._reached.set()
             except KubeError as error:
                 self._trouble = error
             self._over.wait(min(self._period, _PROBE_SECONDS))
+
+    def _discover(self) -> None:
+        """Which APIs the member serves. Redis hears of it when everything is next compared."""
+        if time.monotonic() >= self._discover_at:
+            self._discover_at = time.monotonic() + _ASK_AGAIN_SECONDS
+            with suppress(KubeError):
+                groups = self._connection.request("GET", "/apis", timeout=_PROBE_SECONDS)["groups"]
+                versions = (each["groupVersion"] for group in groups for each in group["versions"])
+                self._apis = {APIS: encode(sorted(["v1", *versions]))}
 
     def _follow(self, kind: str) -> None:
         self._reached.wait()
@@ -201,7 +214,7 @@ class _Watch:
             if time.monotonic() < self._compare_at:
                 self._reporter.change(changes)
             else:
-                self._reporter.replace(self._mirror.facts())
+                self._reporter.replace(self._mirror.facts() | self._apis)
                 self._compare_at = time.monotonic() + _COMPARE_SECONDS
             self._endings.publish(self._store)
         except (Fenced, OutOfStep):

@@ -47,6 +47,12 @@ Plugins = Annotated[
     str,
     typer.Option(metavar="LIST", help="The filters and scores to use, as in '*,-TaintToleration'."),
 ]
+EnforceBudgets = Annotated[
+    bool,
+    typer.Option(
+        "--enforce-budgets", help="Keep each namespace within its FederatedResourceQuota."
+    ),
+]
 KeepEmpty = Annotated[
     bool, typer.Option("--enable-empty-workload-propagation", help="Keep targets of 0 replicas.")
 ]
@@ -87,6 +93,7 @@ def bridge(
     duration: Duration = None,
     has_estimators: HasEstimators = False,
     plugins: Plugins = "*",
+    enforce_budgets: EnforceBudgets = False,
     keep_empty_targets: KeepEmpty = False,
     stuck_seconds: StuckSeconds = None,
     rate: Rate = None,
@@ -117,6 +124,8 @@ def bridge(
         raise InvalidInput(f"--karmada-lease {lease!r} is not NAMESPACE/NAME")
     if shadow and stuck_seconds:
         raise InvalidInput("--shadow moves nothing, so it cannot take --move-stuck-after")
+    if shadow and enforce_budgets:
+        raise InvalidInput("--shadow keeps no budgets, so it cannot take --enforce-budgets")
     if (duration or has_estimators) and not shadow:
         raise InvalidInput(
             "--duration and --enable-scheduler-estimator are for a shadow: add --shadow. "
@@ -130,6 +139,7 @@ def bridge(
         lease if scheduler_name == _DEFAULT_NAME and not ignore_lease else None,
         stuck_seconds,
         disabled_by(plugins),
+        enforce_budgets,
         has_estimators,
     )
     configure(settings)

@@ -33,6 +33,9 @@ def up(
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Have the bridge compare, and write nothing.")
     ] = False,
+    enforce_budgets: Annotated[
+        bool, typer.Option("--enforce-budgets", help="Have the bridge enforce federated quotas.")
+    ] = False,
     watch_members: Annotated[
         bool,
         typer.Option("--watch-members", help="Watch Karmada's members, through its cluster proxy."),
@@ -60,7 +63,7 @@ def up(
     if watch_members and not karmada:
         raise InvalidInput("--watch-members watches the members of a Karmada: add --karmada")
     commands = _workers(workers) | _watcher(members, karmada if watch_members else None)
-    commands |= _bridge(karmada, scheduler_name, shadow)
+    commands |= _bridge(karmada, scheduler_name, shadow, enforce_budgets)
     if flower:
         logins(settings)
         commands["flower"] = ["flower"]
@@ -85,11 +88,16 @@ def _watcher(members: list[str] | None, karmada: str | None) -> dict[str, list[s
     return {"watcher": ["watch", *options]} if options else {}
 
 
-def _bridge(karmada: str | None, scheduler_name: str | None, shadow: bool) -> dict[str, list[str]]:
+def _bridge(
+    karmada: str | None, scheduler_name: str | None, shadow: bool, enforce_budgets: bool
+) -> dict[str, list[str]]:
     options = [f"--scheduler-name={scheduler_name}"] if scheduler_name else []
     options += ["--shadow"] if shadow else []
     if options and not karmada:
         raise InvalidInput("--scheduler-name and --shadow are for a bridge: add --karmada")
+    if enforce_budgets and not karmada:
+        raise InvalidInput("--enforce-budgets is for a bridge: add --karmada")
+    options += ["--enforce-budgets"] if enforce_budgets else []
     return {"bridge": ["bridge", f"--karmada={karmada}", *options]} if karmada else {}
 
 

@@ -8,12 +8,16 @@ API server, and neither side has an API limit.
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
+from typing import NamedTuple
 
-from benchmarks import worlds
+from benchmarks import production, worlds
 from benchmarks.figures import Figure
 from benchmarks.rig import empty_stack
 from moorage.api.base import Json
@@ -37,6 +41,7 @@ class World:
     nodes: int
     bindings: int
     by_nodes: bool
+    is_production: bool = False
 
     @property
     def members(self) -> list[str]:
@@ -44,7 +49,8 @@ class World:
 
     def __str__(self) -> str:
         known = f"{self.nodes} nodes" if self.by_nodes else "summaries"
-        return f"{self.bindings:,} bindings, {self.clusters} clusters of {known}"
+        kind = "production " if self.is_production else ""
+        return f"{self.bindings:,} {kind}bindings, {self.clusters} clusters of {known}"
 
 
 @dataclass(frozen=True)
@@ -65,49 +71,75 @@ class Programs:
     crds: str | None = None
 
 
-def bridge(runs: int, programs: Programs, scale: float) -> Iterator[Figure]:
-    for world in (
-        World(100, 500, int(2000 * scale), by_nodes=False),
-        World(10, 500, int(500 * scale), by_nodes=True),
-    ):
+WORLDS = {
+    "bridge-summaries": World(100, 500, 2000, by_nodes=False),
+    "bridge-nodes": World(10, 500, 500, by_nodes=True),
+    "bridge-production": World(10, 100, 1000, by_nodes=True, is_production=True),
+}
+
+
+class Run(NamedTuple):
+    seconds: float
+    outcomes: Counter[str]
+    until_last_event: float = 0
+
+
+def bridge(
+    runs: int, programs: Programs, scale: float, names: Iterable[str] = WORLDS
+) -> Iterator[Figure]:
+    for world in (replace(WORLDS[n], bindings=int(WORLDS[n].bindings * scale)) for n in names):
+        sides: dict[str, Callable[[Setup], Run]] = {"bridge": _moorage}
+        if programs.scheduler and (programs.estimator or not world.by_nodes):
+            for protection in ("true", "false"):
+                side = f"karmada-scheduler, SchedulingOvercommitProtection={protection}"
+                sides[side] = partial(_karmada, programs, protection)
         with ExitStack() as servers:
             member = servers.enter_context(_member(world)) if world.by_nodes else None
-            measure = partial(_measure, world, member, programs.crds)
-            rates, with_events = zip(*(measure(_moorage) for _ in range(runs)), strict=True)
-            yield Figure(f"bridge, {world}", "a second", rates)
-            yield Figure(f"bridge until its last Event, {world}", "a second", with_events)
-            if programs.scheduler and (programs.estimator or not world.by_nodes):
-                for protection in ("true", "false"):
-                    rates = [
-                        measure(partial(_karmada, programs, protection))[0] for _ in range(runs)
-                    ]
-                    name = f"karmada-scheduler, SchedulingOvercommitProtection={protection}"
-                    yield Figure(f"{name}, {world}", "a second", rates)
+            for side, run in sides.items():
+                done = [_measure(world, member, programs.crds, run) for _ in range(runs)]
+                yield from _figures(f"{side}, {world}", world.bindings, done)
+
+
+def _figures(name: str, bindings: int, runs: list[Run]) -> Iterator[Figure]:
+    yield Figure(name, "a second", [bindings / run.seconds for run in runs])
+    if runs[0].until_last_event:
+        rates = [bindings / run.until_last_event for run in runs]
+        yield Figure(f"{name}, until its last Event", "a second", rates)
+    for outcome in sorted({outcome for run in runs for outcome in run.outcomes}):
+        yield Figure(
+            f"{name}, {outcome}", "%", [100 * r.outcomes[outcome] / bindings for r in runs]
+        )
 
 
 def _measure(
-    world: World, member: ControlPlane | None, crds: str | None, run: Callable[[Setup], list[float]]
-) -> list[float]:
+    world: World, member: ControlPlane | None, crds: str | None, run: Callable[[Setup], Run]
+) -> Run:
     with Karmada(crds) as plane, empty_stack() as stack:
-        plane.add_namespace("bench")
-        plane.add(*(_cluster(name, world.nodes) for name in world.members))
-        bindings = worlds.bindings("backlog", world.bindings)
-        for binding in bindings:
+        if world.is_production:
+            pairs = production.bindings("backlog", world.bindings, world.members)
+        else:
+            pairs = [(b, _deployment(b)) for b in worlds.bindings("backlog", world.bindings)]
+        for namespace in {binding["metadata"]["namespace"] for binding, _ in pairs}:
+            plane.add_namespace(namespace)
+        for binding, _ in pairs:
             binding["metadata"]["labels"] = karmada.CLAIMED
-        plane.add(*map(_deployment, bindings), *bindings)
-        return [world.bindings / seconds for seconds in run(Setup(world, plane, stack, member))]
+        plane.add(*(_cluster(name, world) for name in world.members))
+        plane.add(*(_valid(workload) for _, workload in pairs if workload["kind"] == "Deployment"))
+        plane.add(*(binding for binding, _ in pairs))
+        return run(Setup(world, plane, stack, member))
 
 
-def _moorage(setup: Setup) -> list[float]:
+def _moorage(setup: Setup) -> Run:
     world, plane, stack = setup.world, setup.plane, setup.stack
     stack.start_workers(concurrency=2)
     if setup.member:
         start_watcher(stack, **dict.fromkeys(world.members, setup.member.admin_kubeconfig))
         for name in world.members:
             eventually(partial(_is_watched, setup, name), _PATIENCE, interval=1)
-    start, end = _time(setup, lambda: plane.start_bridge(stack, "--kube-api-qps=100000"))
+    run = _time(setup, lambda: plane.start_bridge(stack, "--kube-api-qps=100000"))
+    end = time.perf_counter()
     eventually(lambda: _events(plane) >= 2 * world.bindings, _PATIENCE, interval=0.25)
-    return [end - start, time.perf_counter() - start]
+    return run._replace(until_last_event=run.seconds + time.perf_counter() - end)
 
 
 def _is_watched(setup: Setup, name: str) -> bool:
@@ -115,12 +147,13 @@ def _is_watched(setup: Setup, name: str) -> bool:
 
 
 def _events(plane: Karmada) -> int:
-    page = plane.request("GET", "/api/v1/namespaces/bench/events?limit=1")
+    page = plane.request("GET", "/api/v1/events?limit=1")
     return int(len(page["items"]) + page["metadata"].get("remainingItemCount", 0))
 
 
-def _karmada(programs: Programs, protection: str, setup: Setup) -> list[float]:
+def _karmada(programs: Programs, protection: str, setup: Setup) -> Run:
     gates = f"--feature-gates=SchedulingOvercommitProtection={protection}"
+    gates += ",MultiplePodTemplatesScheduling=true" * setup.world.is_production
     flags = [gates, "--leader-elect=false"]
     if setup.member:
         flags.append("--enable-scheduler-estimator")
@@ -128,11 +161,11 @@ def _karmada(programs: Programs, protection: str, setup: Setup) -> list[float]:
         for port in ports:
             eventually(partial(_listens, port), _PATIENCE)
     begin = partial(karmada.start_scheduler, setup.plane, setup.stack, programs.scheduler, *flags)
-    start, end = _time(setup, begin)
+    run = _time(setup, begin)
     if setup.member:
         connected = setup.stack.logs().count("has been established")
         assert connected >= setup.world.clusters, "the scheduler did not reach its estimators"
-    return [end - start]
+    return run
 
 
 def _start_estimator(setup: Setup, programs: Programs, name: str, gates: str) -> int:
@@ -152,31 +185,57 @@ def _listens(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def _time(setup: Setup, begin: Callable[[], object]) -> tuple[float, float]:
+def _time(setup: Setup, begin: Callable[[], object]) -> Run:
     """Follow the bindings until all are decided, and check every decision."""
-    decided, start = set(), 0.0
+    decided: dict[str, str] = {}
+    start = 0.0
     with closing(Connection(str(setup.plane.admin_kubeconfig))) as connection:
         for event in follow(connection, setup.plane.path("ResourceBinding"), threading.Event()):
             if event.signal is Signal.SYNCED and not start:
                 start = time.perf_counter()
                 begin()
             elif event.signal is Signal.CHANGED and karmada.condition(event.object):
-                binding, targets = event.object, karmada.targets(event.object)
-                assert karmada.reason_of(binding) == "Success", karmada.condition(binding)
-                assert sum(targets.values()) == binding["spec"]["replicas"], binding
-                assert targets.keys() <= set(setup.world.members), binding
-                decided.add(binding["metadata"]["name"])
+                _check(event.object, setup.world)
+                decided[event.object["metadata"]["name"]] = karmada.reason_of(event.object)
             if len(decided) == setup.world.bindings:
                 break
             assert not start or time.perf_counter() - start < _PATIENCE, setup.stack.logs()[-2000:]
-    return start, time.perf_counter()
+    return Run(time.perf_counter() - start, Counter(decided.values()))
 
 
-def _cluster(name: str, nodes: int) -> Json:
+def _check(binding: Json, world: World) -> None:
+    spec, targets = binding["spec"], karmada.targets(binding)
+    if karmada.reason_of(binding) != "Success":
+        assert world.is_production, karmada.condition(binding)
+        return
+    assert targets, binding
+    assert targets.keys() <= set(world.members), binding
+    if "components" in spec:
+        assert len(targets) == 1, binding
+    elif spec["placement"]["replicaScheduling"]["replicaSchedulingType"] == "Duplicated":
+        assert set(targets.values()) == {spec["replicas"]}, binding
+    else:
+        assert sum(targets.values()) == spec["replicas"], binding
+
+
+def _cluster(name: str, world: World) -> Json:
     cluster: Json = karmada.cluster(name)
-    allocatable = {"cpu": str(64 * nodes), "memory": f"{256 * nodes}Gi", "pods": str(110 * nodes)}
+    node = {"cpu": 64, "memory": 256 * 2**30, "pods": 110, production.GPU: int(world.is_production)}
+    allocatable = {name: str(amount * world.nodes) for name, amount in node.items() if amount}
     cluster["status"]["resourceSummary"] = {"allocatable": allocatable}
+    sets = {"groupVersion": "example.com/v1", "resources": [{"kind": "Pipeline"}]}
+    cluster["status"]["apiEnablements"].append(sets)
     return cluster
+
+
+def _valid(obj: Json) -> Json:
+    """With the fields that only an API server asks for."""
+    for owner in obj["metadata"].get("ownerReferences", ()):
+        owner |= {"apiVersion": "apps/v1", "uid": owner["name"]}
+    spec = obj.get("spec", {})
+    for container in spec.get("template", obj).get("spec", {}).get("containers", ()):
+        container["image"] = "pause"
+    return obj
 
 
 def _deployment(binding: Json) -> Json:
@@ -191,8 +250,20 @@ def _deployment(binding: Json) -> Json:
 @contextmanager
 def _member(world: World) -> Iterator[ControlPlane]:
     with ControlPlane() as member:
-        for number in range(world.nodes):
-            member.create(node(f"node-{number}", **worlds.NODE))
-            for index in range(worlds.PODS_PER_NODE):
-                member.create(pod(f"pod-{number}-{index}", "500m", nodeName=f"node-{number}"))
+        found = production.objects(0, world.nodes) if world.is_production else _plain(world.nodes)
+        for _, alike in groupby(sorted(found, key=_turn), _turn):
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(member.create, map(_valid, alike)))
         yield member
+
+
+def _turn(obj: Json) -> int:
+    """With no controller to count its use, a quota would refuse every pod."""
+    return {"Namespace": 0, "ResourceQuota": 2}.get(obj["kind"], 1)
+
+
+def _plain(nodes: int) -> Iterator[Json]:
+    for number in range(nodes):
+        yield node(f"node-{number}", **worlds.NODE)
+        for index in range(worlds.PODS_PER_NODE):
+            yield pod(f"pod-{number}-{index}", "500m", nodeName=f"node-{number}")

@@ -11,8 +11,9 @@ from tests.support.redis_server import RedisServer
 from tests.support.stack import Stack
 from tests.whole_karmada.burst import burst
 from tests.whole_karmada.planes import whole_karmada
+from tests.whole_karmada.steps import STEPS
 from tests.whole_karmada.trial import Trial
-from tests.whole_karmada.walk import STEPS, walk
+from tests.whole_karmada.walk import walk
 
 
 def main():

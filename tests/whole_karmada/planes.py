@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import yaml
+from urllib3.exceptions import HTTPError
 
 from moorage.kube.connection import Connection
 from moorage.kube.watching import Signal, follow
@@ -41,6 +42,9 @@ class Member(_Plane):
     def __init__(self, *cpus):
         super().__init__(scheduler=True)
         self._cpus = cpus
+        self.starts_pods = threading.Event()
+        """While it is clear, new pods are bound but do not start."""
+        self.starts_pods.set()
 
     def _start(self):
         super()._start()
@@ -64,10 +68,11 @@ class Member(_Plane):
         for event in follow(connection, "/api/v1/pods", stop, period=60):
             pod = event.object
             if event.signal is Signal.CHANGED and pod["spec"].get("nodeName"):
-                with suppress(Refused):
+                with suppress(Refused, HTTPError):
                     if "deletionTimestamp" in pod["metadata"]:
                         self.delete("Pod", pod["metadata"]["name"], pod["metadata"]["namespace"])
                     elif pod["status"]["phase"] == "Pending":
+                        self.starts_pods.wait()
                         self.set_phase(pod, "Running")
 
     def set_phase(self, pod, phase):

@@ -3,7 +3,6 @@
 import time
 
 from tests.support.karmada import is_observed, output, reason_of
-from tests.support.overrides import CPU, override, patch
 from tests.whole_karmada.trial import DYNAMIC, NAMESPACE
 
 _LINUX = {"nodeSelector": {"kubernetes.io/os": "linux"}}
@@ -101,83 +100,3 @@ def _public_manifests(trial, folder):
     trial.wait(lambda: all(map(runs, workloads)), f"the workloads of {folder.name} run", 240)
     trial.at_rest()
     trial.say(f"{folder.name}: {len(workloads)} workloads run")
-
-
-def scale(trial):
-    trial.scale("api", 12)
-    trial.runs("api", 12)
-    trial.scale("api", 400)
-    trial.outcome("api", "Unschedulable")
-    trial.scale("api", 4)
-    trial.runs("api", 4)
-
-
-def edit_a_policy(trial):
-    for affinity, clusters in (({"clusterNames": ["b"]}, {"b": 4}), (None, 4)):
-        change = {"spec": {"placement": {"clusterAffinity": affinity}}}
-        trial.karmada.patch("PropagationPolicy", "api", change, NAMESPACE)
-        trial.runs("api", clusters)
-
-
-def apply_an_override(trial):
-    """No node has the ten CPUs that the pod would ask for in a, the emptier member."""
-    trial.karmada.create(override(patch(CPU, "10"), select={"name": "big"}, to=["a"]))
-    trial.add_policy("big")
-    trial.add_deployment("big", 4, "500m")
-    trial.runs("big", {"b": 4})
-    trial.remove("big")
-
-
-def run_a_job(trial):
-    """Two of them do not fit together, though a Job is Healthy from the start."""
-    for name in ("first", "second"):
-        trial.add_policy(name, kind="Job")
-    trial.add_job("first", 20)
-    trial.outcome("first", "Success", "Job")
-    trial.add_job("second", 20)
-    trial.runs("first", 20, "Job")
-    time.sleep(15)
-    trial.outcome("second", "Unschedulable", "Job", timeout=1)
-    end_pods(trial, "first")
-    trial.runs("second", 20, "Job")
-    end_pods(trial, "second")
-
-
-def end_pods(trial, app):
-    for member, pod in trial.pods(app):
-        trial.members[member].set_phase(pod, "Succeeded")
-
-
-def fail_a_member_over(trial):
-    trial.karmada.start_controller_manager(failover=True)
-    trial.scale("api", 1)
-    trial.runs("api", 1)
-    trial.scale("api", 8)
-    assert "b" in trial.runs("api", 8)
-    lose_member(trial, "b")
-    trial.runs("api", {"a": 8}, members=["a"])
-    recover_member(trial, "b")
-    trial.runs("api", {"a": 8})
-    trial.runs("agent", {"a": 2, "b": 2})
-
-
-def lose_member(trial, name):
-    trial.members[name].stop_api_server()
-    trial.wait(lambda: not _is_ready(trial, name), f"{name} is not ready")
-    taints = trial.karmada.get("Cluster", name)["spec"].get("taints", [])
-    taints.append({"key": "lost", "effect": "NoExecute"})
-    trial.karmada.patch("Cluster", name, {"spec": {"taints": taints}})
-
-
-def recover_member(trial, name):
-    trial.members[name].start_api_server()
-    trial.wait(lambda: _is_ready(trial, name), f"{name} is ready")
-    trial.karmada.patch("Cluster", name, {"spec": {"taints": None}})
-
-
-def _is_ready(trial, name):
-    conditions = trial.karmada.get("Cluster", name)["status"]["conditions"]
-    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
-
-
-STEPS = [scale, edit_a_policy, apply_an_override, run_a_job, fail_a_member_over]

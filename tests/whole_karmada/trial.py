@@ -140,13 +140,27 @@ class Trial:
         return self.wait(does, f"{name} runs {replicas}")
 
     def at_rest(self):
-        """Wait until no pod is Pending, and return where each runs."""
+        """Wait until Karmada has delivered everything and no pod is Pending. Returns the pods."""
+        last = [None, 0]
 
-        def placed():
+        def is_at_rest():
             pods = self.pods()
-            return all(_runs(pod) for _, pod in pods) and [{p["metadata"]["uid"] for _, p in pods}]
+            now = {(member, p["metadata"]["name"], p["metadata"]["uid"]) for member, p in pods}
+            if now != last[0] or not all(_runs(pod) for _, pod in pods):
+                last[:] = now, time.monotonic()
+            return time.monotonic() - last[1] > 3 and self._is_delivered()
 
-        return self.wait(placed, "no pod is Pending")[0]
+        self.wait(is_at_rest, "no pod is Pending", 240)
+        return last[0]
+
+    def _is_delivered(self):
+        for found in self.karmada.list("ResourceBinding"):
+            reports = found.get("status", {}).get("aggregatedStatus", ())
+            healthy = {report["clusterName"] for report in reports if report["health"] == "Healthy"}
+            is_workload = found["spec"]["resource"]["apiVersion"] == "apps/v1"
+            if is_workload and healthy != targets(found).keys():
+                return False
+        return True
 
     def wait(self, check, what, timeout=120):
         try:

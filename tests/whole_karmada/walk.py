@@ -39,7 +39,7 @@ def _without_moves(trial, name, step):
     before = trial.at_rest()
     result = step()
     time.sleep(5)
-    assert trial.at_rest() == before, f"{name}: pods have moved"
+    assert not (moved := trial.at_rest() ^ before), f"{name}: pods have moved: {sorted(moved)}"
     trial.say(f"{name}: none of {len(before)} pods moved")
     return result
 

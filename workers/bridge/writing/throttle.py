@@ -29,7 +29,11 @@ class Throttle:
         if self._stop.is_set():
             raise KubeError(f"{method} {path}", "the bridge is stopping")
         try:
-            return self._connection.request(method, path, body, timeout=_TIMEOUT_SECONDS)
+            # By default the API server decodes each body twice, for warnings that nobody reads.
+            query = {"fieldValidation": "Ignore"} if body else None
+            return self._connection.request(
+                method, path, body, query=query, timeout=_TIMEOUT_SECONDS
+            )
         except KubeError as error:
             if pause := min(error.retry_after, _LONGEST_PAUSE_SECONDS):
                 self._paused_until = max(self._paused_until, time.monotonic() + pause)

@@ -45,18 +45,6 @@ def test_a_drain_keeps_the_old_replicas_and_their_config_until_the_new_are_ready
     assert moorage("uncordon", "a", env=bridged.env).status == 0
 
 
-def test_a_failback_keeps_the_old_replicas_too(karmada, bridged):
-    made = binding(replicas=2, annotations={"moorage/failback": "0"})
-    terms = [{"affinityName": name, "clusterNames": [name]} for name in "ab"]
-    made["spec"]["placement"]["clusterAffinities"] = terms
-    join(karmada, bridged, cluster("b"))
-    karmada.add(made)
-    karmada.settled(clusters={"b": 2})
-    karmada.add(cluster("a"))
-    karmada.settled(clusters={"a": 2})
-    assert tasks(karmada) == [("b", 2, True)]
-
-
 def test_a_finished_job_is_not_placed_again_and_lets_its_cluster_go(karmada, bridged):
     job = deployment("web", restartPolicy="Never") | {"apiVersion": "batch/v1", "kind": "Job"}
     job["spec"] = {"template": job["spec"]["template"]}

@@ -29,6 +29,10 @@ def walk(trial, public, steps):
         trial.at_rest()
         trial.say(f"{step.__name__.replace('_', ' ')}: passed")
 
+    # karmada-scheduler would run a finished Job again that has lost its cluster.
+    jobs = [job["metadata"]["name"] for job in trial.karmada.list("Job", NAMESPACE)]
+    assert not any(map(trial.pods, jobs))
+    trial.remove(*jobs, kind="Job")
     _without_moves(trial, "roll back", lambda: _roll_back(trial, bridge, up))
     trial.scale("api", 1)
     trial.runs("api", 1)

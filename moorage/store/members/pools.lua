@@ -8,9 +8,13 @@ local function pool_of(account) return account:match('^pool/([^/]+)/') end
 
 -- A future node is numbered after those that exist, so its account lasts only until they change.
 local function pools_have_changed(member, since)
-  for _, field in ipairs(call('ZRANGEBYSCORE', member.log, '(' .. since, '+inf')) do
-    if field:sub(1, 5) == 'node/' or field == 'pools' or field == LEFT_OUT then return true end
+  if member.pools_changed == nil then
+    member.pools_changed = false
+    for _, field in ipairs(call('ZRANGEBYSCORE', member.log, '(' .. since, '+inf')) do
+      if field:sub(1, 5) == 'node/' or field == 'pools' or field == LEFT_OUT then member.pools_changed = true end
+    end
   end
+  return member.pools_changed
 end
 
 -- `awaited` has when each future node was first found held. One that appears is held no more.

@@ -1,7 +1,9 @@
 """The producers' side of the streams: events in, results and dead letters out."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import orjson
 
@@ -14,6 +16,8 @@ from moorage.store.leadership import Leadership
 BATCH = 5000
 """How many events are published in one step, and so become pending together."""
 
+# More would keep Redis from everyone else for too long.
+_BATCH_BYTES = 12 * 2**20
 _START = "0-0"
 
 
@@ -24,10 +28,12 @@ def publish(
     for event in events:
         texts.append(event.to_json())
         subjects.append((event.key, event.object.kind in BINDING_KINDS))
-    receipts = []
-    for first in range(0, len(texts), BATCH):
-        newest, *ids = _append(store, texts[first : first + BATCH], leadership)
-        for (key, answered), event_id in zip(subjects[first : first + BATCH], ids, strict=True):
+    receipts: list[Receipt] = []
+    while (first := len(receipts)) < len(texts):
+        sizes = list(accumulate(map(len, texts[first : first + BATCH])))
+        batch = slice(first, first + bisect_right(sizes, _BATCH_BYTES))
+        newest, *ids = _append(store, texts[batch], leadership)
+        for (key, answered), event_id in zip(subjects[batch], ids, strict=True):
             receipts.append(Receipt(key, event_id, newest, answered))
     return receipts
 

@@ -12,6 +12,7 @@ from moorage.api.errors import InvalidInput, Unavailable
 from moorage.store import workers
 from moorage.store.bindings.intake import take_in
 from moorage.store.checks import check_redis
+from moorage.store.operating.drains import DrainWatch
 from moorage.tasks.celery_app import advance, settings
 from moorage.tasks.process import this_process
 from moorage.workers.monitor import Monitor
@@ -31,6 +32,7 @@ class Conductor(threading.Thread):
         self._processes = worker.concurrency
         self._store = this_process().store
         self._stragglers = Stragglers(self._store, worker)
+        self._drains = DrainWatch(self._store)
         self._stopping = threading.Event()
         self._moved = time.monotonic()
         self._looped: float | None = None
@@ -78,6 +80,7 @@ class Conductor(threading.Thread):
         self._moved = time.monotonic()
         workers.run_timers(self._store, self._worker, self._processes)
         self._stragglers.end()
+        self._drains.look()
 
     def stop(self) -> None:
         self._stopping.set()

@@ -33,6 +33,8 @@ class Record:
     arrival: str
     """Its age in the queue, which without a `creationTimestamp` is that of its first event."""
     wave: str
+    decided_in: str
+    """The wave that last settled it."""
     fleet: str | None
     """The version of the fleet when it was last looked at."""
     size: str
@@ -103,6 +105,7 @@ def _record(fields: Mapping[str, Any]) -> Record:
         answered=fields.get("answered", "0-0"),
         arrival=fields["rank"][:AGE_LENGTH],
         wave=fields.get("wave", ""),
+        decided_in=fields.get("decided_in", ""),
         fleet=fields.get("fleet"),
         size=fields.get("size", ""),
         held_in=orjson.loads(fields.get("held_in", "[]")),

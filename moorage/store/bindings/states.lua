@@ -183,6 +183,7 @@ local function withdraw(binding)
     set_in_group(group, binding.key, false, moment)
   end
   later('SREM', FOLLOWERS, binding.key)
+  later('ZREM', prefix .. 'preemptible', binding.key)
   leave_queues(binding)
 end
 

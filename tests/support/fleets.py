@@ -3,7 +3,7 @@
 from moorage.api.member import MEMBER_KINDS
 from moorage.estimate.report.fact_writer import FactWriter
 from moorage.store.bindings.records import seconds_to_retry
-from tests.support.manifests import binding, cluster, node
+from tests.support.manifests import binding, cluster, metadata, node
 from tests.support.servers import eventually
 
 
@@ -49,3 +49,12 @@ def results(stack, key):
     """Every result so far for one binding."""
     found = stack.client.follow(after="0-0", timeout=0)
     return [result for result in found if result.binding.key == key]
+
+
+def budget(name="all", namespace="shop", annotations=None, **overall):
+    return {
+        "apiVersion": "policy.karmada.io/v1alpha1",
+        "kind": "FederatedResourceQuota",
+        "metadata": metadata(name, namespace, annotations=annotations),
+        "spec": {"overall": overall},
+    }

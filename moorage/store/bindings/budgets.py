@@ -1,6 +1,6 @@
 """Each namespace's budgets and what its bindings use, as `budgets.lua` keeps them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 import orjson
@@ -31,24 +31,39 @@ def storable(use: Amounts) -> Amounts:
 
 
 @lru_cache(maxsize=4096)
-def budgets_in(stored: bytes) -> list[Budget]:
+def _budgets(stored: bytes) -> list[Budget]:
     """One namespace's, by name."""
     entries = sorted(orjson.loads(stored).items())
     return [Budget.parse(orjson.loads(entry["object"])) for _, entry in entries]
 
 
-def use_in(stored: bytes) -> Amounts:
+def _use(stored: bytes) -> Amounts:
     return {resource: int(amount) for resource, amount in orjson.loads(stored).items()}
+
+
+def read_namespaces(
+    store: Store, namespaces: Iterable[str]
+) -> tuple[dict[str, list[Budget]], dict[str, Amounts]]:
+    """The budgets and the use of those of the namespaces that have any."""
+    if not (names := list(namespaces)):
+        return {}, {}
+    with store.reaching(), store.redis.pipeline() as pipeline:
+        pipeline.hmget(store.key("budgets"), names).hmget(store.key("use"), names)
+        budgets, use = pipeline.execute()
+    return (
+        {name: _budgets(text) for name, text in zip(names, budgets, strict=True) if text},
+        {name: _use(text) for name, text in zip(names, use, strict=True) if text},
+    )
 
 
 def stored_budgets(store: Store) -> dict[str, list[Budget]]:
     """By namespace."""
-    return {name: budgets_in(text) for name, text in _scan(store, "budgets").items()}
+    return {name: _budgets(text) for name, text in _scan(store, "budgets").items()}
 
 
 def namespace_use(store: Store) -> dict[str, Amounts]:
     """What each namespace's placed, unfinished bindings request, over all their targets."""
-    return {name: use_in(text) for name, text in _scan(store, "use").items()}
+    return {name: _use(text) for name, text in _scan(store, "use").items()}
 
 
 def _scan(store: Store, key: str) -> Mapping[str, bytes]:

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 from moorage.place.inputs.fleet import Fleet
-from moorage.place.wave.jobs import Entry, Job, prepare
+from moorage.place.wave.jobs import Job, prepare
 from moorage.store.bindings.records import Record, read_records
+from moorage.store.waves.entries import entry_of
 from moorage.store.waves.lease import Lease
 from moorage.store.waves.snapshot import Snapshots
 
+__all__ = ["Cargo", "entry_of", "load_cargo"]
+
 LOSSES_BEFORE_RELOAD = 5
-_LOSSES_BEFORE_FAILING = 7
 
 
 @dataclass(frozen=True)
@@ -34,27 +36,3 @@ def load_cargo(snapshots: Snapshots, wave: str, lease: Lease) -> Cargo:
     entries += [entry_of(record, version, passenger=True) for record in riders]
     jobs = [prepare(entry, fleet, snapshots.rules) for entry in entries]
     return Cargo(version, fleet, {record.binding.key: record for record in own}, jobs)
-
-
-def entry_of(record: Record, fleet_version: str, passenger: bool) -> Entry:
-    return Entry(
-        record.binding,
-        record.workload,
-        fleet_changed=record.fleet != fleet_version,
-        held_in=record.held_in,
-        placed_size=record.size,
-        stuck=record.stuck,
-        claiming=record.claiming,
-        passenger=passenger,
-        fault=_fault(record),
-        arrival=record.arrival,
-        new_event=record.answered != record.event_id,
-    )
-
-
-def _fault(record: Record) -> str:
-    if record.crashed:
-        return "deciding this binding ends or stalls its worker; it will be tried again alone"
-    if record.losses >= _LOSSES_BEFORE_FAILING:
-        return f"lost {record.losses} commits in a row, the last over {record.lost_on}"
-    return ""

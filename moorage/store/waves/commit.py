@@ -7,9 +7,11 @@ import orjson
 
 from moorage.api.base import Json
 from moorage.api.binding import Reason
+from moorage.estimate.facts import add_to
 from moorage.estimate.member.hold import Hold
 from moorage.place.wave.deciding import Wave
 from moorage.place.wave.outcome import Outcome
+from moorage.store.bindings.budgets import storable
 from moorage.store.bindings.records import Record
 from moorage.store.bindings.settlement import settlement
 from moorage.store.connection import Blobs, Store
@@ -57,6 +59,7 @@ class Commit:
                 hopeless=wave.hopeless,
                 lease=settings.lease_seconds,
                 reserve_seconds=settings.reserve_seconds,
+                moves_per_minute=settings.moves_per_minute,
                 max_results=settings.max_results,
             )
             # No words at all mean that the lease ran out, and other waves have the bindings.
@@ -68,6 +71,8 @@ class Commit:
 
     def _item(self, outcome: Outcome, blobs: Blobs) -> Json:
         key, decision = outcome.binding.key, outcome.decision
+        if outcome.deferred:
+            return {"key": key, "again": True}
         if decision and decision.reason is Reason.SCHEDULER_ERROR and not outcome.job.fault:
             if self.estimates_broke:
                 return {"key": key, "suspect": True}
@@ -78,6 +83,12 @@ class Commit:
         if outcome.holds:
             item["holds"] = [self._swap(name, hold, blobs) for name, hold in outcome.holds.items()]
             item["must_fit"] = decision is not None and decision.respects_room
+        if (use := storable(outcome.use)) != record.use:
+            item["fields"]["use"] = blobs.add(orjson.dumps(use))
+            item["more_use"], item["spends"] = dict(use), outcome.spends
+            add_to(item["more_use"], record.use or {}, -1)
+        if outcome.moves:
+            item["moves"] = int(outcome.moves)
         return item
 
     def _swap(self, member: str, hold: Hold | None, blobs: Blobs) -> Json:

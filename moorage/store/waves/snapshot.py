@@ -8,11 +8,15 @@ from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.snapshot import Snapshot
-from moorage.store.bindings.records import read_group
+from moorage.store.bindings.budgets import read_namespaces
+from moorage.store.bindings.records import keepers, read_group
 from moorage.store.connection import Store
 from moorage.store.members.cache import Copy, MemberCache
 from moorage.store.members.fleet import FleetCache
 from moorage.store.rules import rules_of
+from moorage.store.waves.entries import entry_of
+
+MINUTE = 60
 
 
 @dataclass
@@ -57,7 +61,33 @@ class Snapshots:
                 seen.members[name] = self.members.read(name)
             return seen.members[name].member
 
+        bindings = list(bindings)
         groups = {}
         for group in {group for binding in bindings for group in binding.groups.values()}:
             seen.stamps[group], groups[group] = read_group(self.store, group)
-        return Snapshot(fleet, member, self.rules, self.estimator, now, groups)
+        budgets, use = read_namespaces(self.store, {binding.namespace for binding in bindings})
+        moves_left, next_move_at = self._moves(now)
+        return Snapshot(
+            fleet,
+            member,
+            self.rules,
+            self.estimator,
+            now,
+            groups,
+            budgets=budgets,
+            use=use,
+            keepers=lambda: [entry_of(r, "", passenger=True) for r in keepers(self.store)],
+            moves_left=moves_left,
+            next_move_at=next_move_at,
+        )
+
+    def _moves(self, now: float) -> tuple[int | None, float]:
+        """How many more moves this minute allows, and when it allows another after those."""
+        if (limit := self.store.settings.moves_per_minute) is None:
+            return None, 0
+        key, since = self.store.key("moves"), f"({now - MINUTE}"
+        with self.store.reaching(), self.store.redis.pipeline() as pipeline:
+            pipeline.zcount(key, since, "+inf")
+            pipeline.zrangebyscore(key, since, "+inf", 0, 1, withscores=True)
+            made, oldest = pipeline.execute()
+        return max(limit - made, 0), (oldest[0][1] if oldest else now) + MINUTE

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from moorage.cli.options import Format, Members, Output, RequiredFiles
+from moorage.cli.options import Format, Live, Members, Output, RedisUrl, RequiredFiles, live_store
 from moorage.cli.render.terminal import Cell, progress, show_table, warn
 
 if TYPE_CHECKING:
@@ -20,41 +20,51 @@ After = Annotated[
 
 
 def estimate(
+    ctx: typer.Context,
     files: RequiredFiles,
     members: Members = None,
     after: After = None,
+    live: Live = False,
     output: Output = Format.TABLE,
+    redis: RedisUrl = None,
 ) -> None:
     """Count the room for every workload in every cluster.
 
     Room is how many more replicas fit, or for a workload with components how many whole sets.
-    Each workload is counted as if it were the only one. It needs no policy and no Redis.
+    Each workload is counted as if it were the only one. It needs no policy.
 
     \b
     Examples:
       moorage estimate -f deployment.yaml --members members/
-      moorage estimate -f training.yaml --after services/ --members members/
+      moorage estimate -f training.yaml --after services/ --live
     """
-    from moorage.cli.reading.fleet import assemble
+    from moorage.cli.reading.fleet import snapshot_of
     from moorage.cli.reading.manifests import read_manifests
     from moorage.cli.reading.members import read_members
     from moorage.cli.reading.work import counted_in
     from moorage.cli.render.output import show_data
     from moorage.config.settings import load_settings
-    from moorage.estimate.estimator import Estimator, Request
+    from moorage.estimate.estimator import Request
 
-    estimator = Estimator(load_settings().disabled_plugins)
-    manifests = read_manifests(files)
-    fleet, by_name = assemble(manifests, read_members(members))
+    store, manifests = live_store(ctx, live, redis, members), read_manifests(files)
+    if store:
+        from moorage.cli.reading.stored import live_snapshot
+
+        snapshot = live_snapshot(store, manifests)
+    else:
+        snapshot = snapshot_of(manifests, read_members(members), load_settings())
+    fleet, estimator = snapshot.fleet, snapshot.estimator
     earlier = counted_in(read_manifests(after), fleet) if after else []
     items = []
     with progress("Estimating") as report:
         for work in counted_in(manifests, fleet):
             report(f"Estimating {work.name}")
             clusters = []
-            for name, member in by_name.items():
+            for name in fleet.clusters:
                 aside = tuple((other.demands[name], other.units) for other in earlier)
-                answer = estimator.estimate(member, Request(work.demands[name], aside))
+                answer = estimator.estimate(
+                    snapshot.member(name), Request(work.demands[name], aside)
+                )
                 clusters.append(_cluster_data(name, answer, work.notes.get(name, ())))
             items.append({"namespace": work.namespace, "name": work.name, "clusters": clusters})
     if output.is_data:

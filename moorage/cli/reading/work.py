@@ -24,7 +24,6 @@ from moorage.place.inputs.derive import (
 )
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import options_of
-from moorage.place.inputs.overrides import Overrides
 
 Work = tuple[Binding, Workload | None]
 
@@ -73,10 +72,9 @@ def counted_in(manifests: Manifests, fleet: Fleet) -> list[Counted]:
             warn(f"{entry.where}: {_why_uncounted(entry.value)}")
     if not work:
         warn("the input holds no binding, and no workload with a pod template")
-    overrides = Overrides(manifests.overrides.values(), fleet.clusters)
     counted = []
     for name, binding, workload in work:
-        changed = overrides.demands(binding, workload, fleet.clusters, strict=True)
+        changed = fleet.overrides.demands(binding, workload, fleet.clusters, strict=True)
         demands = dict.fromkeys(fleet.clusters, estimated_demand(binding, workload))
         units = binding.spec.replicas if is_divided(binding) else 1
         counted.append(

@@ -10,6 +10,7 @@ from moorage.api.budget import BUDGET_KIND, Budget
 from moorage.api.cluster import Cluster
 from moorage.api.events import Event, Reference
 from moorage.api.kinds.table import has_finished
+from moorage.api.member_settings import NODE_POOLS
 from moorage.api.meta import ObjectMeta
 from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.api.workload import Workload
@@ -98,6 +99,8 @@ def _put_cluster(cluster: Cluster) -> Json:
             "status": {"api_enablements"},
         },
     )
+    if pools := cluster.metadata.annotations.get(NODE_POOLS):
+        kept["metadata"]["annotations"] = {NODE_POOLS: pools}
     pieces = {"object": orjson.dumps(kept, option=orjson.OPT_SORT_KEYS)}
     leaving = cluster.metadata.deletion_timestamp is not None
     return {

@@ -50,6 +50,6 @@ for _, key in ipairs(due(ALARMS, now)) do
   wake(key, WOKEN)
 end
 for _, key in ipairs(due(FINISHED, now - FINISHED_SECONDS)) do expire_finished(key) end
-save_bindings()
 tend_holds()
+save_bindings()
 save_members()

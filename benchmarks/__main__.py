@@ -10,6 +10,7 @@ from benchmarks.bridge import Programs, bridge
 from benchmarks.deciding import deciding
 from benchmarks.empty_tasks import EMPTY_TASKS, empty_tasks
 from benchmarks.figures import Figure
+from benchmarks.slow_log import slow_log
 
 MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "empty-tasks": empty_tasks,
@@ -35,11 +36,12 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
 
 
 def main() -> None:
-    names = [*MEASURES, "bridge"]
+    names = [*MEASURES, "slow-log", "bridge"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("measures", nargs="*", help=f"default: all of {', '.join(names)}")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--plot", type=Path, help="write the queue's rates to this SVG file")
+    parser.add_argument("--stored", type=int, default=1_000_000, help="bindings, for slow-log")
     beside = parser.add_argument_group("bridge")
     beside.add_argument("--karmada-scheduler", metavar="PATH")
     beside.add_argument(
@@ -51,7 +53,10 @@ def main() -> None:
     if unknown := set(options.measures).difference(names):
         parser.error(f"no such measure: {', '.join(sorted(unknown))}")
     programs = Programs(options.karmada_scheduler, options.karmada_estimator, options.crds)
-    measures = MEASURES | {"bridge": partial(bridge, programs=programs, scale=options.scale)}
+    measures = MEASURES | {
+        "slow-log": partial(slow_log, bindings=options.stored),
+        "bridge": partial(bridge, programs=programs, scale=options.scale),
+    }
 
     figures: list[Figure] = []
     for name in options.measures or names:

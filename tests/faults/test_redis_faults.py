@@ -10,7 +10,7 @@ from kombu import Connection
 from moorage.api.errors import InvalidInput, Unavailable
 from moorage.config.broker import Transport
 from moorage.store.leadership import Leadership
-from moorage.store.members.reports import OutOfStep, Reporter
+from moorage.store.members.reports import Reporter
 from tests.faults.crew import faulty_workers, orders_of
 from tests.faults.outcomes import BRIEF, assert_nothing_is_left, bindings, come_to_rest, placed
 from tests.faults.sentinel import Sentinel, freeze
@@ -102,9 +102,7 @@ def test_every_role_follows_a_failover(closing, stack_on, tmp_path, end_master):
     come_to_rest(stack, success=4, unschedulable=3)
     assert worker.poll() is None
     assert leadership.acquire()
-    with pytest.raises(OutOfStep):  # The new master may lack its last reports.
-        reporter.change({})
-    reporter.replace({})
+    reporter.change({})  # The new master has every report, so changes are enough.
 
 
 def test_a_backup_restores_bindings_holds_and_unread_events(own_redis, stack_on, closing, tmp_path):

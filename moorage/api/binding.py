@@ -15,6 +15,8 @@ APPLIED_PLACEMENT = "policy.karmada.io/applied-placement"
 DEFAULT_SCHEDULER = "default-scheduler"
 SCHEDULED = "Scheduled"
 FINISHED = "Finished"
+PREEMPTED = "Preempted"
+"""The condition of the one result that takes a victim's replicas. It ends in the winner's key."""
 # Annotations by which a bridge tells workers its own settings. They never reach the API server.
 BRIDGED_AS = "moorage-bridge/scheduler-name"
 BRIDGE_KEEPS_EMPTY_TARGETS = "moorage-bridge/keep-empty-targets"

@@ -127,7 +127,9 @@ def test_the_store_gives_the_same_explanation_as_the_files(given, run):
     planned = moorage("plan", *arguments, "--explain", "-o", "json").json["items"]
     stored = [run("explain", f"shop/{one['name']}", "-o", "json").json for one in planned]
     for one, same in zip(planned, stored, strict=True):
-        assert one == {field: same[field] for field in one} | {"retryInSeconds": None}
+        same_fields = one.keys() - {"retryInSeconds", "notes"}
+        assert {f: one[f] for f in same_fields} == {f: same[f] for f in same_fields}
+    assert stored[1]["notes"] == ["It keeps cpu 1 in a from lower priorities."]
     assert "Nearest change: Make room for 2 more" in run("explain", "-n", "shop", "web").stdout
 
 

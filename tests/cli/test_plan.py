@@ -252,10 +252,10 @@ def test_losing_a_cluster_counts_what_was_not_placed_before(given):
     assert "1 would not change (1 not placed either way)." in ran.stderr
 
 
-def test_a_stateful_set_with_claims_is_told_that_volumes_are_not_modelled(given):
+def test_a_stateful_set_with_claims_is_told_when_its_volumes_go_unchecked(given):
     database = deployment("db") | {"kind": "StatefulSet"}
     database["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
-    assert "volumes are not modelled" in moorage("estimate", *given(database, a=4)).stderr
+    assert "its volumes go unchecked" in moorage("estimate", *given(database, a=4)).stderr
 
 
 def test_a_policys_annotation_reaches_a_binding_whose_workload_is_absent(tmp_path):

@@ -1,14 +1,16 @@
 """Whole waves in this process, over members that are made of nodes and pods."""
 
+import json
 from dataclasses import replace
 
 from moorage.api.binding import Binding
+from moorage.api.budget import BUDGET_KIND, Budget
 from moorage.api.cluster import Cluster
 from moorage.estimate.estimator import Estimator
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.jobs import Entry
 from moorage.place.wave.plan import plan
-from moorage.place.wave.snapshot import Snapshot, members_of
+from moorage.place.wave.snapshot import Snapshot, by_namespace, members_of
 from tests.support.fleets import facts_of
 from tests.support.manifests import DYNAMIC, node
 from tests.support.placing import NOW, RULES
@@ -72,3 +74,14 @@ def running(owner, *cpus, on=None, namespace="shop"):
         }
         for i, cpu in enumerate(cpus)
     ]
+
+
+def with_budgets(world, **namespaces):
+    """Each namespace may have a `cpu` limit, and a `guaranteed` number of CPUs."""
+    budgets = []
+    for namespace, terms in namespaces.items():
+        guaranteed = {"moorage/guaranteed": json.dumps({"cpu": terms.get("guaranteed", 0)})}
+        metadata = {"name": "team", "namespace": namespace, "annotations": guaranteed}
+        spec = {"overall": {"cpu": terms.get("cpu", 1000)}}
+        budgets.append(Budget.parse({"kind": BUDGET_KIND, "metadata": metadata, "spec": spec}))
+    return replace(world, budgets=by_namespace(budgets))

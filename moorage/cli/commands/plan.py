@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from moorage.api.errors import InvalidInput
-from moorage.cli.options import Format, Members, Output, RequiredFiles
+from moorage.cli.options import Files, Format, Live, Members, Output, RedisUrl, live_store
 from moorage.cli.render.terminal import Cell, note, progress, show, show_table, warn
 
 if TYPE_CHECKING:
@@ -28,14 +28,17 @@ Without = Annotated[
 
 
 def plan(
-    files: RequiredFiles,
+    ctx: typer.Context,
+    files: Files = None,
     members: Members = None,
     each: Each = False,
     explain: Explain = False,
     without: Without = None,
+    live: Live = False,
     output: Output = Format.TABLE,
+    redis: RedisUrl = None,
 ) -> None:
-    """Decide from files alone, with no Redis.
+    """Decide from files, or with --live against what is stored.
 
     It decides as the workers would, and changes nothing. It exits with 1 if a binding is not
     placed.
@@ -45,6 +48,7 @@ def plan(
       moorage plan -f manifests/ --members members/
       helm template shop ./chart | moorage plan -f - -f policy.yaml --members members/ --explain
       moorage plan -f manifests/ --members members/ --without edge-1
+      moorage plan --live --without edge-1
     """
     from moorage.cli.reading.fleet import snapshot_of
     from moorage.cli.reading.manifests import read_manifests
@@ -56,10 +60,17 @@ def plan(
     from moorage.place.wave.plan import plan as decide_all
     from moorage.store.rules import rules_of
 
-    settings, manifests = load_settings(), read_manifests(files)
-    entries = [Entry(*work) for work in work_in(manifests, rules_of(settings))]
-    snapshot = snapshot_of(manifests, read_members(members), settings)
-    lost = set(without or ())
+    if not (files or live):
+        raise InvalidInput("there is nothing to plan; give -f PATH or --live")
+    store, lost = live_store(ctx, live, redis, members), set(without or ())
+    settings, manifests = load_settings(), read_manifests(files or ())
+    if store:
+        from moorage.cli.reading.stored import live_work
+
+        entries, snapshot = live_work(store, manifests, lost)
+    else:
+        entries = [Entry(*work) for work in work_in(manifests, rules_of(settings))]
+        snapshot = snapshot_of(manifests, read_members(members), settings)
     if unknown := sorted(lost - snapshot.fleet.clusters.keys()):
         known = ", ".join(snapshot.fleet.clusters) or "none"
         raise InvalidInput(f"--without: there is no cluster {unknown[0]}; there are {known}")
@@ -71,6 +82,8 @@ def plan(
     for outcome in outcomes:
         for text in outcome.job.notes(outcome.binding.targets):
             warn(f"{outcome.binding.key}: {text}")
+        for victim in outcome.victims:
+            note(f"{outcome.binding.key} would preempt {victim.binding.key}.")
     bindings = [outcome.binding for outcome in outcomes]
     skipped = {outcome.binding.key for outcome in outcomes if outcome.skipped}
     if explain:
@@ -125,7 +138,8 @@ def _show_changes(
 
     rows: list[list[Cell]] = []
     unplaced = failing = 0
-    for old, new in zip(before, after, strict=True):
+    was = {binding.key: binding for binding in before}
+    for old, new in ((was[new.key], new) for new in after if new.key in was):
         left = {name: count for name, count in new.targets.items() if name not in lost}
         if old.targets != left or has_failed(old) != has_failed(new):
             reason, message = outcome_of(new, new.key in skipped)

@@ -29,9 +29,12 @@ def notes_on(turn: Turn, snapshot: Snapshot) -> Iterator[str]:
     for kept in turn.kept_by_it[:_MOST_NAMED]:
         others = "the bindings behind it" if kept.from_equals else "lower priorities"
         yield f"It keeps {_kept(kept.resources)} in {kept.cluster} from {others}."
+    for victim in outcome.victims[:_MOST_NAMED]:
+        left = ", ".join(f"{name}={n}" for name, n in victim.binding.targets.items()) or "nothing"
+        yield f"It would preempt {victim.binding.key}, and leave it {left}."
     if outcome.waiting:
         yield outcome.waiting
-    elif outcome.moves:
+    elif outcome.moves and not outcome.victims:
         yield f"A move is due ({outcome.cause})."
     if decision and decision.lacks_room and turn.wave.keepers.enough_clusters(outcome) is None:
         yield "It will never fit these clusters, even if nothing else runs, so it keeps no room."
@@ -45,6 +48,8 @@ def changes_for(turn: Turn, snapshot: Snapshot) -> list[str]:
     job, decision = turn.outcome.job, turn.outcome.decision
     assert job.options is not None
     trial = Trial(job.entry.binding, snapshot.fleet, turn.situation, job.options)
+    if turn.outcome.victims:
+        return ["None: as things stand now, it would preempt others and fit."]
     if decision and decision.reason is Reason.QUOTA_EXCEEDED:
         return [turn.wave.budgets.remedy(job, trial.decision().targets)]
     if (

@@ -9,14 +9,14 @@ from moorage.place.wave.jobs import Entry
 from moorage.place.wave.keeping import MOST_KEEPERS
 from moorage.place.wave.outcome import Outcome
 from moorage.place.wave.plan import plan
-from moorage.place.wave.snapshot import Snapshot, groups_of
+from moorage.place.wave.snapshot import Snapshot
 
 
 def explained(outcomes: Sequence[Outcome], snapshot: Snapshot) -> Iterator[Explanation]:
     """Each outcome against the room that those before it had left. Their holds stay on."""
     keepers: list[Entry] = []
-    stored, groups = snapshot.keepers, groups_of(outcome.binding for outcome in outcomes)
-    snapshot = replace(snapshot, groups=groups, keepers=lambda: [*stored(), *keepers])
+    stored, snapshot = snapshot.keepers, snapshot.beside(outcome.binding for outcome in outcomes)
+    snapshot = replace(snapshot, keepers=lambda: [*stored(), *keepers])
     use = Budgets(snapshot)
     use.count_newcomers(outcome.job for outcome in outcomes)
     for outcome in outcomes:

@@ -22,7 +22,7 @@ PREFER = f"{ANNOTATION_PREFIX}prefer"
 KEEP_ROOM = f"{ANNOTATION_PREFIX}keep-room"
 PREEMPTIBLE = f"{ANNOTATION_PREFIX}preemptible"
 FAILBACK = f"{ANNOTATION_PREFIX}failback"
-_KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER, KEEP_ROOM)
+_KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER, KEEP_ROOM, FAILBACK)
 
 TIGHTEST, LOWEST = "tightest", "lowest:"
 
@@ -80,6 +80,8 @@ def options_of(binding: Binding, workload: Workload | None, rules: Rules) -> Opt
             bounds=_bounds(annotations[BOUNDS]) if BOUNDS in annotations else {},
             prefer=_preference(annotations[PREFER]) if PREFER in annotations else "",
             keep_room=_switch(annotations, KEEP_ROOM, False),
+            preemptible=_switch(annotations, PREEMPTIBLE, False),
+            failback=_seconds(annotations[FAILBACK]) if FAILBACK in annotations else None,
             unlisted_pods=bool(workload and workload.components),
             keeps_empty_targets=rules.keep_empty_targets
             or annotations.get(BRIDGE_KEEPS_EMPTY_TARGETS) == "true",
@@ -105,6 +107,12 @@ def _switch(annotations: Mapping[str, str], name: str, default: bool) -> bool:
     if text not in ("true", "false"):
         raise InvalidInput(f'{name} must be "true" or "false", not {text[:60]!r}')
     return text == "true"
+
+
+def _seconds(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,8}", text):
+        raise InvalidInput(f'{FAILBACK} must be whole seconds, such as "300", not {text[:60]!r}')
+    return int(text)
 
 
 def _preference(text: str) -> str:

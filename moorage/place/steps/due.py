@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from moorage.api.base import Json, to_seconds
-from moorage.api.binding import APPLIED_PLACEMENT, BRIDGED_AS, DEFAULT_SCHEDULER, Binding, Reason
+from moorage.api.binding import (
+    APPLIED_PLACEMENT,
+    BRIDGED_AS,
+    DEFAULT_SCHEDULER,
+    PREEMPTED,
+    Binding,
+    Reason,
+)
 from moorage.api.placement import Placement
 from moorage.place.decision import Rules
 from moorage.place.inputs.demand import is_divided, is_multi_component, is_non_workload
@@ -49,6 +56,8 @@ def why_due(
 ) -> str:
     """Why to decide it now, or "". Given `options`, targets outside their bounds count too."""
     if (last := binding.scheduled) and last.reason != Reason.SUCCESS:
+        if any(condition.type == PREEMPTED for condition in binding.status.conditions):
+            return "it was preempted"
         if new_event:
             return "an event"
         return FLEET_CHANGED if fleet_changed else _RETRIES.get(last.reason, "tried again")

@@ -1,5 +1,6 @@
 """Writing a decision into its binding."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 from moorage.api.base import Json, to_seconds, to_timestamp
 from moorage.api.binding import (
     APPLIED_PLACEMENT,
+    PREEMPTED,
     SCHEDULED,
     Binding,
     Condition,
@@ -19,6 +21,8 @@ from moorage.place.decision import Decision
 from moorage.place.inputs.demand import is_divided, is_set
 from moorage.place.inputs.placement import placement_text
 from moorage.place.steps.due import is_fresh
+
+PREEMPTED_BY = "Preempted by "
 
 _M = TypeVar("_M", bound=BaseModel)
 # Most of what a wave records is the same for many of its bindings, and the models are frozen.
@@ -35,6 +39,36 @@ def record(binding: Binding, decision: Decision, now: float) -> Binding:
             changes["metadata"] = _with(binding.metadata, annotations=annotations)
     status = _status(binding, decision, now, changed=bool(changes))
     return _with(binding, **changes, status=_with(binding.status, **status))
+
+
+def record_preemption(
+    binding: Binding, staying: dict[str, int], winner: str, now: float
+) -> tuple[Binding, Decision]:
+    """Only its targets and conditions change, so that whatever was due for it stays due."""
+    lost = [name for name, has in binding.targets.items() if staying.get(name, -1) < has]
+    message = f"It lost room in {', '.join(lost)}. {PREEMPTED_BY}{winner}."
+    short = max(sum(binding.targets.values()) - sum(staying.values()), 1)
+    decision = Decision(Reason.UNSCHEDULABLE, message, staying, shortfall=short, wanted=tuple(lost))
+    conditions = _status(binding, replace(decision, targets=None), now, changed=True)["conditions"]
+    taken = Condition(
+        type=PREEMPTED,
+        status="True",
+        reason=PREEMPTED,
+        message=f"{PREEMPTED_BY}{winner}",
+        last_transition_time=_timestamp(now),
+    )
+    spec = _with(binding.spec, clusters=_clusters(binding, staying))
+    status = _with(binding.status, conditions=[*conditions, taken])
+    return _with(binding, spec=spec, status=status), decision
+
+
+def preempted_by(binding: Binding) -> str:
+    """The key of the binding that took its room, for as long as it has not been placed again."""
+    last = binding.scheduled
+    if last is None or last.reason == Reason.SUCCESS:
+        return ""
+    _, found, winner = last.message.rpartition(f" {PREEMPTED_BY}")
+    return winner.removesuffix(".") if found else ""
 
 
 def catch_up(binding: Binding) -> Binding:
@@ -108,7 +142,9 @@ def _status(binding: Binding, decision: Decision, now: float, changed: bool) -> 
     verdict = "True" if succeeded else "False"
     since = previous.last_transition_time if previous and previous.status == verdict else None
     condition = _condition(verdict, decision.reason.value, decision.message, since or timestamp)
-    conditions = [condition if c is previous else c for c in status.conditions]
+    conditions = [
+        condition if c is previous else c for c in status.conditions if c.type != PREEMPTED
+    ]
     fields: Json = {"conditions": conditions if previous else [*conditions, condition]}
 
     if succeeded and binding.metadata.generation is not None:

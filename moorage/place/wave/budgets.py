@@ -1,6 +1,5 @@
 """What each namespace uses over all clusters, as one wave changes it, and what it may use."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -41,10 +40,18 @@ def _unit(demand: Demand) -> Amounts:
 class Budgets:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self.use: dict[str, Amounts] = defaultdict(dict)
-        """By namespace."""
-        self.use.update({namespace: dict(use) for namespace, use in snapshot.use.items()})
+        self._use: dict[str, Amounts] = {}
         self._counted: dict[str, Amounts] = {}
+
+    @property
+    def use(self) -> Mapping[str, Amounts]:
+        """By namespace, after the decisions so far."""
+        return {**self._snapshot.use, **self._use}
+
+    def _use_in(self, namespace: str) -> Amounts:
+        if namespace not in self._use:
+            self._use[namespace] = dict(self._snapshot.use.get(namespace, {}))
+        return self._use[namespace]
 
     def count_newcomers(self, jobs: Iterable[Job]) -> None:
         """Replicas that a binding has when it is first seen count, whatever the budget."""
@@ -53,6 +60,9 @@ class Budgets:
                 self._count(job, use_of(job, targets))
 
     def count(self, outcome: Outcome) -> None:
+        for victim in outcome.victims:
+            self.count_newcomers([victim.job])
+            self.count(victim)
         job, before = outcome.job, self.counted(outcome.job)
         # One that could not be sized goes on using what it did.
         use = use_of(job, outcome.binding.targets) if job.options else before
@@ -63,7 +73,7 @@ class Budgets:
             self._count(job, use)
 
     def _count(self, job: Job, use: Amounts) -> None:
-        total = self.use[job.entry.binding.namespace]
+        total = self._use_in(job.entry.binding.namespace)
         add_to(total, self.counted(job), -1)
         add_to(total, use)
         self._counted[job.entry.binding.key] = use
@@ -71,14 +81,31 @@ class Budgets:
     def share(self, namespace: str) -> float:
         """Its dominant share of the fleet, for its weight."""
         weights = [b.weight for b in self._snapshot.budgets.get(namespace, ()) if b.weight]
-        return dominant_share(self.use[namespace], self._allocatable, min(weights, default=1))
+        return dominant_share(self._use_in(namespace), self._allocatable, min(weights, default=1))
 
     @cached_property
     def _allocatable(self) -> Amounts:
         total: Amounts = {}
         for name in self._snapshot.fleet.clusters:
-            add_to(total, {r: n for r, (n, _, _) in self._snapshot.member(name).usage().items()})
+            add_to(total, self._snapshot.member(name).allocatable)
         return total
+
+    def is_owed(self, job: Job) -> bool:
+        """Whether its namespace has less than it is guaranteed of something that the job needs."""
+        namespace = job.entry.binding.namespace
+        guaranteed, use = self._guaranteed(namespace), self._use_in(namespace)
+        needs = _unit(job.demand) if job.demand else {}
+        return any(use.get(name, 0) < guaranteed.get(name, 0) for name in needs)
+
+    def can_spare(self, namespace: str, lost: Mapping[str, int]) -> bool:
+        guaranteed, use = self._guaranteed(namespace), self._use_in(namespace)
+        return all(use.get(r, 0) - n >= guaranteed[r] for r, n in lost.items() if r in guaranteed)
+
+    def _guaranteed(self, namespace: str) -> Amounts:
+        most: Amounts = {}
+        for budget in self._snapshot.budgets.get(namespace, ()):
+            most |= {name: max(n, most.get(name, 0)) for name, n in budget.guaranteed.items()}
+        return most
 
     def counted(self, job: Job) -> Amounts:
         return self._counted.get(job.entry.binding.key, job.entry.use or {})
@@ -110,7 +137,7 @@ class Budgets:
         for budget in self._snapshot.budgets[namespace]:
             for name, limit in sorted(budget.limits.items()):
                 more = wanted.get(name, 0) - has.get(name, 0)
-                if more > 0 and (total := self.use[namespace].get(name, 0) + more) > limit:
+                if more > 0 and (total := self._use_in(namespace).get(name, 0) + more) > limit:
                     yield budget, name, total
 
     def within(self, job: Job, situation: Situation, decision: Decision) -> Decision:
@@ -136,6 +163,6 @@ class Budgets:
         for budget in self._snapshot.budgets[namespace]:
             for name, each in _unit(job.demand).items():
                 if name in budget.limits:
-                    left = max(budget.limits[name] - self.use[namespace].get(name, 0), 0)
+                    left = max(budget.limits[name] - self._use_in(namespace).get(name, 0), 0)
                     most = min(most, (left + has.get(name, 0)) // each)
         return most

@@ -1,10 +1,14 @@
-"""Deciding a wave: in priority order, each binding seeing what the earlier ones took."""
+"""Deciding a wave: in the queue's order, each binding seeing what the earlier ones took.
+
+For each binding: keep room for those ahead, count, propose, preempt, limit moves, hold, record.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from moorage.api.binding import Reason
 from moorage.api.errors import Unavailable
+from moorage.estimate.wave.vacating import Vacating, still_leaving
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
 from moorage.place.decision import Decision, Situation
 from moorage.place.inputs.options import TIGHTEST, Options
@@ -13,8 +17,9 @@ from moorage.place.queue.shares import in_turn
 from moorage.place.steps.decide import decide
 from moorage.place.steps.due import loses_to_the_fleet
 from moorage.place.steps.moving import NO_MOVE, STUCK, Move, weigh_move
-from moorage.place.steps.record import catch_up, record
+from moorage.place.steps.record import catch_up, preempted_by, record
 from moorage.place.wave.budgets import Budgets
+from moorage.place.wave.candidates import Candidates
 from moorage.place.wave.jobs import (
     Job,
     describe_fault,
@@ -25,19 +30,19 @@ from moorage.place.wave.jobs import (
 )
 from moorage.place.wave.keeping import Keepers
 from moorage.place.wave.outcome import Holds, Outcome
+from moorage.place.wave.preempting import Preemptor
 from moorage.place.wave.snapshot import Snapshot
-
-_MOST_NOTES = 3
 
 
 class Wave:
     def __init__(self, snapshot: Snapshot, room: WaveRoom) -> None:
         self._snapshot = snapshot
         self._room = room
-        self._groups = {group: dict(placed) for group, placed in snapshot.groups.items()}
+        self.groups = {group: dict(placed) for group, placed in snapshot.groups.items()}
         self.budgets = Budgets(snapshot)
         self._moves_left = snapshot.moves_left
-        self.keepers = Keepers(snapshot, room, self._groups, self.budgets)
+        self._candidates = Candidates(snapshot, self.budgets)
+        self.keepers = Keepers(snapshot, room, self.groups, self.budgets)
         self.reserved, self.hopeless = self.keepers.reserved, self.keepers.hopeless
 
     def run(
@@ -45,17 +50,25 @@ class Wave:
     ) -> Iterator[Outcome]:
         """The outcome of each job that is not a passenger, and is not `put_off` at its turn."""
         self.budgets.count_newcomers(jobs)
+        self._candidates.add(jobs)
+        untouched = []
         share_of = self.budgets.share if self._snapshot.rules.fair_share else None
         for job, deferred in in_turn(jobs, lambda job: job.entry, share_of):
-            if deferred and not job.entry.passenger:
-                yield Outcome(job, job.entry.binding, deferred=True)
-            if deferred or put_off(job):
-                continue
-            outcome = self._outcome(job)
-            self.budgets.count(outcome)
-            self.keepers.consider(outcome)
-            if not job.entry.passenger:
-                yield outcome
+            if self._candidates.is_taken(job):
+                continue  # Its outcome is among the victims of another's.
+            if deferred or self._candidates.is_behind_a_victim(job):
+                if not job.entry.passenger:
+                    untouched.append(Outcome(job, job.entry.binding, deferred=True))
+            elif not put_off(job):
+                outcome = self._outcome(job)
+                self.budgets.count(outcome)
+                self.keepers.consider(outcome)
+                self._candidates.note(outcome)
+                if job in self._candidates:  # One that follows may still preempt it.
+                    untouched.append(outcome)
+                elif not job.entry.passenger:
+                    yield outcome
+        yield from (each for each in untouched if not self._candidates.is_taken(each.job))
 
     def _outcome(self, job: Job) -> Outcome:
         binding = job.entry.binding
@@ -85,7 +98,12 @@ class Wave:
         # A count may be only a bound, or a moment older than the nodes. Each round corrects one.
         for _ in range(2 * len(job.clusters) + 1):
             rooms = rooms_of(ranked, self._room) if ranked else {}
-            outcome = self._propose(job, Situation(rooms, self._groups, resized, job.entry.stuck))
+            if request and preempted_by(job.entry.binding):
+                rooms |= dict.fromkeys(still_leaving(self._room, request, job.clusters), 0)
+            situation = Situation(rooms, self.groups, resized, job.entry.stuck)
+            outcome = self._propose(job, situation)
+            if request and (won := self._preempt(outcome, request, situation)):
+                return won
             outcome = self._within_the_limit_on_moves(outcome)
             if outcome.decision is None:
                 return outcome
@@ -121,12 +139,44 @@ class Wave:
             return Move(None, why, able_since=since, over_budget=True)
         return move
 
+    def _preempt(
+        self, wanting: Outcome, request: RoomRequest, situation: Situation
+    ) -> Outcome | None:
+        """The outcome with victims, if it lacks room and they would make enough."""
+        job, failure = wanting.job, wanting.decision
+        if not (failure and failure.lacks_room) or job.entry.passenger:
+            return None
+        found = None
+        if candidates := self._candidates.of(job):
+            if request.demand.is_set:
+                situation = replace(situation, rooms=self._room.rooms(request))
+            vacating = Vacating(self._room, request)
+            search = Preemptor(job, situation, candidates, vacating, self._snapshot, self.budgets)
+            found = search.cheapest(failure.wanted)
+        if found is None:
+            if self._candidates.are_pending_for(job):
+                wanting.again_at = self._snapshot.now
+            return None
+        won = Outcome(job, wanting.binding, found.decision, cause=wanting.cause)
+        won.victims, won.credit, won.moves = found.victims, found.credit, len(found.victims)
+        if (delayed := self._within_the_limit_on_moves(won)) is not won:
+            wanting.unmade = delayed.unmade
+            return None
+        targets = units_of(wanting.binding, found.decision.targets or {})
+        holds = vacating.take(targets, found.vacancies)
+        return None if holds is None else self._accept(won, found.decision, holds)
+
     def _within_the_limit_on_moves(self, outcome: Outcome) -> Outcome:
         if self._moves_left is None or outcome.moves <= self._moves_left:
             return outcome
-        why = f"A move is due ({outcome.cause}), and waits for MOORAGE_MOVES_PER_MINUTE."
+        cause = "it would preempt others" if outcome.victims else outcome.cause
+        why = f"A move is due ({cause}), and waits for MOORAGE_MOVES_PER_MINUTE."
         entry, at = outcome.job.entry, self._snapshot.next_move_at
-        return Outcome(outcome.job, entry.binding, unmade=Move(None, why, (), at, entry.able_since))
+        return Outcome(
+            outcome.job,
+            entry.binding,
+            unmade=Move(None, why, (), at, entry.able_since, delayed=True),
+        )
 
     def _take(self, job: Job, request: RoomRequest | None, decision: Decision) -> Holds | None:
         if decision.targets is None:
@@ -138,33 +188,21 @@ class Wave:
 
     def _accept(self, outcome: Outcome, decision: Decision, holds: Holds) -> Outcome:
         """Record the decision, and let those that follow see it."""
-        if notes := _remarks(outcome.job, decision):
-            outcome.decision = decision = replace(
-                decision, message=" ".join([decision.message, *notes])
-            )
-        outcome.binding = binding = record(outcome.binding, decision, self._snapshot.now)
-        outcome.holds = holds
+        if remarks := outcome.remarks():
+            decision = replace(decision, message=" ".join([decision.message, *remarks]))
+        outcome.decision, outcome.holds = decision, holds
+        outcome.binding = record(outcome.binding, decision, self._snapshot.now)
         if self._moves_left is not None:
             self._moves_left -= outcome.moves
-        if decision.targets is not None and not outcome.job.entry.passenger:
-            for group in binding.groups.values():
-                self._groups.setdefault(group, {})[binding.key] = set(decision.targets)
+        for each in () if outcome.job.entry.passenger else (outcome, *outcome.victims):
+            for group in each.binding.groups.values():
+                self.groups.setdefault(group, {})[each.binding.key] = set(each.binding.targets)
         return outcome
 
     def _failed(self, job: Job, message: str) -> Outcome:
         decision = Decision(Reason.SCHEDULER_ERROR, message)
         after = record(job.entry.binding, decision, self._snapshot.now)
         return Outcome(job, after, decision, cause=job.due or "a fault")
-
-
-def _remarks(job: Job, decision: Decision) -> list[str]:
-    """Sentences that follow Karmada's message."""
-    if not (targets := decision.targets):
-        return []
-    before = job.entry.binding.targets if job.entry.stuck else {}
-    left = [n for n in job.entry.stuck if n in before and targets.get(n, -1) < before[n]]
-    moved = [f"Moved from {', '.join(left)}, where its pods could not start."] if left else []
-    return moved + job.notes(targets)[:_MOST_NOTES]
 
 
 def _weighs_every_count(job: Job) -> bool:

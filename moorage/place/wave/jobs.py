@@ -93,9 +93,8 @@ class Job:
         options, binding = self.options, self.entry.binding
         if not (options and options.preemptible and self.demand):
             return False
-        return options.strict or (
-            is_divided(binding) and strategy_of(binding.spec.placement) in BY_ROOM
-        )
+        by_room = strategy_of(binding.spec.placement) in BY_ROOM
+        return options.strict or (by_room and (is_divided(binding) or is_set(binding)))
 
     def demand_in(self, cluster: str) -> Demand:
         assert self.demand is not None, "only what runs pods has room"

@@ -6,14 +6,18 @@ from typing import Literal
 
 from moorage.api.binding import Binding, Reason
 from moorage.api.quantity import Amounts
+from moorage.estimate.facts import Debits
 from moorage.estimate.member.hold import Hold
 from moorage.place.decision import Decision, Wake
 from moorage.place.standing import outcome_of
 from moorage.place.steps.due import follows_fleet
 from moorage.place.steps.moving import NO_MOVE, Move
-from moorage.place.wave.jobs import Job
+from moorage.place.steps.record import PREEMPTED_BY, preempted_by
+from moorage.place.wave.jobs import Entry, Job
 
 Holds = Mapping[str, Hold | None]
+
+_MOST_NAMED = 3
 
 
 @dataclass(slots=True)
@@ -37,8 +41,14 @@ class Outcome:
     """What it then requests, over all its targets."""
     keeps_room: bool = False
     """It waits under `moorage/keep-room`, and could fit one day."""
+    victims: tuple["Outcome", ...] = ()
+    """The bindings that it preempts. They stand or fall with it, and are then decided again."""
+    credit: Mapping[str, Debits] = field(default_factory=dict)
+    """By member, what the victims' pods take. Its holds may overdraw each account by that much."""
+    again_at: float | None = None
+    """When to decide it once more, since this wave has changed those that it might preempt."""
     deferred: bool = False
-    """Under fair share it is the turn of a binding outside this wave, so it was not looked at."""
+    """It was not looked at, since it is the turn of a binding that this wave cannot decide."""
     spends: bool = False
     """The decision raises its use, so it stands only within its namespace's budgets."""
 
@@ -50,6 +60,11 @@ class Outcome:
     def waiting(self) -> str:
         """Why a move that is due was not made."""
         return self.unmade.why
+
+    @property
+    def preemptible(self) -> bool:
+        """Whether another binding may take the room that it then has."""
+        return self.job.is_preemptible and bool(self.binding.spec.clusters)
 
     @property
     def delayed(self) -> bool:
@@ -73,11 +88,36 @@ class Outcome:
     def wake(self) -> Wake:
         wake, move = self._wake_to_decide(), self.unmade
         if not move.why:
-            return wake
+            return replace(wake, at=self.again_at) if self.again_at else wake
         room_in = tuple(sorted({*wake.room_in, *move.room_in}))
         return replace(
             wake, fleet=True, room_in=room_in, at=move.at, budget=wake.budget or move.over_budget
         )
+
+    def entry(self) -> Entry:
+        """How the next wave would find the binding."""
+        entry = self.job.entry
+        if self.deferred:
+            return entry
+        held_in = [n for n in dict.fromkeys([*entry.held_in, *self.holds]) if self.holds.get(n, n)]
+        entry = replace(entry, binding=self.binding, held_in=held_in, use=self.use, stuck={})
+        return replace(entry, fleet_changed=bool(self.waiting), new_event=False)
+
+    def remarks(self) -> list[str]:
+        """Sentences to follow Karmada's message, before the decision is recorded."""
+        job, said = self.job, []
+        if targets := self.decision and self.decision.targets:
+            said += job.notes(targets)[:_MOST_NAMED]
+            before = self.binding.targets if job.entry.stuck else {}
+            if left := [n for n in job.entry.stuck if targets.get(n, -1) < before.get(n, -1)]:
+                said.append(f"Moved from {', '.join(left)}, where its pods could not start.")
+        if self.victims:
+            named = [victim.binding.key for victim in self.victims[:_MOST_NAMED]]
+            more = f" and {n} more" if (n := len(self.victims) - len(named)) else ""
+            said.append(f"It preempted {', '.join(named)}{more}.")
+        if winner := preempted_by(self.binding):
+            said.append(f"{PREEMPTED_BY}{winner}.")
+        return said
 
     def _wake_to_decide(self) -> Wake:
         decision, follows = self.decision, not self.skipped and follows_fleet(self.binding)

@@ -1,6 +1,7 @@
 """A whole wave in one process, with no tasks."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 from moorage.estimate.room.batch import Batch
@@ -9,13 +10,39 @@ from moorage.place.queue.order import serving_order
 from moorage.place.wave.deciding import Wave
 from moorage.place.wave.jobs import Entry, Job, Questions, prepare
 from moorage.place.wave.outcome import Outcome
-from moorage.place.wave.snapshot import Snapshot, groups_of
+from moorage.place.wave.snapshot import Snapshot
 
 
 def decide_here(entries: Iterable[Entry], snapshot: Snapshot) -> list[Outcome]:
-    """The outcomes, in the order decided. The snapshot is left as it was."""
-    jobs = [prepare(entry, snapshot.fleet, snapshot.rules) for entry in entries]
-    return list(Wave(snapshot, counted_room(jobs, snapshot)).run(jobs))
+    """The outcomes, in the order decided. The snapshot is left as it was.
+
+    After a preemption it goes on as workers would, with further waves until all have settled.
+    """
+    settled: dict[str, Outcome] = {}
+    with ExitStack() as undo:
+        while True:
+            jobs = [prepare(entry, snapshot.fleet, snapshot.rules) for entry in entries]
+            wave = Wave(snapshot, counted_room(jobs, snapshot))
+            outcomes = [each for outcome in wave.run(jobs) for each in (*outcome.victims, outcome)]
+            for outcome in outcomes:
+                settled[outcome.binding.key] = _after(settled.get(outcome.binding.key), outcome)
+            if not any(outcome.victims or outcome.again_at for outcome in outcomes):
+                return list(settled.values())
+            for outcome in outcomes:
+                for name, hold in outcome.holds.items():
+                    member, key = snapshot.member(name), outcome.binding.key
+                    undo.callback(member.set_hold, key, member.holds.get(key))
+                    member.set_hold(key, hold)
+            entries = [outcome.entry() for outcome in outcomes]
+            snapshot = replace(snapshot, groups=wave.groups, use=wave.budgets.use)
+
+
+def _after(earlier: Outcome | None, later: Outcome) -> Outcome:
+    if earlier is None or earlier.deferred:
+        return later
+    if later.decision is None:
+        return earlier
+    return replace(later, holds={**earlier.holds, **later.holds})
 
 
 def plan(entries: Sequence[Entry], snapshot: Snapshot, each: bool = False) -> list[Outcome]:
@@ -23,10 +50,7 @@ def plan(entries: Sequence[Entry], snapshot: Snapshot, each: bool = False) -> li
     if each:
         alone = sorted(entries, key=lambda entry: serving_order(entry.binding, entry.arrival))
         return [outcome for entry in alone for outcome in plan([entry], snapshot)]
-    groups = dict(snapshot.groups)
-    for group, placed in groups_of(entry.binding for entry in entries).items():
-        groups[group] = {**groups.get(group, {}), **placed}
-    return decide_here(entries, replace(snapshot, groups=groups))
+    return decide_here(entries, snapshot.beside(entry.binding for entry in entries))
 
 
 def counted_room(jobs: Iterable[Job], snapshot: Snapshot) -> WaveRoom:

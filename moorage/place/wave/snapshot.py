@@ -1,7 +1,7 @@
 """All that one wave sees. `plan`, `explain`, the shadow and the workers each decide over one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from moorage.api.binding import Binding
 from moorage.api.budget import Budget
@@ -30,6 +30,8 @@ class Snapshot:
     """What each namespace's placed bindings request."""
     keepers: Callable[[], Sequence[Entry]] = tuple
     """The waiting bindings that keep room, as passengers. Only an explanation asks for them."""
+    preemptible: Callable[[int], Sequence[Entry]] = lambda _: ()
+    """The placed bindings that allow it, up to a priority. It is asked when one lacks room."""
     moves_left: int | None = None
     """How many more bindings may lose replicas within this minute, if there is a limit."""
     next_move_at: float = 0
@@ -46,6 +48,13 @@ class Snapshot:
     ) -> "Snapshot":
         """From objects at hand. `peers` are the placed bindings of its workload groups."""
         return Snapshot(fleet, members.__getitem__, rules, estimator, now, groups_of(peers))
+
+    def beside(self, peers: Iterable[Binding]) -> "Snapshot":
+        """With these bindings in their workload groups too."""
+        groups = dict(self.groups)
+        for group, placed in groups_of(peers).items():
+            groups[group] = {**groups.get(group, {}), **placed}
+        return replace(self, groups=groups)
 
 
 def members_of(

@@ -147,3 +147,23 @@ def test_a_one_cluster_binding_with_a_stuck_pod_moves_whole_or_stays(strategy):
     assert moved.scheduled.message.endswith("Moved from a, where its pods could not start.")
     stayed = then(entry, world(a=9, b=3))
     assert (stayed.decision, stayed.binding, stayed.waiting) == (None, entry.binding, "")
+
+
+def test_failback_waits_until_the_earlier_term_has_been_able_for_long_enough():
+    terms, annotations = [term("a"), term("b")], {"moorage/failback": "60"}
+    entry = placed(web(EQUAL, annotations=annotations, clusterAffinities=terms), b=9)
+
+    def look(seconds, **cpus):
+        nonlocal entry
+        outcome = then(entry, replace(world(b=9, **cpus), now=NOW + seconds))
+        entry = replace(entry, able_since=outcome.able_since)
+        return outcome
+
+    assert look(0, a=3).wake.room_in == ("a",)
+    assert look(10, a=4).wake.at == NOW + 70
+    assert look(50).wake.at is None
+    assert look(60, a=4).wake.at == NOW + 120
+    assert look(119, a=4).binding.targets == {"b": 4}
+    back = look(120, a=4)
+    assert (back.binding.targets, back.cause, back.moves) == ({"a": 4}, "failback to a", 1)
+    assert then(stored(back), world(a=4, b=9)).waiting == ""

@@ -1,0 +1,83 @@
+"""The placed bindings that others in a wave may preempt."""
+
+from collections.abc import Sequence
+
+from moorage.place.queue.order import serving_order
+from moorage.place.wave.budgets import Budgets
+from moorage.place.wave.jobs import Job, prepare
+from moorage.place.wave.outcome import Outcome
+from moorage.place.wave.snapshot import Snapshot
+
+
+class Candidates:
+    """A wave changes a binding once at most, so one that it has changed is a candidate no more."""
+
+    def __init__(self, snapshot: Snapshot, budgets: Budgets) -> None:
+        self._snapshot, self._budgets = snapshot, budgets
+        self._own: Sequence[Job] = ()
+        self._jobs: dict[str, Job] = {}
+        self._read_up_to: int | None = None
+        self._changed: list[Job] = []
+        self._taken: set[str] = set()
+        self._first_victim: tuple[int, str, str, str] | None = None
+
+    def add(self, jobs: Sequence[Job]) -> None:
+        """The wave's own jobs, which are newer than what the snapshot has of them."""
+        self._own = jobs
+        self._jobs |= {job.entry.binding.key: job for job in jobs if _can_lose(job)}
+
+    def is_taken(self, job: Job) -> bool:
+        return bool(self._taken) and job.entry.binding.key in self._taken
+
+    def is_behind_a_victim(self, job: Job) -> bool:
+        """A victim keeps its place in the queue, and only the next wave can decide it."""
+        return bool(self._first_victim and job.due and _order(job) > self._first_victim)
+
+    def __contains__(self, job: Job) -> bool:
+        return bool(self._jobs) and job.entry.binding.key in self._jobs
+
+    def of(self, winner: Job) -> list[Job]:
+        """Those that it may preempt, the oldest first."""
+        highest = winner.entry.binding.priority - (not self._budgets.is_owed(winner))
+        if self._read_up_to is None or highest > self._read_up_to:
+            self._read_up_to = highest
+            stored = self._snapshot.preemptible(highest)
+            known = {job.entry.binding.key for job in self._own} if stored else set()
+            for entry in stored:
+                if not any(entry.binding.key in keys for keys in (known, self._jobs, self._taken)):
+                    job = prepare(entry, self._snapshot.fleet, self._snapshot.rules)
+                    self._jobs.update({entry.binding.key: job} if _can_lose(job) else {})
+        found = [job for job in self._jobs.values() if _yields_to(job, winner, highest)]
+        return sorted(found, key=lambda job: _order(job)[1:])
+
+    def are_pending_for(self, winner: Job) -> bool:
+        """Whether the next wave will have candidates for it that this one has changed."""
+        highest = winner.entry.binding.priority - (not self._budgets.is_owed(winner))
+        return any(_yields_to(job, winner, highest) for job in self._changed)
+
+    def note(self, outcome: Outcome) -> None:
+        for victim in outcome.victims:
+            self._taken.add(victim.binding.key)
+            self._first_victim = min(self._first_victim or _order(victim.job), _order(victim.job))
+        for each in (*outcome.victims, outcome):
+            moved = (
+                each.job.is_preemptible and each.binding.targets != each.job.entry.binding.targets
+            )
+            if moved and not each.job.entry.passenger:
+                self._jobs.pop(each.binding.key, None)
+                self._changed += [each.job] * bool(each.binding.spec.clusters)
+
+
+def _order(job: Job) -> tuple[int, str, str, str]:
+    return serving_order(job.entry.binding, job.entry.arrival)
+
+
+def _can_lose(job: Job) -> bool:
+    return job.is_preemptible and bool(job.entry.binding.spec.clusters) and not job.entry.passenger
+
+
+def _yields_to(job: Job, winner: Job, highest: int) -> bool:
+    ours, theirs = winner.entry.binding, job.entry.binding
+    if theirs.priority == ours.priority and theirs.namespace == ours.namespace:
+        return False
+    return theirs.priority <= highest

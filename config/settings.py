@@ -48,6 +48,7 @@ class Settings(BaseSettings):
     hold_seconds: Seconds = 300
     reserve_seconds: Seconds = 300
     stale_seconds: Seconds = 60
+    stranded_seconds: Seconds | None = None
 
     max_backlog: Size = 200_000
     max_results: Size = 100_000

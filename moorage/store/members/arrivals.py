@@ -10,6 +10,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.pods_shown import pods_shown
 from moorage.api.quantity import amounts
 from moorage.api.workload import Workload
+from moorage.estimate.member.cluster_facts import settings_facts
 from moorage.estimate.member.summary import summary_fact
 
 
@@ -32,11 +33,12 @@ def status_of(binding: Binding, workload: Workload | None) -> Json | None:
     return status
 
 
-def summary_of(cluster: Cluster, blobs: object = None) -> Json:
+def summary_of(cluster: Cluster) -> Json:
     fact = summary_fact(cluster)
+    settings = {key: text.decode() for key, text in settings_facts(cluster).items() if text}
     if not (fact and cluster.status and (figures := cluster.status.resource_summary)):
-        return {}
-    summary: Json = {"text": fact.decode()}
+        return {"settings": settings}
+    summary: Json = {"text": fact.decode(), "settings": settings}
     if cluster.ready is not None:
         summary["ready"] = cluster.ready
     if figures.allocatable_modelings:

@@ -2,7 +2,7 @@
 --
 -- A summary does not say whose pods it counts. So a hold on one shrinks once the binding's status
 -- has shown the pods, and the member's figures are known to be newer than that status.
--- uses: members/facts
+-- uses: members/facts, members/pools
 
 -- Figures that arrive this soon after a status may have been taken before it.
 local CROSSING_SECONDS = 2
@@ -154,9 +154,20 @@ local function has_risen(old, new)
   return #new.grades ~= #old.grades
 end
 
+-- The facts of `cluster_facts.settings_facts`.
+local function take_settings(member, settings)
+  for _, key in ipairs({'plugins', 'pools', 'packing'}) do
+    if get_fact(member, key) ~= (settings[key] or false) then
+      set_fact(member, key, settings[key] or false)
+      member.freed = true
+    end
+  end
+end
+
 -- `summary` is from `summary_of`.
 local function take_summary(name, summary)
   local member, text = member_of(name), summary.text or false
+  take_settings(member, summary.settings or NOTHING)
   local meta = read(member.meta, 'source', 'reported', 'ready', 'unbound')
   local decides, before = goes_by_summary(meta), get_fact(member, SUMMARY)
   local old, new = before and cjson.decode(before), text and cjson.decode(text)
@@ -223,6 +234,7 @@ local function expire(member, meta, most)
       pending, owner = has_pending_pods(member, hold)
     end
     if pending then
+      give_up_on_pools(member, key, hold)
       call('ZADD', member.hold_times, old_enough + math.min(RECHECK_SECONDS, args.hold_seconds), key)
     elseif not release_hold(member, key) then
       call('ZREM', member.hold_times, key)
@@ -265,6 +277,7 @@ local function tend_holds()
   for name in pairs(names) do
     local member = member_of(name)
     local meta = read(member.meta, 'source', 'reported', 'summarised', 'unbound')
+    tend_pools(member)
     left = left - settle_shown(member, meta, left)
     if left > 0 then left = left - expire(member, meta, left) end
     if left == 0 then return end

@@ -6,8 +6,8 @@ import orjson
 
 from moorage.api.errors import MoorageError
 from moorage.estimate.holds.settling import settle
+from moorage.estimate.member.cluster_facts import CLUSTER_FACTS
 from moorage.estimate.member.hold import Hold
-from moorage.estimate.member.summary import SUMMARY
 from moorage.store.connection import Blobs, Store
 from moorage.store.leadership import Leadership
 from moorage.store.members.cache import Copy, MemberCache
@@ -32,7 +32,7 @@ class Reporter:
     def replace(self, facts: Mapping[str, bytes]) -> None:
         """Make the stored member equal to `facts`, writing only what differs."""
         copy = self._cache.read(self._name)
-        changes: dict[str, bytes | None] = dict.fromkeys(copy.facts.keys() - facts - {SUMMARY})
+        changes: dict[str, bytes | None] = dict.fromkeys(copy.facts.keys() - facts - CLUSTER_FACTS)
         changes.update((k, fact) for k, fact in facts.items() if copy.facts.get(k) != fact)
         self._write(copy, changes)
 

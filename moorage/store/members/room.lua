@@ -2,7 +2,7 @@
 -- A `swap` is one binding's change of hold in one member: {member, old, new, text}. To spare
 -- decoding `text`, `new` has only its `debits`, and whether it `watches` other pods.
 -- With `rival`, the wave has itself found a newer hold in its way.
--- uses: members/facts
+-- uses: members/facts, members/pools
 
 -- The marks and watches of holds that others have changed since this wave read the member.
 local function rivals(member)
@@ -59,7 +59,10 @@ local function obstacle(swap)
     local beside = account == SUMMARY and held_on_nodes(member) or NOTHING
     for resource, amount in pairs(amounts) do
       local more = amount - (had[resource] or 0)
-      if more > 0 then
+      if more > 0 and pool_of(account) then
+        if pools_have_changed(member, args.offsets[member.name]) then return 'the nodes of ' .. member.name end
+        grows = true
+      elseif more > 0 then
         if (free[resource] or 0) - (held[resource] or 0) - (beside[resource] or 0) < more then
           return resource .. ' on ' .. account .. ' of ' .. member.name
         end

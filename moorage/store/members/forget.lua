@@ -1,6 +1,6 @@
 -- A member's nodes are no longer reported, so it goes by its summary, if it has a Cluster.
 -- uses: bindings/queues
 
-call('HDEL', prefix .. 'member:' .. args.member, 'source', 'unseen')
+call('HDEL', prefix .. 'member:' .. args.member, 'source', 'unseen', 'allocatable')
 call('SREM', prefix .. 'members', args.member)
 fleet_changed()

@@ -22,6 +22,7 @@ end
 member.freed = args.freed
 save_members()
 call('HSET', member.meta, 'reported', now, 'source', args.source)
+if args.allocatable then call('HSET', member.meta, 'allocatable', args.allocatable) end
 
 if not meta.source then
   call('XADD', prefix .. 'events', '*', 'member', args.member)

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 import orjson
 
 from moorage.api.errors import MoorageError
+from moorage.api.quantity import MAX_AMOUNT
+from moorage.estimate.facts import NODE
+from moorage.estimate.holds.held_member import Member
 from moorage.estimate.holds.settling import settle
 from moorage.estimate.member.cluster_facts import CLUSTER_FACTS
 from moorage.estimate.member.hold import Hold
@@ -28,6 +31,12 @@ class Reporter:
         self._fence = leadership.fence if leadership else None
         self._cache = MemberCache(store, keep_facts=True)
         self._reported: Copy | None = None
+        self._has_totalled = False
+
+    @property
+    def member(self) -> Member | None:
+        """The member as last reported, with its holds."""
+        return self._reported.member if self._reported else None
 
     def replace(self, facts: Mapping[str, bytes]) -> None:
         """Make the stored member equal to `facts`, writing only what differs."""
@@ -69,6 +78,8 @@ class Reporter:
         """Pods and the holds that they take over are stored in one step."""
         blobs = Blobs()
         holds = settle(copy.member)
+        resized = not self._has_totalled or any(key.startswith(NODE) for key in changes)
+        total = copy.member.allocatable if resized and copy.member.node_count else {}
         stored = self._store.run(
             "members/report",
             blobs,
@@ -79,10 +90,14 @@ class Reporter:
             facts={k: 0 if fact is None else blobs.add(fact) for k, fact in changes.items()},
             holds={k: blobs.add(hold.to_json()) if hold else 0 for k, hold in holds.items()},
             freed=freed or _gives_back_more(copy, changes, holds),
+            allocatable=orjson.dumps({r: min(n, MAX_AMOUNT) for r, n in total.items()}).decode()
+            if resized
+            else None,
             source="watch" if self._fence else "snapshot",
             stale_seconds=self._store.settings.stale_seconds,
             fence=self._fence,
         )
+        self._has_totalled |= bool(stored)
         return bool(stored)
 
 

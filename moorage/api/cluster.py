@@ -2,9 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from moorage.api.base import Count, Model, Quantities, Quantity
+from moorage.api.member_settings import most_allocated, node_pools
 from moorage.api.meta import ObjectMeta
 from moorage.api.selectors import Taint
 
@@ -77,6 +78,13 @@ class Cluster(Model):
     metadata: ObjectMeta
     spec: ClusterSpec = Field(default_factory=ClusterSpec)
     status: ClusterStatus | None = None
+
+    @field_validator("metadata")
+    @classmethod
+    def _settings_are_valid(cls, metadata: ObjectMeta) -> ObjectMeta:
+        node_pools(metadata.annotations)
+        most_allocated(metadata.annotations)
+        return metadata
 
     @classmethod
     def named(cls, name: str) -> "Cluster":

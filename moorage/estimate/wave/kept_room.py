@@ -29,7 +29,7 @@ class KeptRoom:
         if (found := self._wave.find(request, name)) is None:
             return 0
         if found not in self._if_empty:
-            empty = self._wave.counts.room(found[0]).emptied()
+            empty = self._wave.counts.room(found[0]).with_pools().emptied()
             self._if_empty[found] = self._wave.counter.count(empty, request.in_cluster(name).demand)
         return max(self._if_empty[found] - request.current.get(name, 0), 0)
 

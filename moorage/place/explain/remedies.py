@@ -66,8 +66,6 @@ def remedies(trial: Trial, limit: Callable[[str], str]) -> list[str]:
     """Sentences, the smallest change first. `limit` says what limits a cluster's room."""
     if not trial.fleet.clusters:
         return ["Add a cluster: there is none."]
-    if trial.succeeds():
-        return ["None: as things stand now, it fits."]
     found = [*_more_room(trial, limit), *_relaxed(trial, 1), *_fewer_replicas(trial)]
     for sentence, relax in _relaxations(trial) if not found else ():
         found += [f"{sentence}, and {also}" for also in _more_room(relax(trial), limit)]

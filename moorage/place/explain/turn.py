@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from moorage.api.quantity import Amounts
 from moorage.place.decision import Situation
 from moorage.place.wave.deciding import Wave
-from moorage.place.wave.jobs import Job, prepare, ranking_request, room_request
+from moorage.place.wave.jobs import Job, prepare, room_request
 from moorage.place.wave.outcome import Outcome
 from moorage.place.wave.plan import counted_room
+from moorage.place.wave.rooms import rooms_of
 from moorage.place.wave.snapshot import Snapshot
 
 
@@ -47,7 +48,7 @@ def turn_of(job: Job, snapshot: Snapshot) -> Turn:
     def rooms() -> dict[str, int]:
         if request is None:
             return {}
-        return room.rooms(ranking_request(job, replace(request, replacing=resized)))
+        return rooms_of(job, replace(request, replacing=resized), room, exact=True)
 
     wave, free = Wave(snapshot, room), rooms()
     found: list[tuple[Situation, list[Kept]]] = []

@@ -48,8 +48,8 @@ def changes_for(turn: Turn, snapshot: Snapshot) -> list[str]:
     job, decision = turn.outcome.job, turn.outcome.decision
     assert job.options is not None
     trial = Trial(job.entry.binding, snapshot.fleet, turn.situation, job.options)
-    if turn.outcome.victims:
-        return ["None: as things stand now, it would preempt others and fit."]
+    if decision and decision.reason is Reason.SUCCESS:
+        return ["None: as things stand now, it fits."]
     if decision and decision.reason is Reason.QUOTA_EXCEEDED:
         return [turn.wave.budgets.remedy(job, trial.decision().targets)]
     if (
@@ -76,7 +76,7 @@ def changes_for(turn: Turn, snapshot: Snapshot) -> list[str]:
 
 def _outsizes_every_node(job: Job, snapshot: Snapshot, name: str) -> str:
     """Why no freed room and no further node like the member's own would take one of its pods."""
-    empty = snapshot.member(name).room.emptied()
+    empty = snapshot.member(name).room.with_pools().emptied()
     if not (empty.source.knows_nodes and len(empty.nodes)):
         return ""
     for shape, _ in job.demand_in(name).parts:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
+from moorage.api.member_settings import NODE_POOLS
 from moorage.api.override import OverridePolicy
 from moorage.api.placement import Placement
 from moorage.place.inputs.demand import is_non_workload
@@ -27,6 +28,9 @@ class Fleet:
     ) -> None:
         self.clusters: Mapping[str, Cluster] = {
             cluster.name: cluster for cluster in sorted(clusters, key=lambda c: c.name)
+        }
+        self.with_pools = {
+            n for n, c in self.clusters.items() if NODE_POOLS in c.metadata.annotations
         }
         self.overrides = Overrides(overrides, self.clusters)
         self.cordons = cordons or {}

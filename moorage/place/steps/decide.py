@@ -52,9 +52,7 @@ def rejections(
     return filters.rejected(binding, screen, situation)
 
 
-def decide(
-    binding: Binding, fleet: Fleet, situation: Situation, options: Options, _: object = None
-) -> Decision:
+def decide(binding: Binding, fleet: Fleet, situation: Situation, options: Options) -> Decision:
     if _is_settled(binding, fleet, situation, options):
         return Decision(Reason.SUCCESS, SCHEDULED_MESSAGE, binding.targets)
     return decide_under(terms(binding, fleet), binding, situation, options)

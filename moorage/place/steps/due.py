@@ -68,9 +68,6 @@ def why_due(
     return ""
 
 
-is_due = why_due  # for benchmarks/deciding.py
-
-
 def has_failed(binding: Binding) -> bool:
     condition = binding.scheduled
     return condition is not None and condition.reason != Reason.SUCCESS

@@ -3,34 +3,32 @@
 For each binding: keep room for those ahead, count, propose, preempt, limit moves, hold, record.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from moorage.api.binding import Reason
 from moorage.api.errors import Unavailable
-from moorage.estimate.wave.vacating import Vacating, still_leaving
+from moorage.estimate.wave.vacating import Vacating
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
 from moorage.place.decision import Decision, Situation
-from moorage.place.inputs.options import TIGHTEST, Options
-from moorage.place.inputs.placement import group_constraint
+from moorage.place.inputs.options import Options
 from moorage.place.queue.shares import in_turn
 from moorage.place.steps.decide import decide
 from moorage.place.steps.due import loses_to_the_fleet
 from moorage.place.steps.moving import NO_MOVE, STUCK, Move, weigh_move
-from moorage.place.steps.record import catch_up, preempted_by, record
+from moorage.place.steps.record import catch_up, record
 from moorage.place.wave.budgets import Budgets
 from moorage.place.wave.candidates import Candidates
 from moorage.place.wave.jobs import (
     Job,
     describe_fault,
-    ranking_request,
     room_request,
-    rooms_of,
     units_of,
 )
 from moorage.place.wave.keeping import Keepers
 from moorage.place.wave.outcome import Holds, Outcome
 from moorage.place.wave.preempting import Preemptor
+from moorage.place.wave.rooms import rooms_of
 from moorage.place.wave.snapshot import Snapshot
 
 
@@ -92,26 +90,32 @@ class Wave:
         request = room_request(job, job.entry.binding, resized) if job.demand else None
         if request:
             self.keepers.keep_from(job)
-        ranked = request and ranking_request(job, request)
-        if ranked and ranked.demand.is_set and _weighs_every_count(job):
-            self._room.settle(ranked, job.clusters)
         # A count may be only a bound, or a moment older than the nodes. Each round corrects one.
-        for _ in range(2 * len(job.clusters) + 1):
-            rooms = rooms_of(ranked, self._room) if ranked else {}
-            if request and preempted_by(job.entry.binding):
-                rooms |= dict.fromkeys(still_leaving(self._room, request, job.clusters), 0)
+        for _ in range(2 * len(job.clusters) + 3):
+            rooms = rooms_of(job, request, self._room) if request else {}
             situation = Situation(rooms, self.groups, resized, job.entry.stuck)
             outcome = self._propose(job, situation)
-            if request and (won := self._preempt(outcome, request, situation)):
-                return won
+            if request and outcome.decision and outcome.decision.shortfall:
+                if grown := self._with_new_nodes(request, outcome.decision, rooms):
+                    request = grown
+                    continue
+                if won := self._preempt(outcome, request, situation):
+                    return won
             outcome = self._within_the_limit_on_moves(outcome)
             if outcome.decision is None:
                 return outcome
-            if ranked and self._room.settle(ranked, outcome.decision.targets or ()):
-                continue
             if (holds := self._take(job, request, outcome.decision)) is not None:
                 return self._accept(outcome, outcome.decision, holds)
         return self._failed(job, "the room that was counted has no packing onto the nodes")
+
+    def _with_new_nodes(
+        self, request: RoomRequest, failure: Decision, rooms: Mapping[str, int]
+    ) -> RoomRequest | None:
+        """Node pools are asked only for what free room leaves short."""
+        if not (names := sorted(self._snapshot.fleet.with_pools.intersection(failure.wanted))):
+            return None
+        free = sum(rooms.get(name, 0) for name in failure.wanted)
+        return self._room.with_new_nodes(request, names, max(failure.shortfall - free, 1))
 
     def _propose(self, job: Job, situation: Situation) -> Outcome:
         """A drain or a failback if one can be made, and else the decision that is due."""
@@ -148,8 +152,7 @@ class Wave:
             return None
         found = None
         if candidates := self._candidates.of(job):
-            if request.demand.is_set:
-                situation = replace(situation, rooms=self._room.rooms(request))
+            situation = replace(situation, rooms=rooms_of(job, request, self._room, exact=True))
             vacating = Vacating(self._room, request)
             search = Preemptor(job, situation, candidates, vacating, self._snapshot, self.budgets)
             found = search.cheapest(failure.wanted)
@@ -179,10 +182,13 @@ class Wave:
         )
 
     def _take(self, job: Job, request: RoomRequest | None, decision: Decision) -> Holds | None:
+        """The holds that change. `None` if there is less room than the decision counted on."""
         if decision.targets is None:
             return {}
         if request is None:
             return dict.fromkeys(job.entry.held_in)
+        if not job.ranked_by and self._room.settle(request, decision.targets):
+            return None
         targets = units_of(job.entry.binding, decision.targets)
         return self._room.take(request, targets, decision.respects_room)
 
@@ -203,10 +209,3 @@ class Wave:
         decision = Decision(Reason.SCHEDULER_ERROR, message)
         after = record(job.entry.binding, decision, self._snapshot.now)
         return Outcome(job, after, decision, cause=job.due or "a fault")
-
-
-def _weighs_every_count(job: Job) -> bool:
-    """Whether less room in a cluster that is not chosen could change the choice."""
-    placement = job.entry.binding.spec.placement
-    by_group = placement is not None and group_constraint(placement) is not None
-    return by_group or job.movable or (job.options is not None and job.options.prefer == TIGHTEST)

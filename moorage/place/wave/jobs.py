@@ -14,8 +14,7 @@ from moorage.api.quantity import Amounts
 from moorage.api.workload import Workload
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
-from moorage.estimate.wave.wave_counts import SILENT
-from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
+from moorage.estimate.wave.wave_room import RoomRequest
 from moorage.place.decision import Rules
 from moorage.place.inputs.demand import (
     demand_of,
@@ -150,13 +149,6 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     )
 
 
-def rooms_of(request: RoomRequest, room: WaveRoom) -> dict[str, int]:
-    """By cluster, for those that answered. For a set a figure may only be an upper bound."""
-    counts = room.column(request).tolist()
-    rooms = dict(zip(room.names, counts, strict=True))
-    return {name: n for name, n in rooms.items() if n != SILENT} if SILENT in counts else rooms
-
-
 def room_request(job: Job, binding: Binding, replacing: bool = False) -> RoomRequest:
     """The job's call on room, given the targets of `binding`."""
     assert job.demand is not None
@@ -175,11 +167,6 @@ def room_request(job: Job, binding: Binding, replacing: bool = False) -> RoomReq
 def units_of(binding: Binding, targets: Mapping[str, int]) -> dict[str, int]:
     """Units of a job's demand by cluster: replicas, or 1 for a workload that is placed whole."""
     return units(binding, targets) if is_divided(binding) else dict.fromkeys(targets, 1)
-
-
-def ranking_request(job: Job, request: RoomRequest) -> RoomRequest:
-    """The request whose room the decision goes by."""
-    return RoomRequest(request.binding, "", job.ranked_by, {}) if job.ranked_by else request
 
 
 @lru_cache(maxsize=4096)

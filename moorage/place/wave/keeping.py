@@ -12,8 +12,9 @@ from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
 from moorage.place.decision import Groups, Situation
 from moorage.place.steps.decide import decide
 from moorage.place.wave.budgets import Budgets
-from moorage.place.wave.jobs import Job, room_request, rooms_of, units_of
+from moorage.place.wave.jobs import Job, room_request, units_of
 from moorage.place.wave.outcome import Outcome
+from moorage.place.wave.rooms import rooms_of
 from moorage.place.wave.snapshot import Snapshot
 
 MOST_KEEPERS = 16
@@ -84,7 +85,7 @@ class Keepers:
         """The roomiest of those that it waits for, and its targets if they were empty."""
         assert outcome.decision is not None
         request = room_request(outcome.job, outcome.binding)
-        rooms = rooms_of(request, self.room)
+        rooms = rooms_of(outcome.job, request, self.room)
         wanted = sorted(rooms.keys() & outcome.decision.wanted, key=lambda n: (-rooms[n], n))
         for some in (wanted[:_CLUSTERS_COMPARED], wanted):
             emptied = {name: self._kept.if_empty(request, name) for name in some}
@@ -102,7 +103,7 @@ class Keepers:
 
     def _nearest(self, outcome: Outcome, request: RoomRequest, names: list[str]) -> dict[str, int]:
         """Where it would go if the clusters that are nearest to taking it made just enough room."""
-        rooms = self.room.rooms(request)
+        rooms = rooms_of(outcome.job, request, self.room, exact=True)
         most = {name: self._kept.if_empty(request, name) for name in names}
         able = [name for name in names if most[name] > rooms[name]]
         able.sort(key=lambda name: (-rooms[name], -self._kept.nearness(request, name)))

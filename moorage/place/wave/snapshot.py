@@ -9,7 +9,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.quantity import Amounts
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
-from moorage.estimate.member.summary import SUMMARY, summary_fact
+from moorage.estimate.member.cluster_facts import cluster_facts
 from moorage.place.decision import Groups, Rules
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.jobs import Entry
@@ -64,7 +64,7 @@ def members_of(
     members = {}
     for cluster in clusters:
         member = members[cluster.name] = Member(cluster.name)
-        member.apply({**facts.get(cluster.name, {}), SUMMARY: summary_fact(cluster)})
+        member.apply({**facts.get(cluster.name, {}), **cluster_facts(cluster)})
     return members
 
 

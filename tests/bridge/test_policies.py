@@ -66,3 +66,23 @@ def test_replicas_that_karmada_descheduler_takes_away_are_placed_again(karmada, 
     barrier(karmada)
     karmada.edit(clusters=[{"name": "a", "replicas": 1}])
     karmada.settled(clusters={"a": 1, "b": 3})
+
+
+def test_a_federated_quota_is_a_budget_only_when_asked(karmada, stack):
+    def quota(cpu):
+        metadata = manifests.metadata("team", "shop", annotations={"moorage/weight": "heavy"})
+        kind = {"apiVersion": "policy.karmada.io/v1alpha1", "kind": "FederatedResourceQuota"}
+        return kind | {"metadata": metadata, "spec": {"overall": {"cpu": cpu}}}
+
+    karmada.add(cluster("a"), quota("2"), binding(replicas=3))
+    bridge = karmada.start_bridge(stack, "--enforce-budgets")
+    karmada.settled(reason="QuotaExceeded")
+    assert "FederatedResourceQuota shop/team: annotation moorage/weight" in stack.logs()
+    karmada.patch("FederatedResourceQuota", "team", quota("3"), "shop")
+    karmada.settled(clusters={"a": 3})
+    karmada.edit(replicas=4)
+    karmada.settled(reason="QuotaExceeded", clusters={"a": 3})
+
+    bridge.terminate()
+    karmada.start_bridge(stack)
+    karmada.settled(clusters={"a": 4})

@@ -214,7 +214,7 @@ def test_a_role_without_the_optional_kinds_keeps_working_and_is_told_once(stack,
 
 def test_an_unreadable_pod_takes_its_whole_node_until_it_goes(stack, plane, watcher):
     def free_cpu():
-        return stack.member("east").inventory.node_free("load/n")["cpu"]
+        return stack.member("east").facts.free("load/n")["cpu"]
 
     assert free_cpu() == 3000
     plane.create(pod("huge", cpu="1e30", nodeName="n"))

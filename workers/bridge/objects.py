@@ -20,6 +20,7 @@ from moorage.api.cluster import CLUSTER_API_VERSION, Cluster
 from moorage.api.errors import InvalidInput
 from moorage.api.meta import LAST_APPLIED, join_key
 from moorage.api.pods_shown import what_is_read
+from moorage.api.workload import ANNOTATION_PREFIX
 from moorage.workers.bridge.options import BridgeOptions
 
 log = logging.getLogger(__name__)
@@ -143,6 +144,8 @@ def to_cluster(obj: Json) -> Cluster:
     if conditions := (obj.get("status") or {}).get("conditions"):
         status["conditions"] = [only(condition, "type", "status") for condition in conditions]
     cluster = {"apiVersion": CLUSTER_API_VERSION, "kind": "Cluster", "metadata": metadata}
+    if annotations := _usable_annotations(cluster, obj["metadata"].get("annotations") or {}):
+        metadata["annotations"] = annotations
     try:
         return Cluster.parse(cluster | {"spec": spec, "status": status})
     except InvalidInput as error:
@@ -151,3 +154,18 @@ def to_cluster(obj: Json) -> Cluster:
     with suppress(InvalidInput):
         return Cluster.parse(cluster | {"spec": spec, "status": only(status, "apiEnablements")})
     return Cluster.parse(cluster | {"status": {}})
+
+
+def _usable_annotations(cluster: Json, annotations: Json) -> Json:
+    """Moorage's own, less those that cannot be read."""
+    usable: Json = {}
+    for name in (name for name in annotations if name.startswith(ANNOTATION_PREFIX)):
+        alone = {name: annotations[name]}
+        try:
+            Cluster.parse(cluster | {"metadata": cluster["metadata"] | {"annotations": alone}})
+            usable |= alone
+        except InvalidInput as error:
+            log.warning(
+                "going on without an annotation of %s", error, extra={"action": "unreadable"}
+            )
+    return usable

@@ -57,7 +57,7 @@ def _to_move(binding: Binding, members: Mapping[str, Member], since: float) -> d
     owner, moves = owner_of(binding), {}
     for name, target in binding.targets.items():
         if member := members.get(name):
-            pods = sum(bound + pending for _, bound, pending in member.inventory.owner(owner).sizes)
+            pods = sum(bound + pending for _, bound, pending in member.facts.owner(owner).sizes)
             # Pods beyond the target belong to replicas that have been moved already.
             moves[name] = min(target, stuck_replicas(member, owner, since) - max(0, pods - target))
     return {name: replicas for name, replicas in moves.items() if replicas > 0}

@@ -16,7 +16,7 @@ from moorage.estimate.pods.traits import EVERY_POD
 class Member:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.facts = self.inventory = ParsedFacts()
+        self.facts = ParsedFacts()
         self.totals = HoldTotals()
         self.unsettled: set[str] = set()
         """The bindings whose holds were affected since `settle` last found them in order."""

@@ -103,8 +103,6 @@ class ParsedFacts:
         free: Amounts = orjson.loads(fact)["free"]
         return free
 
-    node_free = free
-
     def owner(self, key: str) -> WorkloadPods:
         fact = self._owners.get(key)
         return NOBODY if fact is None else owner_of(fact)

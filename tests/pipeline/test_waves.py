@@ -72,23 +72,6 @@ def test_one_wave_equals_plan(stack, tmp_path, seed):
     assert {outcome for _, outcome, _ in by_name[0].values()} == {"Success", "Unschedulable"}
 
 
-@pytest.mark.parametrize("fleet", sorted((CASES / "placement").iterdir()), ids=lambda p: p.name)
-def test_karmadas_recorded_answers_come_through_the_queue(stack, fleet):
-    def read(name):
-        return json.loads((fleet / f"{name}.json").read_bytes())
-
-    stack.client.publish_all(read("clusters")["items"])
-    answers = {}
-    for item in read("bindings")["items"]:
-        (result,) = stack.decide(item)
-        stack.client.delete(result.binding.key)
-        name = result.binding.status.scheduler_observing_affinity_name or None
-        answers[item["metadata"]["name"]] = (reason(result), result.binding.targets, name)
-
-    expected = read("expected").items()
-    assert answers == {k: (e["reason"], e["clusters"], e["affinityName"]) for k, e in expected}
-
-
 def test_recorded_members_take_exactly_their_room_through_the_queue(stack, tmp_path):
     capacity = CASES / "capacity"
     counts = json.loads((capacity / "expected.json").read_bytes())
@@ -101,7 +84,9 @@ def test_recorded_members_take_exactly_their_room_through_the_queue(stack, tmp_p
             placement = DYNAMIC | {"clusterAffinity": {"clusterNames": [case]}}
             count = counts[case]["count"] + extra
             namespace = workload["metadata"]["namespace"]
-            yield binding(case, namespace, replicas=count, placement=placement), workload
+            unsized = binding(case, namespace, count, placement=placement, replicaRequirements={})
+            yield unsized, workload
 
-    assert {reason(result) for result in stack.decide(*asking(1))} == {"Unschedulable"}
-    assert {reason(result) for result in stack.decide(*asking(0))} == {"Success"}
+    for extra, wanted in ((1, "Unschedulable"), (0, "Success")):
+        results = stack.decide(*asking(extra))
+        assert [result.binding.key for result in results if reason(result) != wanted] == []

@@ -60,7 +60,7 @@ local function obstacle(swap)
     for resource, amount in pairs(amounts) do
       local more = amount - (had[resource] or 0)
       if more > 0 and pool_of(account) then
-        if pools_have_changed(member, args.offsets[member.name]) then return 'the nodes of ' .. member.name end
+        if pools_have_changed(member, args.read_at[member.name]) then return 'the nodes of ' .. member.name end
         grows = true
       elseif more > 0 then
         if (free[resource] or 0) - (held[resource] or 0) - (beside[resource] or 0) < more then

@@ -52,6 +52,7 @@ class Commit:
                 wave=self.wave_id,
                 items=[self._item(outcome, blobs) for outcome in batch],
                 size=len(outcomes),
+                read_at=self.rivals.read_at,
                 offsets=self.rivals.offsets,
                 last=batch is batches[-1],
                 put_off=put_off if batch is batches[-1] else (),

@@ -15,8 +15,9 @@ from moorage.store.members.cache import Copy, MemberCache
 
 class Rivals:
     def __init__(self, cache: MemberCache, seen: Mapping[str, Copy]) -> None:
-        self.offsets = {name: copy.offset for name, copy in seen.items()}
-        """How far each member's log has been looked at."""
+        self.read_at = {name: copy.offset for name, copy in seen.items()}
+        self.offsets = dict(self.read_at)
+        """How far each member's log has been searched for rivals."""
         self._cache = cache
         self._copies = dict(seen)
         self._behind = set(seen)

@@ -48,6 +48,7 @@ class ControlPlane:
     """etcd and kube-apiserver, and kube-scheduler and the named controllers if asked for.
 
     Each of `users` gets a token in `tokens` and no rights. `flags` go to kube-apiserver.
+    `scheduler` may be a list of profiles.
     """
 
     def __init__(self, scheduler=False, controllers=(), users=(), flags=()):
@@ -103,10 +104,22 @@ class ControlPlane:
         self.admin_kubeconfig = self.kubeconfig()
         common = [f"--kubeconfig={self.admin_kubeconfig}", "--leader-elect=false", *FAST_CLIENT]
         if self._scheduler:
-            self._spawn("kube-scheduler", "--secure-port=0", *common)
+            self._spawn("kube-scheduler", "--secure-port=0", self._scheduler_config())
         if self._controllers:
             chosen = f"--controllers={','.join(self._controllers)}"
             self._spawn("kube-controller-manager", "--secure-port=0", chosen, *common)
+
+    def _scheduler_config(self):
+        connection = {"kubeconfig": str(self.admin_kubeconfig), "qps": 2000, "burst": 2000}
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": connection,
+            "leaderElection": {"leaderElect": False},
+            "profiles": [] if self._scheduler is True else self._scheduler,
+        }
+        (self.folder / "scheduler.json").write_text(json.dumps(config))
+        return "--config=scheduler.json"
 
     def start_api_server(self):
         """Start kube-apiserver, which accepts what `tokens` holds now, and wait for it."""

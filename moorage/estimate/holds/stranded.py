@@ -7,7 +7,7 @@ for the pod that they displaced, yet it is all that the member has for it.
 import numpy as np
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import Debits, add_to, merge
+from moorage.estimate.facts import POOL, Debits, add_to, merge
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.sources import is_node
@@ -18,7 +18,7 @@ def owed(room: FreeRoom) -> Amounts:
     overdrafts = (-sum(row[row < 0].tolist()) for row in room.free)
     total = {r: n for r, n in zip(room.nodes.resources, overdrafts, strict=True) if n}
     for account, held in room.held.items():
-        if is_node(account):
+        if is_node(account) and not account.startswith(POOL):
             add_to(total, held)
     return total
 

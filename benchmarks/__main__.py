@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import cliffs, real_fleets, single, throughput
-from benchmarks.bridge import Programs, bridge
+from benchmarks.bridge import WORLDS, Programs, bridge
 from benchmarks.deciding import deciding
 from benchmarks.empty_tasks import EMPTY_TASKS, empty_tasks
 from benchmarks.figures import Figure
@@ -36,7 +36,7 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
 
 
 def main() -> None:
-    names = [*MEASURES, "slow-log", "bridge"]
+    names = [*MEASURES, "slow-log", *WORLDS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("measures", nargs="*", help=f"default: all of {', '.join(names)}")
     parser.add_argument("--runs", type=int, default=3)
@@ -53,10 +53,9 @@ def main() -> None:
     if unknown := set(options.measures).difference(names):
         parser.error(f"no such measure: {', '.join(sorted(unknown))}")
     programs = Programs(options.karmada_scheduler, options.karmada_estimator, options.crds)
-    measures = MEASURES | {
-        "slow-log": partial(slow_log, bindings=options.stored),
-        "bridge": partial(bridge, programs=programs, scale=options.scale),
-    }
+    measures = MEASURES | {"slow-log": partial(slow_log, bindings=options.stored)}
+    for name in WORLDS:
+        measures[name] = partial(bridge, programs=programs, scale=options.scale, names=[name])
 
     figures: list[Figure] = []
     for name in options.measures or names:

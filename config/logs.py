@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 import orjson
 
+from moorage.config.repeats import Repeats
 from moorage.config.settings import Settings
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "data"}
@@ -51,6 +52,7 @@ class _Json(logging.Formatter):
 def configure(settings: Settings) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Json() if settings.log_format == "json" else _Text())
+    handler.addFilter(Repeats())
     # Libraries log every task, and may log whole requests, below this level.
     level = logging.ERROR if settings.log_level == "error" else logging.WARNING
     logging.basicConfig(handlers=[handler], level=level, force=True)

@@ -57,9 +57,8 @@ def decide_and_commit(process: Process, stored: StoredWave, now: float) -> Count
     results = estimate_results(process.store, questions, answers)
     broke = list(results.values()).count("missed") > 1 or any(a.crashed for a in answers.values())
     rivals = Rivals(members, seen.members)
-    commit = Commit(
-        process.store, stored.id, cargo.records, seen.stamps, rivals, fleet_moved, broke, now
-    )
+    records = seen.preemptible | cargo.records
+    commit = Commit(process.store, stored.id, records, seen.stamps, rivals, fleet_moved, broke, now)
     committed = list(commit.run(wave, outcomes, costly.waiting))
     tally = _tally(stored.id, cargo.records, committed)
     tally += Counter(requeued=len(costly.waiting))

@@ -13,7 +13,7 @@ import time
 from tests.faults.orders import Orders
 
 SAFEGUARDS = {
-    "room-check": ("waves/commit", "item.must_fit and swap.new and obstacle(swap)", "false"),
+    "room-check": ("waves/commit", "item.must_fit and item.holds or NOTHING", "NOTHING"),
     "lease-recovery": ("waves/advance", "\nend_overdue_waves()\n", "\n"),
 }
 

@@ -2,10 +2,13 @@
 
 import pytest
 
+from moorage.api.events import stream_order
 from moorage.estimate.room.batch import Batch
 from moorage.estimate.wave.wave_room import WaveRoom
+from moorage.place.inputs import options
 from moorage.place.wave.deciding import Wave
 from moorage.place.wave.jobs import Questions
+from moorage.store.bindings.budgets import namespace_use
 from moorage.store.bindings.intake import take_in
 from moorage.store.waves import commit
 from moorage.store.waves.cargo import load_cargo
@@ -14,7 +17,8 @@ from moorage.store.waves.lease import StoredWave, advance
 from moorage.store.waves.rivals import Rivals
 from moorage.store.waves.snapshot import Seen, Snapshots
 from moorage.store.workers import run_timers
-from tests.support.fleets import add_member
+from tests.pipeline.test_holds import pod
+from tests.support.fleets import add_member, results, urgent
 from tests.support.manifests import binding, deployment, node
 
 
@@ -41,7 +45,8 @@ class ByHand:
         self._wave = Wave(snapshot, WaveRoom(snapshot.estimator, snapshot.member, batch, counts))
         self._outcomes = list(self._wave.run(cargo.jobs))
         rivals = Rivals(self.snapshots.members, seen.members)
-        self._commit = Commit(store, opened, cargo.records, seen.stamps, rivals, False, False, now)
+        records = seen.preemptible | cargo.records
+        self._commit = Commit(store, opened, records, seen.stamps, rivals, False, False, now)
 
     def commit(self):
         ends = self._commit.run(self._wave, self._outcomes, ())
@@ -80,3 +85,32 @@ def test_a_wave_keeps_what_still_fits_of_room_that_another_took(idle):
     assert list(late.commit().values()) == ["published", "published", "lost", "lost"]
     for wave in (early, late):
         assert wave.snapshots.members.read("a").member.holds == idle.member("a").holds
+
+
+@pytest.fixture(params=["held", "running"])
+def full(request, idle, monkeypatch):
+    """A member whose four CPUs go to one preemptible binding."""
+    monkeypatch.setattr(options, "_KNOWN", {*options._KNOWN, options.PREEMPTIBLE})
+    add_member(idle, cpu=4)
+    ByHand(idle, binding(replicas=4, annotations={"moorage/preemptible": "true"})).commit()
+    if request.param == "running":
+        add_member(idle, cpu=4, extra=[pod(f"p{n}", "web") for n in range(4)])
+    return idle
+
+
+def test_two_waves_never_count_on_the_same_victim(full):
+    early, late = (ByHand(full, urgent(name, 5, replicas=4)) for name in ("one", "two"))
+    assert early.commit() == {"one": "published"}
+    assert late.commit() == {"two": "lost"}
+    assert full.member("a").holds.keys() == {"shop/one"}
+    (_, preempted), (won,) = results(full, "shop/web"), results(full, "shop/one")
+    assert preempted.binding.targets == {}
+    assert stream_order(preempted.id) < stream_order(won.id)
+    assert namespace_use(full.store) == {"shop": {"cpu": 4000, "pods": 4}}
+
+
+def test_a_winner_that_loses_leaves_its_victim_whole(full):
+    winner = ByHand(full, urgent("one", 5, replicas=4))
+    ByHand(full, binding(replicas=4)).commit()
+    assert winner.commit() == {"one": "lost"}
+    assert full.client.get("shop/web").targets == {"a": 4}

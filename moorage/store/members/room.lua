@@ -51,19 +51,22 @@ local function held_on_nodes(member)
 end
 
 -- Says what no longer has room for the part of the new hold that the old one does not have.
-local function obstacle(swap)
+-- `credit` is what the binding's victims take, by account.
+local function obstacle(swap, credit)
   local member, grows = swap.member, false
   for account, amounts in pairs(swap.new.debits) do
     local free, held = free_in(member, account), held_in(member, account).amounts
     local had = swap.old and swap.old.debits[account] or NOTHING
     local beside = account == SUMMARY and held_on_nodes(member) or NOTHING
+    local leaving = credit and credit[account] or NOTHING
     for resource, amount in pairs(amounts) do
       local more = amount - (had[resource] or 0)
       if more > 0 and pool_of(account) then
         if pools_have_changed(member, args.read_at[member.name]) then return 'the nodes of ' .. member.name end
         grows = true
       elseif more > 0 then
-        if (free[resource] or 0) - (held[resource] or 0) - (beside[resource] or 0) < more then
+        local taken = (held[resource] or 0) + (beside[resource] or 0) - (leaving[resource] or 0)
+        if (free[resource] or 0) - taken < more then
           return resource .. ' on ' .. account .. ' of ' .. member.name
         end
         grows = true
@@ -71,6 +74,18 @@ local function obstacle(swap)
     end
   end
   if grows and meets_rival(swap) then return 'the pod rules of ' .. member.name end
+end
+
+-- Adds to `credit` what the swap lets go of.
+local function add_released(credit, swap)
+  for sign, hold in pairs({[1] = swap.old or nil, [-1] = swap.new}) do
+    for account, amounts in pairs(hold.debits) do
+      credit[account] = credit[account] or {}
+      for resource, amount in pairs(amounts) do
+        credit[account][resource] = (credit[account][resource] or 0) + sign * amount
+      end
+    end
+  end
 end
 
 local function frees_room(old, new)

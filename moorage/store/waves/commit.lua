@@ -7,7 +7,7 @@ local wave = read(wave_of(args.wave), 'phase', 'changes', 'fleet', 'lost')
 if wave.phase ~= 'deciding' then return {{}, '{}'} end
 wave.id = args.wave
 
-local MOVES, MINUTE = prefix .. 'moves', 60
+local PREEMPTIBLE, MOVES, MINUTE = prefix .. 'preemptible', prefix .. 'moves', 60
 
 local function passes_limit_on_moves(item)
   if not (item.moves and args.moves_per_minute) then return false end
@@ -22,20 +22,59 @@ local function note_moves(item)
   end
 end
 
--- Reads the holds that an item changes, and says what stands in its way, if anything.
-local function check(item, binding)
+local function read_holds(item, binding)
   binding.held_in = to_set(decode_list(binding.held_in))
   for _, swap in ipairs(item.holds or NOTHING) do
     local name = swap.member
     swap.member, swap.text = member_of(name), swap.new and blob(swap.text)
     swap.old = binding.held_in[name] and get_hold(swap.member, item.key)
-    local cause = item.must_fit and swap.new and obstacle(swap)
+  end
+end
+
+-- Each victim must be as the wave read it, so no two waves count on the same one.
+local function victim_in_the_way(item)
+  for _, victim in ipairs(item.victims or NOTHING) do
+    local found = read(record_of(victim.key), 'wave', 'event', 'decided_in')
+    if found.event ~= victim.event or (found.decided_in or '') ~= victim.decided_in or
+        call('HEXISTS', prefix .. 'parked', victim.key) == 1 then
+      return 'the victim ' .. victim.key
+    end
+    victim.binding = leased(victim.key, {id = found.wave})
+    read_holds(victim, victim.binding)
+    for _, swap in ipairs(victim.holds or NOTHING) do
+      item.credit[swap.member.name] = item.credit[swap.member.name] or {}
+      add_released(item.credit[swap.member.name], swap)
+    end
+  end
+end
+
+local function room_in_the_way(item)
+  for _, swap in ipairs(item.must_fit and item.holds or NOTHING) do
+    local cause = swap.new and obstacle(swap, item.credit and item.credit[swap.member.name])
     if cause then return cause end
   end
-  return item.spends and budget_in_the_way(item.key, item.more_use) or group_in_the_way(item)
+end
+
+local function check(item, binding)
+  read_holds(item, binding)
+  return victim_in_the_way(item) or room_in_the_way(item) or group_in_the_way(item) or
+    (item.spends and budget_in_the_way(item.key, item.more_use))
+end
+
+local function index_preemptible(item, binding)
+  if not item.preemptible_at then
+    return binding.targets and later('ZREM', PREEMPTIBLE, item.key)
+  end
+  -- One that was running already may be just what a waiting binding needs.
+  local added = call('ZADD', PREEMPTIBLE, item.preemptible_at, item.key) == 1
+  if added and (binding.targets or '[]') ~= '[]' then signal('all') end
 end
 
 local function write(item, binding)
+  for _, victim in ipairs(item.victims or NOTHING) do
+    write(victim, victim.binding)
+    wake(victim.key, PENDING)
+  end
   local fields = {}
   if item.holds then
     local held_in, names = binding.held_in, {}
@@ -47,6 +86,7 @@ local function write(item, binding)
     append(fields, 'held_in', encode_list(names))
   end
   if item.more_use then add_use(item.key, item.more_use, 1) end
+  index_preemptible(item, binding)
   note_moves(item)
   return settle(binding, item, wave, fields)
 end
@@ -70,11 +110,20 @@ local function commit(item)
   return 'lost'
 end
 
+local function give_back(key, queue)
+  local binding = leased(key, wave)
+  if binding then send_back(binding, queue) end
+end
+
 local words = {}
 for index, item in ipairs(args.items) do
   local word = commit(item)
   words[index] = word
-  if word == 'lost' or ((item.holds or item.spends) and word ~= 'published' and word ~= 'kept') then wave.lost = true end
+  if word ~= 'published' and word ~= 'kept' then
+    wave.lost = wave.lost or word == 'lost' or item.holds or item.spends
+    -- A victim from this very wave has no item of its own.
+    for _, victim in ipairs(item.victims or NOTHING) do give_back(victim.key, PENDING) end
+  end
 end
 local marks = {}
 for name, member in pairs(touched) do
@@ -87,10 +136,7 @@ save_members()
 save_use()
 if args.last then
   -- Woken bindings get one wave at a time, so costly ones leave the other processes free.
-  for _, key in ipairs(args.put_off) do
-    local binding = leased(key, wave)
-    if binding then send_back(binding, WOKEN) end
-  end
+  for _, key in ipairs(args.put_off) do give_back(key, WOKEN) end
   note_keeping(args.reserved, args.hopeless)
   close_wave(wave.id)
 else

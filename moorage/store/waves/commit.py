@@ -66,7 +66,7 @@ class Commit:
             # No words at all mean that the lease ran out, and other waves have the bindings.
             words = [word.decode() for word in words] or ["superseded"] * len(batch)
             ends = list(zip(batch, words, strict=True))
-            written = (outcome for outcome, word in ends if word in WRITTEN)
+            written = (each for o, word in ends if word in WRITTEN for each in (*o.victims, o))
             self.rivals.committed(written, orjson.loads(marks))
             yield from ends
 
@@ -79,8 +79,27 @@ class Commit:
                 return {"key": key, "suspect": True}
             if self.fleet_moved:
                 return {"key": key, "again": True}
-        record = self.records[key]
-        item = settlement(outcome, record, blobs, self.stamps, self.wave_id, self.now)
+        item = self._settled(outcome, blobs, self.stamps)
+        if outcome.victims:
+            item["victims"] = [self._victim(victim, blobs) for victim in outcome.victims]
+            item["credit"] = outcome.credit
+        return item
+
+    def _victim(self, outcome: Outcome, blobs: Blobs) -> Json:
+        record = self.records[outcome.binding.key]
+        # Leaving a workload group needs no check.
+        item = self._settled(outcome, blobs, dict.fromkeys(record.binding.groups.values(), ""))
+        # Whatever else it was due is still due.
+        item["fields"].pop("size", None)
+        return item | {
+            "saw_fleet": False,
+            "event": record.event_id,
+            "decided_in": record.decided_in,
+        }
+
+    def _settled(self, outcome: Outcome, blobs: Blobs, stamps: dict[str, str]) -> Json:
+        record, decision = self.records[outcome.binding.key], outcome.decision
+        item = settlement(outcome, record, blobs, stamps, self.wave_id, self.now)
         if outcome.holds:
             item["holds"] = [self._swap(name, hold, blobs) for name, hold in outcome.holds.items()]
             item["must_fit"] = decision is not None and decision.respects_room
@@ -90,6 +109,8 @@ class Commit:
             add_to(item["more_use"], record.use or {}, -1)
         if outcome.moves:
             item["moves"] = int(outcome.moves)
+        if outcome.preemptible:
+            item["preemptible_at"] = str(record.binding.priority)
         return item
 
     def _swap(self, member: str, hold: Hold | None, blobs: Blobs) -> Json:
@@ -109,5 +130,6 @@ def _batches(outcomes: Sequence[Outcome]) -> Iterator[list[Outcome]]:
             yield batch
             batch, writes = [], 0
         batch.append(outcome)
-        writes += 2 + sum(len(hold.debits) if hold else 1 for hold in outcome.holds.values())
+        for each in (*outcome.victims, outcome):
+            writes += 2 + sum(len(hold.debits) if hold else 1 for hold in each.holds.values())
     yield batch

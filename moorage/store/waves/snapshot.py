@@ -7,9 +7,10 @@ from moorage.api.binding import Binding
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
 from moorage.place.inputs.fleet import Fleet
+from moorage.place.wave.jobs import Entry
 from moorage.place.wave.snapshot import Snapshot
 from moorage.store.bindings.budgets import read_namespaces
-from moorage.store.bindings.records import keepers, read_group
+from moorage.store.bindings.records import Record, keepers, read_group, read_records
 from moorage.store.connection import Store
 from moorage.store.members.cache import Copy, MemberCache
 from moorage.store.members.fleet import FleetCache
@@ -17,6 +18,7 @@ from moorage.store.rules import rules_of
 from moorage.store.waves.entries import entry_of
 
 MINUTE = 60
+_MOST_PREEMPTIBLE = 1000
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Seen:
     members: dict[str, Copy] = field(default_factory=dict)
     stamps: dict[str, str] = field(default_factory=dict)
     """Each workload group's stamp."""
+    preemptible: dict[str, Record] = field(default_factory=dict)
 
 
 class Snapshots:
@@ -65,7 +68,18 @@ class Snapshots:
         groups = {}
         for group in {group for binding in bindings for group in binding.groups.values()}:
             seen.stamps[group], groups[group] = read_group(self.store, group)
-        budgets, use = read_namespaces(self.store, {binding.namespace for binding in bindings})
+        namespaces = {binding.namespace for binding in bindings}
+        budgets, use = read_namespaces(self.store, namespaces)
+
+        def preemptible(priority: int) -> list[Entry]:
+            records = self._preemptible(priority, seen)
+            others = {record.binding.namespace for record in records} - namespaces
+            more_budgets, more_use = read_namespaces(self.store, others)
+            namespaces.update(others)
+            budgets.update(more_budgets)
+            use.update(more_use)
+            return [entry_of(record, "") for record in records]
+
         moves_left, next_move_at = self._moves(now)
         return Snapshot(
             fleet,
@@ -77,9 +91,18 @@ class Snapshots:
             budgets=budgets,
             use=use,
             keepers=lambda: [entry_of(r, "", passenger=True) for r in keepers(self.store)],
+            preemptible=preemptible,
             moves_left=moves_left,
             next_move_at=next_move_at,
         )
+
+    def _preemptible(self, priority: int, seen: Seen) -> list[Record]:
+        with self.store.reaching():
+            index = self.store.key("preemptible")
+            keys = self.store.redis.zrangebyscore(index, "-inf", priority, 0, _MOST_PREEMPTIBLE)
+        unread = [key for key in map(bytes.decode, keys) if key not in seen.preemptible]
+        seen.preemptible |= {r.binding.key: r for r in read_records(self.store, unread)}
+        return [r for r in seen.preemptible.values() if r.binding.priority <= priority]
 
     def _moves(self, now: float) -> tuple[int | None, float]:
         """How many more moves this minute allows, and when it allows another after those."""

@@ -1,0 +1,115 @@
+"""`moorage submit` and `moorage finish`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.api.errors import InvalidInput
+from moorage.cli.commands.apply import Timeout, Wait
+from moorage.cli.options import Format, Namespace, Output, RedisUrl, RequiredFiles, open_store
+from moorage.cli.render.terminal import counted, note, warn
+
+if TYPE_CHECKING:
+    from moorage.api.events import Event
+    from moorage.cli.reading.manifests import Manifests
+    from moorage.store.connection import Store
+
+Priority = Annotated[
+    int | None,
+    typer.Option("--priority", metavar="N", help="Higher goes first. Default: its priority class."),
+]
+Names = Annotated[list[str], typer.Argument(metavar="NS/NAME...", help="The jobs' bindings.")]
+
+_TIMEOUT_SECONDS = 60
+
+
+def submit(
+    files: RequiredFiles,
+    priority: Priority = None,
+    wait: Wait = False,
+    timeout: Timeout = 300,
+    output: Output = Format.TABLE,
+    redis: RedisUrl = None,
+) -> None:
+    """Queue jobs, each for one cluster, with no policy.
+
+    A job waits until one cluster fits all its pods, and keeps freed room from those behind it.
+    Nothing is published unless all of the input is valid.
+
+    \b
+    Example:
+      moorage submit -f train.yaml --wait
+    """
+    from moorage.cli import waiting
+    from moorage.cli.reading.manifests import read_manifests
+    from moorage.cli.render.output import exit_unless_placed, show_bindings
+    from moorage.client import Client
+    from moorage.store.streams import publish
+
+    with open_store(redis) as store, Client(redis) as client:
+        events = _submissions(store, read_manifests(files, random_names=True), priority)
+        receipts = publish(store, events)
+        keys = [receipt.key for receipt in receipts]
+        note(f"Submitted {', '.join(keys) if len(keys) <= 10 else counted(job=keys)}.")
+        if not wait:
+            waiting.warn_if_no_worker(store)
+            return
+        results = waiting.await_results(store, client, receipts, waiting.Patience(store, timeout))
+    bindings = [result.binding for result in results]
+    show_bindings(bindings, set(), output)
+    exit_unless_placed(
+        bindings, set(), "It stays in the queue; `moorage explain NS/NAME` says why."
+    )
+
+
+def finish(names: Names, namespace: Namespace = None, redis: RedisUrl = None) -> None:
+    """Say that jobs have ended.
+
+    A finished job frees what it holds and is never decided again. Submitting its name again
+    starts a new run.
+
+    \b
+    Example:
+      moorage finish ml/train-job
+    """
+    from moorage.cli import waiting
+    from moorage.cli.lookup import key_of, not_stored
+    from moorage.client import Client
+    from moorage.store.bindings.records import read_records
+
+    with open_store(redis) as store, Client(redis) as client:
+        keys = [key_of(store, name, namespace) for name in names]
+        # What is not stored is finished all the same, since its event may still be on the way.
+        for key in set(keys) - {record.binding.key for record in read_records(store, keys)}:
+            warn(not_stored(store, key))
+        receipts = [client.finish(key) for key in keys]
+        note(f"Published the end of {counted(job=keys)}.")
+        if not waiting.warn_if_no_worker(store):
+            waiting.await_intake(store, receipts, waiting.Patience(store, _TIMEOUT_SECONDS))
+
+
+def _submissions(store: "Store", manifests: "Manifests", priority: int | None) -> list["Event"]:
+    from moorage.api.binding import Binding
+    from moorage.cli.reading.files import located
+    from moorage.place.inputs.options import options_of
+    from moorage.store.bindings.submission import priority_classes, submission
+    from moorage.store.rules import rules_of
+
+    events = []
+    for key, entry in manifests.workloads.present.items():
+        if key not in manifests.pod_runners:
+            continue
+        with located(entry.where):
+            event = submission(store, entry.value, None, priority, manifests.priorities)
+            assert isinstance(event.object, Binding)
+            options_of(event.object, event.workload, rules_of(store.settings))
+            event.to_json()  # refuses one that is too large
+        if event.object.spec.schedule_priority is None and (named := priority_classes(entry.value)):
+            warn(f"{entry.where}: no file or member has PriorityClass {min(named)}; it goes at 0")
+        events.append(event)
+    if not events:
+        raise InvalidInput("there is nothing to submit: the input holds no workload that runs pods")
+    others = manifests.clusters, manifests.bindings, manifests.policies
+    if any(each.present for each in (*others, manifests.overrides, manifests.budgets)):
+        warn("only workloads are submitted; `moorage apply` reads clusters, bindings and policies")
+    return events

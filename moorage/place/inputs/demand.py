@@ -1,11 +1,13 @@
 """What a binding needs room for, and the units that its room is counted in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from moorage.api.binding import Binding
+from moorage.api.binding import Binding, ReplicaRequirements
+from moorage.api.kinds.table import kind_of
 from moorage.api.pod import PodTemplate
 from moorage.api.quantity import Amounts, amounts
 from moorage.api.workload import Workload
+from moorage.estimate.pods.injected import container_names
 from moorage.estimate.pods.shape import Demand, Shape, owner_key
 from moorage.estimate.pods.size import pod_requests, raised_to
 from moorage.place.inputs.placement import Span, is_by_cluster
@@ -64,16 +66,14 @@ def estimated_demand(binding: Binding, workload: Workload | None) -> Demand:
 
 def whole_set(binding: Binding, workload: Workload | None) -> Demand | None:
     """The pods that each target of an undivided binding gets. Its workload knows them best."""
-    namespace = _namespace(binding, workload)
     if workload and workload.components:
+        names = {n for c in workload.components for n in container_names(c.template.spec)}
         parts = [
-            (Shape.from_template(namespace, c.template), c.replicas) for c in workload.components
+            (_shape(binding, workload, template, names - container_names(template.spec)), pods)
+            for _, pods, template in workload.components
         ]
     else:
-        parts = [
-            (Shape.from_requirements(namespace, c.replica_requirements), c.replicas)
-            for c in binding.spec.components
-        ]
+        parts = [(_bare(binding, c.replica_requirements), c.replicas) for c in binding.spec.components]
     return Demand(tuple(parts), is_set=True) if parts else None
 
 
@@ -99,10 +99,27 @@ def _fits_whole(binding: Binding, strict: bool) -> bool:
 
 
 def _replica(binding: Binding, workload: Workload | None) -> Demand:
-    namespace = _namespace(binding, workload)
     if workload and (template := workload.template or _largest(workload)):
-        return Demand.replica(Shape.from_template(namespace, template))
-    return Demand.replica(Shape.from_requirements(namespace, binding.spec.replica_requirements))
+        return Demand.replica(_shape(binding, workload, template))
+    return Demand.replica(_bare(binding, binding.spec.replica_requirements))
+
+
+def _shape(
+    binding: Binding, workload: Workload, template: PodTemplate, siblings: Iterable[str] = ()
+) -> Shape:
+    kind = kind_of(workload.api_version, workload.kind)
+    return Shape.from_template(
+        workload.metadata.namespace or _namespace(binding),
+        template,
+        owner=owner_of(binding),
+        # A bare Pod is charged to `count/pods` as any pod is.
+        resource=kind and kind.kind != "Pod" and kind.resource,
+        siblings=sorted(siblings),
+    )
+
+
+def _bare(binding: Binding, requirements: ReplicaRequirements | None) -> Shape:
+    return Shape.from_requirements(_namespace(binding), requirements)
 
 
 def _largest(workload: Workload) -> PodTemplate | None:
@@ -120,12 +137,11 @@ def _raised(template: PodTemplate, least: Amounts) -> PodTemplate:
     return template if spec is template.spec else template.model_copy(update={"spec": spec})
 
 
-def _namespace(binding: Binding, workload: Workload | None) -> str:
-    own = workload and workload.metadata.namespace
-    return own or binding.spec.resource.namespace or binding.namespace
+def _namespace(binding: Binding) -> str:
+    return binding.spec.resource.namespace or binding.namespace
 
 
 def owner_of(binding: Binding) -> str:
     """The key of the workload that its pods belong to."""
     resource = binding.spec.resource
-    return owner_key(resource.namespace or binding.namespace, resource.kind, resource.name)
+    return owner_key(_namespace(binding), resource.kind, resource.name)

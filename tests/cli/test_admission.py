@@ -27,7 +27,12 @@ def container(name, cpu=1, **more):
 def running(name, kind, owner, labels=None, **spec):
     owners = [{"kind": kind, "name": owner, "controller": True}]
     metadata = {"name": name, "namespace": "shop", "labels": labels, "ownerReferences": owners}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"nodeName": "n0"} | spec}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": {"nodeName": "n0"} | spec,
+    }
 
 
 def namespace(selector):

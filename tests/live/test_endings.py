@@ -19,7 +19,7 @@ def plane():
 
 
 def job(name, completions):
-    manifest = deployment(name, "default") | {"apiVersion": "batch/v1", "kind": "Job"}
+    manifest = deployment(name, "default", cpu="100m") | {"apiVersion": "batch/v1", "kind": "Job"}
     manifest["spec"]["completions"] = completions
     return manifest
 
@@ -40,7 +40,8 @@ def test_a_job_finishes_once_enough_pods_of_this_run_have_succeeded(plane, new_s
     eventually(lambda: stored(stack, "a").facts)
     time.sleep(1)  # Timestamps are in whole seconds.
     completions = {"rerun": 2, "half": 2, "failing": 1, "busy": 1, "done": 2}
-    stack.client.wait_all([stack.client.submit(job(*each)) for each in completions.items()])
+    receipts = [stack.client.submit(job(*each)) for each in completions.items()]
+    assert all(result.binding.targets for result in stack.client.wait_all(receipts))
 
     def finished():
         return {b.spec.resource.name for b in stack.client.bindings() if b.is_finished}

@@ -20,8 +20,6 @@ Priority = Annotated[
 ]
 Names = Annotated[list[str], typer.Argument(metavar="NS/NAME...", help="The jobs' bindings.")]
 
-_TIMEOUT_SECONDS = 60
-
 
 def submit(
     files: RequiredFiles,
@@ -52,7 +50,7 @@ def submit(
         keys = [receipt.key for receipt in receipts]
         note(f"Submitted {', '.join(keys) if len(keys) <= 10 else counted(job=keys)}.")
         if not wait:
-            waiting.warn_if_no_worker(store)
+            waiting.warn_if_idle(store)
             return
         results = waiting.await_results(store, client, receipts, waiting.Patience(store, timeout))
     bindings = [result.binding for result in results]
@@ -84,8 +82,7 @@ def finish(names: Names, namespace: Namespace = None, redis: RedisUrl = None) ->
             warn(not_stored(store, key))
         receipts = [client.finish(key) for key in keys]
         note(f"Published the end of {counted(job=keys)}.")
-        if not waiting.warn_if_no_worker(store):
-            waiting.await_intake(store, receipts, waiting.Patience(store, _TIMEOUT_SECONDS))
+        waiting.await_any_worker(store, receipts)
 
 
 def _submissions(store: "Store", manifests: "Manifests", priority: int | None) -> list["Event"]:

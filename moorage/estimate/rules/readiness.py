@@ -8,6 +8,7 @@ from moorage.estimate.facts import NAMESPACE
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.pods.admitted import AdmittedPod
 from moorage.estimate.pods.plugins import TOLERATES_EXTENDED
+from moorage.estimate.pods.shape import Shape
 from moorage.estimate.rules.rule import Rule
 
 APIS = "apis"
@@ -19,6 +20,10 @@ class Readiness(Rule):
         facts = room.facts
         if facts.complete and facts.get(NAMESPACE + pod.namespace) is None:
             yield f"the member has no namespace {pod.namespace}, so nothing runs until it is made"
+        group = Shape.from_key(pod.shape).resource.partition(".")[2]
+        served = facts.get(APIS)
+        if group and served and not any(api.startswith(f"{group}/") for api in served):
+            yield f"the member does not serve the API {group}, so nothing runs until it does"
         extended = set(filter(is_extended, pod.requests))
         profiles = facts.profiles.values() if extended else ()
         found = {taint for node in profiles for taint in node.taints if taint[0] in extended}

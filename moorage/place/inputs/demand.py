@@ -73,7 +73,9 @@ def whole_set(binding: Binding, workload: Workload | None) -> Demand | None:
             for _, pods, template in workload.components
         ]
     else:
-        parts = [(_bare(binding, c.replica_requirements), c.replicas) for c in binding.spec.components]
+        parts = [
+            (_bare(binding, c.replica_requirements), c.replicas) for c in binding.spec.components
+        ]
     return Demand(tuple(parts), is_set=True) if parts else None
 
 

@@ -93,6 +93,8 @@ class PodSpec(View):
     volumes: list[Volume] = Field(default_factory=list)
     resource_claims: list[PodResourceClaim] = Field(default_factory=list)
     scheduling_gates: list[Present] = Field(default_factory=list)
+    least: Quantities | None = Field(default=None, alias="moorageLeastRequests")
+    """Not Kubernetes': what the pod is known to request at least, whatever defaults it is given."""
 
 
 class TemplateMeta(View):

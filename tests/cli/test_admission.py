@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cli import moorage
-from tests.support.manifests import cluster, deployment, node, write
+from tests.support.manifests import binding, cluster, deployment, node, write
 
 SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 GPU = "nvidia.com/gpu"
@@ -109,3 +109,12 @@ def test_a_jobs_pods_keep_apart_by_the_label_that_its_controller_adds(answer):
     apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
     job = deployment(affinity=apart) | {"apiVersion": "batch/v1", "kind": "Job"}
     assert answer([job], node("n0"), node("n1"))["count"] == 2
+
+
+@pytest.mark.parametrize(("default", "room"), [("3", 4), ("1", 6)])
+def test_a_bindings_request_does_not_hide_a_larger_default(answer, default, room):
+    limits = [{"type": "Container", "defaultRequest": {"cpu": default}}]
+    named = {"name": "defaults", "namespace": "shop"}
+    ranges = {"apiVersion": "v1", "kind": "LimitRange", "metadata": named}
+    work = binding(cpu=2), deployment(containers=[{"name": "app"}])
+    assert answer(work, node(cpu=12), ranges | {"spec": {"limits": limits}})["count"] == room

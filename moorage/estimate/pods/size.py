@@ -46,9 +46,11 @@ def raised_to(spec: PodSpec, least: Amounts) -> PodSpec:
     beside: Amounts = {}
     for container in (*others, *filter(is_sidecar, spec.init_containers)):
         beside = _plus(beside, container_requests(container))
-    own = {r: value - beside.get(r, 0) for r, value in short.items()}
+    # To state a request that the container omits would hide a LimitRange's larger default.
+    own = {r: v - beside.get(r, 0) for r, v in short.items() if r in container_requests(first)}
+    unstated = {r: format_amount(r, value) for r, value in short.items() if r not in own}
     first = first.model_copy(update={"resources": _requesting(first.resources, own)})
-    update: dict[str, object] = {"containers": [first, *others]}
+    update: dict[str, object] = {"containers": [first, *others], "least": unstated or None}
     if spec.resources:
         update["resources"] = _requesting(spec.resources, _pod_level(short))
     return spec.model_copy(update=update)
@@ -136,6 +138,8 @@ def _requests(spec: PodSpec, measure: Measure) -> Amounts:
     requests = peak(spec, measure)
     if spec.resources:
         requests = requests | pod_level_requests(spec)
+    if spec.least:
+        requests = _larger(requests, amounts(spec.least))
     if spec.overhead:
         requests = _plus(requests, amounts(spec.overhead))
     return _counted(requests)

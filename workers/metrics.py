@@ -1,33 +1,40 @@
 """The installation's Prometheus metrics. All come from Redis, so every role serves the same."""
 
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from moorage.api.binding import Reason
+from moorage.api.binding import FINISHED, Reason
 from moorage.api.errors import Unavailable
+from moorage.api.quantity import CPU, MEMORY, Amounts
 from moorage.place.standing import SKIPPED, UNDECIDED
 from moorage.store import counters
 from moorage.store.connection import Store
 from moorage.store.counters import BUCKETS, SUM, Total
+from moorage.store.members.fleet import FleetCache
 from moorage.store.operating.controls import Cordon
+from moorage.store.operating.tenants import fleet_total, read_tenants, tenant_waits
 from moorage.store.status import MemberStatus, Status, read_status
 
+# Namespaces and resources are users' names, and each makes a series.
+_MOST_TENANTS, _MOST_RESOURCES = 50, 8
 _REASONS = [str(reason) for reason in Reason]
 
 
 class Metrics(Collector):
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._fleet = FleetCache(store)
 
     def collect(self) -> list[Metric]:
         try:
             status, totals = read_status(self._store), counters.read(self._store)
             found = [*_work(status), *_members(status.members), *_totals(totals)]
+            found += _tenants(self._store, fleet_total(self._fleet, self._store))
         except Unavailable:
             found = []
         return [_gauge("redis_up", "Whether this process can read Redis.", bool(found)), *found]
@@ -36,7 +43,7 @@ class Metrics(Collector):
 def _work(status: Status) -> Iterator[Metric]:
     backlog = status.backlog
     stages = {"events": backlog.events, "pending": backlog.pending, "in_waves": backlog.in_waves}
-    outcomes = dict.fromkeys([*_REASONS, SKIPPED, UNDECIDED], 0) | status.outcomes
+    outcomes = dict.fromkeys([*_REASONS, FINISHED, SKIPPED, UNDECIDED], 0) | status.outcomes
     yield _gauge("workers", "Live workers.", len(status.workers))
     yield _gauge("pool_processes", "Their pool processes.", sum(status.workers.values()))
     yield _gauge("paused", "Whether scheduling is paused.", status.paused_seconds is not None)
@@ -61,6 +68,35 @@ def _members(members: list[MemberStatus]) -> Iterator[Metric]:
     yield _gauges("member_left_to_drain", "Bindings on a draining member.", "member", left)
     yield _gauges("member_holds", "Bindings that hold room in a member.", "member", holds)
     yield _gauges("member_unseen_holds", "Holds that expired with no pod seen.", "member", unseen)
+
+
+def _tenants(store: Store, total: Amounts) -> Iterator[Metric]:
+    tenants = dict(islice(read_tenants(store, total).items(), _MOST_TENANTS))
+    waits = tenant_waits(store, _MOST_TENANTS)
+    shares = {name: tenant.share for name, tenant in tenants.items()}
+    weights = {name: tenant.weight for name, tenant in tenants.items()}
+    waiting = {name: count for name, (count, _) in waits.items()}
+    waited = {name: seconds for name, (_, seconds) in waits.items()}
+    yield _amounts(
+        "tenant_use", "What its bindings request.", {n: t.use for n, t in tenants.items()}
+    )
+    yield _amounts("tenant_budget", "Its budget.", {n: t.budget for n, t in tenants.items()})
+    yield _gauges("tenant_share", "Its dominant share of the fleet.", "tenant", shares)
+    yield _gauges("tenant_weight", "Its weight in fair share.", "tenant", weights)
+    yield _gauges("tenant_waiting", "Its bindings in the queue.", "tenant", waiting)
+    yield _gauges("tenant_wait_seconds", "How long its first has waited.", "tenant", waited)
+
+
+def _amounts(name: str, meaning: str, by_tenant: Mapping[str, Amounts]) -> Metric:
+    family = GaugeMetricFamily(f"moorage_{name}", meaning, labels=["tenant", "resource"])
+    for tenant, amounts in by_tenant.items():
+        for resource in sorted(amounts, key=lambda r: (r not in (CPU, MEMORY), r))[
+            :_MOST_RESOURCES
+        ]:
+            family.add_metric(
+                [tenant, resource], amounts[resource] / (1000 if resource == CPU else 1)
+            )
+    return family
 
 
 def _totals(totals: Mapping[str, Mapping[str, float]]) -> Iterator[Metric]:

@@ -3,7 +3,7 @@
 import typer
 
 from moorage.cli.commands import apply, dead, delete, demo, estimate, explain, get, plan, status
-from moorage.cli.commands.operating import cordon, drain, history, pause, queue
+from moorage.cli.commands.operating import cordon, drain, history, pause, queue, top
 from moorage.cli.commands.roles import bridge, flower, up, watch, worker
 from moorage.cli.exits import Commands
 from moorage.cli.options import Version
@@ -40,6 +40,7 @@ app.command()(queue.queue)
 app.command()(delete.delete)
 app.command()(dead.dead)
 app.command()(status.status)
+app.command()(top.top)
 app.command()(pause.pause)
 app.command()(pause.resume)
 app.command()(cordon.cordon)

@@ -21,7 +21,7 @@ from moorage.place.wave.plan import decide_here
 from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
 from moorage.store.operating.controls import Cordon, is_paused, read_cordons, set_cordon
-from moorage.store.operating.drains import DrainWatch, undecided
+from moorage.store.operating.drains import DrainWatch, evictions, undecided
 from moorage.store.operating.listing import keys_on, read_fields
 from moorage.store.rules import rules_of
 
@@ -60,9 +60,9 @@ def run(store: Store, cluster: str, timeout: float) -> list[Move]:
         key: {target["name"]: target.get("replicas", 0) for target in orjson.loads(text or "[]")}
         for key, (text,) in zip(keys, read_fields(store, keys, "clusters"), strict=True)
     }
-    _await_decisions(store, cluster, Cordon.DRAINING, len(keys), patience)
+    _await_moves(store, cluster, Cordon.DRAINING, len(keys), patience)
     if not DrainWatch(store).has_workload(cluster):
-        _await_decisions(store, cluster, Cordon.EMPTIED, len(keys), patience)
+        _await_moves(store, cluster, Cordon.EMPTIED, len(keys), patience)
     rules, left = rules_of(store.settings), set(keys_on(store, cluster))
     return [
         _move(cluster, r.binding, before[key], r.stays, is_left_alone(r.binding, rules))
@@ -72,13 +72,17 @@ def run(store: Store, cluster: str, timeout: float) -> list[Move]:
     ]
 
 
-def _await_decisions(
+def _await_moves(
     store: Store, cluster: str, cordon: Cordon, total: int, patience: Patience
 ) -> None:
     last_wave = set_cordon(store, cluster, cordon).last_wave
     with progress(f"Draining {cluster}") as report:
-        while count := undecided(store, left := keys_on(store, cluster), last_wave):
-            report(f"Draining {cluster}: {total - len(left):,} of {total:,} bindings have left")
+        while True:
+            left, leaving = keys_on(store, cluster), evictions(store, cluster)
+            if not (count := undecided(store, left, last_wave) + leaving):
+                return
+            gone = max(0, total - len(left) - leaving)
+            report(f"Draining {cluster}: {gone:,} of {total:,} bindings have left")
             if is_paused(store):
                 raise Unavailable(f"{PAUSED} The drain goes on then.")
             if read_cordons(store).get(cluster) not in (Cordon.DRAINING, Cordon.EMPTIED):

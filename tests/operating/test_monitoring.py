@@ -7,13 +7,20 @@ from urllib.parse import urlencode
 
 import yaml
 
-from moorage.place.wave.jobs import Questions
 from moorage.tasks.recording import record_wave
 from moorage.workers.monitor import Monitor
 from tests.support.cases import ROOT
 from tests.support.fleets import add_member, reason
 from tests.support.manifests import binding
-from tests.support.operating import TROUBLED_MOORAGE, fetch, listening, metrics, serves, status_of
+from tests.support.operating import (
+    TROUBLED_MOORAGE,
+    budget,
+    fetch,
+    listening,
+    metrics,
+    serves,
+    status_of,
+)
 from tests.support.redis_server import RedisServer
 from tests.support.servers import eventually, free_port, program
 from tests.support.stack import MOORAGE, Stack
@@ -42,9 +49,28 @@ def test_metrics_sum_the_work_of_all_processes(new_stack):
     # Twenty of them waited a second for the first worker.
     assert found["moorage_event_to_result_seconds_bucket/1.0"] <= 1
     assert 20 < found["moorage_event_to_result_seconds_sum"] < 21 * 90
-    assert not any("b1" in name or "shop" in name for name in found)
+    assert not any("b1" in name for name in found)
     assert listening(monitored.pid) == {("loopback", port)}
     assert listening(plain.pid) == set()
+
+
+def test_tenants_have_their_use_share_and_wait_in_a_bounded_number_of_series(new_stack):
+    port = free_port()
+    stack = new_stack(monitor_port=port, fair_share=True)
+    stack.start_workers()
+    add_member(stack, cpu=100, nodes=10)
+    small = [binding(namespace=f"team{n}") for n in range(60)]
+    weighted = budget("ml", annotations={"moorage/weight": "2"}, cpu=5000)
+    stack.decide(weighted, *small, binding("train", "ml", replicas=4, cpu=50))
+    stack.decide(binding("huge", "ml", cpu=101))
+    eventually(lambda: metrics(port).get("moorage_tenant_wait_seconds/ml", 0) > 1)
+    found = metrics(port)
+    assert (found["moorage_tenant_use/cpu/ml"], found["moorage_tenant_budget/cpu/ml"]) == (
+        200,
+        5000,
+    )
+    assert (found["moorage_tenant_share/ml"], found["moorage_tenant_weight/ml"]) == (0.2, 2)
+    assert sum(name.startswith("moorage_tenant_share/") for name in found) == 50
 
 
 def nowhere():
@@ -70,7 +96,7 @@ def test_lost_races_are_not_counted_as_decisions(new_stack):
     port = free_port()
     stack = new_stack(monitor_port=port)
     for _ in range(2):
-        record_wave(stack.store, "1", Questions([], {}), {}, {"Success": 5, "lost": 3}, [])
+        record_wave(stack.store, "1", {}, {}, {"Success": 5, "lost": 3}, [])
     with Monitor(stack.settings):
         found = metrics(port)
     assert found["moorage_lost_races_total"] == 6
@@ -114,15 +140,23 @@ def test_without_redis_a_role_is_alive_but_not_ready(tmp_path):
         kubeconfig.write_text(json.dumps(unanswered_kubeconfig()))
         for port, role in ports.items():
             stack.spawn(*MOORAGE, *role, env={"MOORAGE_MONITOR_PORT": str(port)})
+
+        def blames_redis(port):
+            # With no API server, the watcher and the bridge are unready for that reason too.
+            return b"Redis" in fetch(port, "/readyz").data
+
         for port in ports:
-            serves(port, "/readyz")
+            serves(port, "/healthz")
+            assert not blames_redis(port)
         server.kill()
         for port in ports:
             assert (status_of(port, "/healthz"), status_of(port, "/readyz")) == (200, 503)
+            assert blames_redis(port)
             assert metrics(port) == {"moorage_redis_up": 0}
         server.start()
+        serves(next(iter(ports)), "/readyz")
         for port in ports:
-            serves(port, "/readyz")
+            assert not blames_redis(port)
             assert metrics(port)["moorage_redis_up"] == 1
 
 
@@ -178,11 +212,11 @@ def start_prometheus(stack, target):
 
 def test_prometheus_finds_data_for_every_panel_and_alert(new_stack):
     port = free_port()
-    stack = new_stack(monitor_port=port)
+    stack = new_stack(monitor_port=port, fair_share=True)
     ask = start_prometheus(stack, port)
     stack.start_workers()
     add_member(stack)
-    stack.decide(binding())
+    stack.decide(budget("shop", cpu=100), binding(), binding("waits", replicas=9))
     stack.store.redis.xadd(stack.store.key("events"), {"event": "not JSON"})
 
     panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]

@@ -66,6 +66,17 @@ def test_status_counts_outcomes_retries_dead_letters_and_each_members_use(stack)
     eventually(lambda: "left out" in status(stack).stdout)
 
 
+def test_status_says_who_keeps_what_from_whom(stack):
+    add_member(stack, cpu=4)
+    stack.decide(binding("running"))
+    assert status(stack, "-o", "json").json["keptRoom"] == []
+    stack.decide(binding("large", cpu=4, annotations={"moorage/keep-room": "true"}))
+    [kept] = status(stack, "-o", "json").json["keptRoom"]
+    assert (kept["binding"], kept["cluster"], kept["resources"]["cpu"]) == ("shop/large", "a", 3000)
+    assert "shop/large keeps cpu=3 " in status(stack).stdout
+    assert "in a from all behind it" in status(stack).stdout
+
+
 def test_status_shows_gpus_however_full_the_disks_are(new_stack):
     stack, pod = new_stack(), running_pod(1)
     pod["spec"]["containers"][0]["resources"]["requests"]["ephemeral-storage"] = "9Gi"

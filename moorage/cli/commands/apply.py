@@ -83,7 +83,8 @@ def _events(manifests: "Manifests", rules: "Rules") -> tuple[list["Event"], ...]
 
     clusters = [Event(cluster) for cluster in manifests.clusters.values()]
     policies = [Event(policy) for policy in manifests.overrides.values()]
-    sorts = manifests.clusters, manifests.overrides, manifests.bindings
+    policies += map(Event, manifests.budgets.values())
+    sorts = manifests.clusters, manifests.overrides, manifests.budgets, manifests.bindings
     gone = [entry.value.to_dict() for objects in sorts for entry in objects.deleted.values()]
     deletes = [Event.parse({"type": "DELETED", "object": obj}) for obj in gone]
     # In this order priority also holds between the batches of a very large input.

@@ -22,10 +22,11 @@ _KINDS = {
         ("Cluster", "clusters"),
         ("OverridePolicy", "overridepolicies", "op"),
         ("ClusterOverridePolicy", "clusteroverridepolicies", "cop"),
+        ("FederatedResourceQuota", "federatedresourcequotas", "frq", "budget"),
     ]
     for word in (kind.lower(), *words)
 }
-"""By the names that kubectl takes for them."""
+"""By the words that people type for them."""
 
 
 def delete(
@@ -43,6 +44,7 @@ def delete(
       moorage delete -f manifests/
       moorage delete cluster edge-1
       moorage delete overridepolicy shop/larger-in-eu
+      moorage delete federatedresourcequota ml/gpus
     """
     from moorage.cli import waiting
     from moorage.cli.lookup import key_to_send
@@ -61,6 +63,7 @@ def delete(
         keys = [binding.key for binding, _ in work_in(manifests, rules_of(store.settings))]
         clusters = [cluster.name for cluster in manifests.clusters.values()]
         policies: list[tuple[str, str]] = [(p.kind, p.key) for p in manifests.overrides.values()]
+        policies += [(budget.kind, budget.key) for budget in manifests.budgets.values()]
         if kind == "Cluster":
             clusters += _clusters(store, names)
         elif kind:
@@ -90,12 +93,14 @@ def _clusters(store: "Store", names: list[str]) -> list[str]:
 def _policy_key(store: "Store", kind: str, name: str, namespace: str | None) -> str:
     from moorage.api.meta import DEFAULT_NAMESPACE
     from moorage.cli.lookup import key_of
+    from moorage.store.bindings.budgets import stored_budgets
     from moorage.store.members.fleet import stored_overrides
 
     if not kind.startswith("Cluster"):
         name = key_of(store, name, namespace if "/" in name else namespace or DEFAULT_NAMESPACE)
     elif "/" in name:
         raise InvalidInput(f"{name}: a {kind} has no namespace")
-    if name not in stored_overrides(store):
+    budgets = {budget.key for some in stored_budgets(store).values() for budget in some}
+    if name not in (stored_overrides(store) if "Override" in kind else budgets):
         warn(f"no {kind} {name} is stored")
     return name

@@ -25,7 +25,7 @@ def explain(
     from moorage.place.explain.explanation import explanation_of
     from moorage.store.bindings.records import seconds_to_retry
     from moorage.store.operating.waiting import Queue
-    from moorage.store.waves.cargo import entry_of
+    from moorage.store.waves.entries import entry_of
     from moorage.store.waves.snapshot import Snapshots
 
     with open_store(redis) as store:

@@ -92,10 +92,10 @@ def get(
 
 
 def _outcomes(names: Iterable[str]) -> set[str]:
-    from moorage.api.binding import Reason
+    from moorage.api.binding import FINISHED, Reason
     from moorage.place.standing import SKIPPED, UNDECIDED
 
-    known = {name.lower(): name for name in (*map(str, Reason), SKIPPED, UNDECIDED)}
+    known = {name.lower(): name for name in (*map(str, Reason), FINISHED, SKIPPED, UNDECIDED)}
     try:
         return {known[word.strip().lower()] for name in names for word in name.split(",")}
     except KeyError as error:

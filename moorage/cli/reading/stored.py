@@ -15,7 +15,7 @@ from moorage.store.bindings.records import Record, all_records, read_records
 from moorage.store.connection import Store
 from moorage.store.operating.listing import keys_on
 from moorage.store.rules import rules_of
-from moorage.store.waves.cargo import entry_of
+from moorage.store.waves.entries import entry_of
 from moorage.store.waves.snapshot import Snapshots
 
 T = TypeVar("T")

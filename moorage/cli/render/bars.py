@@ -72,4 +72,12 @@ def _bar(amounts: tuple[int, int, int], length: int) -> Styled:
     taken = min(round(share * length), length)
     used = min(round(amounts[1] / amounts[0] * length), taken)
     bar = _USED * used + _HELD * (taken - used) + _FREE * (length - taken)
-    return Styled(f"{bar}{share:5.0%}", "red" if share >= 0.9 else "yellow" if share >= 0.7 else "")
+    return Styled(f"{bar}{share:5.0%}", _style(share))
+
+
+def share_cell(part: int, whole: int) -> Cell:
+    return Styled(f"{part / whole:.0%}", _style(part / whole)) if whole else "-"
+
+
+def _style(share: float) -> str:
+    return "red" if share >= 0.9 else "yellow" if share >= 0.7 else ""

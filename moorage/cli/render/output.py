@@ -16,7 +16,11 @@ from moorage.place.inputs.demand import is_multi_component
 from moorage.place.standing import outcome_of
 from moorage.place.steps.due import has_failed
 
-_STYLES = {Reason.SUCCESS.value: "green", Reason.UNSCHEDULABLE.value: "yellow"}
+_STYLES = {
+    Reason.SUCCESS.value: "green",
+    Reason.UNSCHEDULABLE.value: "yellow",
+    Reason.QUOTA_EXCEEDED.value: "yellow",
+}
 # What JSON may leave unescaped and a terminal would act on: C1 controls and text direction.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 

@@ -7,27 +7,33 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from moorage.api.base import Json
+from moorage.api.quantity import format_amount
 from moorage.cli.options import Format
 from moorage.cli.render.bars import LEGEND, member_table, resource_table, span
 from moorage.cli.render.live import Page
 from moorage.cli.render.output import outcome_cell
 from moorage.cli.render.terminal import Cell, Styled, console
+from moorage.place.explain.turn import Kept, kept_room
+from moorage.store.bindings.records import keepers
 from moorage.store.connection import Store
 from moorage.store.operating.controls import Cordon
 from moorage.store.operating.usage import Usage, UsageReader
 from moorage.store.status import Backlog, MemberStatus, Status, read_status
+from moorage.store.waves.snapshot import Snapshots
 
 
 class Observer:
     def __init__(self, store: Store, output: Format) -> None:
         self._store = store
         self._output = output
+        self._snapshots = Snapshots(store)
         self._usage = UsageReader(store)
 
     def look(self) -> Page:
         status, redis = read_status(self._store), str(self._store.address)
         usage = self._usage.read(member.name for member in status.members)
-        data, summary = _data(redis, status, usage), list(_summary(redis, status))
+        kept = self._kept_room()
+        data, summary = _data(redis, status, usage, kept), list(_summary(redis, status, kept))
         if not status.members:
             advice = "No members. Add some with `moorage apply` or `moorage watch`."
             return Page(data, [], [], [*summary, [advice]])
@@ -35,8 +41,13 @@ class Observer:
             return Page(data, *resource_table(status.members, usage), summary)
         return Page(data, *member_table(status.members, usage, console().width), summary, LEGEND)
 
+    def _kept_room(self) -> list[Kept]:
+        """No hold stands for it, so it is worked out as a wave would."""
+        waiting = [record.binding for record in keepers(self._store)]
+        return kept_room(self._snapshots.read(waiting)) if waiting else []
 
-def _summary(redis: str, status: Status) -> Iterator[list[Cell]]:
+
+def _summary(redis: str, status: Status, kept: list[Kept]) -> Iterator[list[Cell]]:
     lines: dict[str, list[Cell]] = {
         "Redis": [redis],
         "Workers": [_workers(status.workers)],
@@ -49,6 +60,7 @@ def _summary(redis: str, status: Status) -> Iterator[list[Cell]]:
         yield [Styled(f"{heading:14}", "bold"), *cells]
     # Above the table, since a live view cuts a long one short.
     yield from ([warning] for warning in _warnings(status))
+    yield from ([_keeping(one)] for one in kept)
     yield []
 
 
@@ -67,6 +79,12 @@ def _warnings(status: Status) -> Iterator[Cell]:
             yield Styled(f"{member.name} is not receiving its work: {problem}.", "yellow")
 
 
+def _keeping(kept: Kept) -> Cell:
+    amounts = " ".join(f"{r}={format_amount(r, n)}" for r, n in sorted(kept.resources.items()))
+    others = "all behind it in the queue" if kept.from_equals else "lower priorities"
+    return f"{kept.binding} keeps {amounts} in {kept.cluster} from {others}."
+
+
 def _cordon(member: MemberStatus) -> str:
     if member.cordon == Cordon.CORDONED:
         return f"{member.name} is cordoned, so it gets no more replicas."
@@ -75,9 +93,10 @@ def _cordon(member: MemberStatus) -> str:
     return f"{member.name} is draining, with {member.bindings:,} of its bindings left."
 
 
-def _data(redis: str, status: Status, usage: Mapping[str, Usage]) -> Json:
+def _data(redis: str, status: Status, usage: Mapping[str, Usage], kept: list[Kept]) -> Json:
     data: Json = {"redis": redis, **asdict(status, dict_factory=_camel_cased)}
     data["workers"] = [{"name": name, "processes": n} for name, n in data["workers"].items()]
+    data["keptRoom"] = [asdict(one, dict_factory=_camel_cased) for one in kept]
     for member in data["members"]:
         member["resources"] = {
             resource: dict(zip(("allocatable", "used", "held"), amounts, strict=True))

@@ -5,8 +5,7 @@ from itertools import islice
 
 import orjson
 
-from moorage.api.base import Json, to_seconds
-from moorage.api.events import stream_order
+from moorage.api.base import Json
 from moorage.api.selectors import LabelSelector
 from moorage.cli.options import Format
 from moorage.cli.render.bars import span
@@ -14,9 +13,9 @@ from moorage.cli.render.live import Page
 from moorage.cli.render.output import describe_size, outcome_cell
 from moorage.cli.render.terminal import Cell
 from moorage.place.standing import outcome_of
-from moorage.store.bindings.records import Record, read_records
+from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
-from moorage.store.operating.listing import PAGE, in_namespace, read_fields
+from moorage.store.operating.listing import PAGE, in_namespace, read_fields, seconds_waited
 from moorage.store.operating.waiting import Queue, Waiter
 
 _HEADERS = ["POSITION", "BINDING", "PRIORITY", "ASKS FOR", "STATE", "OUTCOME", "WAITED", "MESSAGE"]
@@ -33,7 +32,7 @@ def queue_page(
     items: list[Json] = []
     rows: list[list[Cell]] = []
     for record in read_records(store, list(shown)):
-        binding, waited = record.binding, max(0.0, queue.now - _since(record, queue.now))
+        binding, waited = record.binding, seconds_waited(record, queue.now)
         position, key, state = shown[binding.key]
         reason, message = outcome_of(binding, skipped=False)
         items.append(
@@ -61,11 +60,3 @@ def _labelled(store: Store, waiters: Iterator[Waiter], labels: LabelSelector) ->
         for waiter, (text,) in zip(page, objects, strict=True):
             if text and labels.matches(orjson.loads(text)["metadata"].get("labels", {})):
                 yield waiter
-
-
-def _since(record: Record, now: float) -> float:
-    """When it began to fail, or else when the event came that it is to be decided for."""
-    condition = record.binding.scheduled
-    if condition and condition.status != "True" and condition.last_transition_time:
-        return to_seconds(condition.last_transition_time)
-    return now if record.answered == record.event_id else stream_order(record.event_id)[0] / 1000

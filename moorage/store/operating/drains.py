@@ -26,15 +26,15 @@ class DrainWatch:
         if time.monotonic() < self._next_look:
             return
         for cluster, cordon in read_cordons(self._store).items():
-            if cordon is Cordon.DRAINING and not self.has_workload(cluster):
+            if cordon is not Cordon.DRAINING or evictions(self._store, cluster):
+                continue
+            if not self.has_workload(cluster):
                 set_cordon(self._store, cluster, Cordon.EMPTIED)
         self._next_look = time.monotonic() + _LOOK_SECONDS
 
     def has_workload(self, cluster: str) -> bool:
         store, known = self._store, self._workload_on.get(cluster)
         with store.reaching():
-            if store.redis.exists(store.key("evicted", cluster)):
-                return True
             if known and store.redis.sismember(store.key("targets", cluster), known):
                 return True
         keys = keys_on(store, cluster)
@@ -44,6 +44,12 @@ class DrainWatch:
                     self._workload_on[cluster] = record.binding.key
                     return True
         return False
+
+
+def evictions(store: Store, cluster: str) -> int:
+    """Under the bridge, the bindings whose old replicas run there until the new ones are ready."""
+    with store.reaching():
+        return int(store.redis.scard(store.key("evicted", cluster)))
 
 
 def undecided(store: Store, keys: Iterable[str], last_wave: int) -> int:

@@ -9,4 +9,4 @@ end
 for _, id in ipairs(call('ZRANGE', WAVES, 0, -1)) do
   append(waves, call('HGET', wave_of(id), 'bindings'))
 end
-return {tostring(now), queues, waves}
+return {tostring(now), FAIR_SHARE and 1 or 0, queues, waves}

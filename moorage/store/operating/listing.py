@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 import orjson
 
+from moorage.api.base import to_seconds
+from moorage.api.events import stream_order
 from moorage.api.meta import join_key
 from moorage.place.standing import SKIPPED
 from moorage.store.bindings.records import Record, all_keys, read_records
@@ -29,6 +31,16 @@ def keys_on(store: Store, cluster: str) -> list[str]:
 
 def in_namespace(key: str, namespace: str | None) -> bool:
     return not namespace or key.startswith(f"{join_key(namespace)}/")
+
+
+def seconds_waited(record: Record, now: float) -> float:
+    """Since it began to fail, or else since the event that it is to be decided for."""
+    condition = record.binding.scheduled
+    if condition and condition.status != "True" and condition.last_transition_time:
+        return max(0.0, now - to_seconds(condition.last_transition_time))
+    if record.answered == record.event_id:
+        return 0
+    return max(0.0, now - stream_order(record.event_id)[0] / 1000)
 
 
 def likely_records(

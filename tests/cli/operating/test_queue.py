@@ -3,6 +3,8 @@ from moorage.store.operating.listing import PAGE
 from tests.support.cli import moorage
 from tests.support.fleets import add_member, becomes, urgent
 from tests.support.manifests import binding
+from tests.support.operating import budget
+from tests.support.servers import eventually
 
 
 def positions(ran):
@@ -41,3 +43,17 @@ def test_a_long_queue_is_listed_whole_with_no_worker(new_stack):
     assert positions(ran) == list(enumerate(names, start=1))
     assert {item["state"] for item in ran.json["items"]} == {"due"}
     assert "no worker is running" in ran.stderr
+
+
+def test_under_fair_share_the_least_share_for_its_weight_is_next(new_stack):
+    stack = new_stack(fair_share=True)
+    stack.start_workers()
+    add_member(stack, cpu=10)
+    stack.decide(budget("b", annotations={"moorage/weight": "2"}), binding("a0", "a", cpu=3))
+    moorage("pause", env=stack.env)
+    waiting = [binding(f"{name}{n}", name, cpu=4) for name in "ab" for n in (1, 2, 3)]
+    stack.client.publish_all([*waiting, urgent("first", 1, namespace="a", cpu="0")])
+    eventually(lambda: stack.client.get("a/first"))
+    # Shares for their weights, before each: a at 0.3, 0.7, 1.1 and b at 0, 0.2, 0.4.
+    order = [name for _, name in positions(moorage("queue", "-o", "json", env=stack.env))]
+    assert order == ["first", "b1", "b2", "a1", "b3", "a2", "a3"]

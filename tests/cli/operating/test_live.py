@@ -1,0 +1,74 @@
+"""`plan --live` and `estimate --live`."""
+
+import pytest
+
+from tests.support.cli import moorage
+from tests.support.fleets import add_member, summarised
+from tests.support.manifests import DYNAMIC, binding, deployment
+
+
+def targets(ran):
+    items = ran.json["items"]
+    return {
+        item["metadata"]["name"]: {c["name"]: c["replicas"] for c in item["spec"]["clusters"]}
+        for item in items
+    }
+
+
+def dump(stack):
+    """All but what an idle worker keeps writing."""
+    keys = stack.keys() - {"state", "workers", "pools", "metrics"}
+    return {k: stack.store.redis.dump(stack.store.key(k)) for k in keys if "celery" not in k}
+
+
+def test_it_counts_the_stored_holds_and_writes_nothing(stack, run, given):
+    add_member(stack, "a", cpu=10)
+    stack.decide(binding("first", replicas=6))
+    before = dump(stack)
+    counted = run("estimate", "--live", *given(deployment(cpu=2)), "-o", "json").json["items"]
+    assert [(c["name"], c["count"]) for c in counted[0]["clusters"]] == [("a", 2)]
+    fits = run("plan", "--live", *given(binding(replicas=4)), "-o", "json")
+    assert (fits.status, targets(fits)) == (0, {"web": {"a": 4}})
+    too_large = run("plan", "--live", *given(binding(replicas=5)), "--explain")
+    assert (too_large.status, "Unschedulable" in too_large.stdout) == (1, True)
+    assert dump(stack) == before
+
+
+@pytest.mark.parametrize("replicas", [2, 6, 9])
+def test_a_changed_binding_is_planned_as_the_workers_then_decide_it(stack, run, given, replicas):
+    add_member(stack, "a", cpu=7)
+    stack.decide(binding(replicas=6))
+    add_member(stack, "b", cpu=2)
+    planned = run("plan", "--live", *given(binding(replicas=replicas)), "-o", "json")
+    assert planned.status == 0
+    assert targets(planned)["web"] == stack.decide(binding(replicas=replicas))[0].binding.targets
+
+
+def test_with_no_file_it_says_whether_everything_would_survive_a_loss(stack, run):
+    add_member(stack, "a", cpu=8)
+    stack.decide(binding("first", replicas=3), binding("second", replicas=3))
+    add_member(stack, "b", cpu=4)
+    stack.decide(binding("third", cpu="0"))
+    ran = run("plan", "--live", "--without=a")
+    assert ran.status == 1
+    assert "1 would not be placed" in ran.stderr
+    assert run("plan", "--live", "--without=b").status == 0
+    add_member(stack, "b", cpu=6)
+    survived = run("plan", "--live", "--without=a", "-o", "json")
+    assert (survived.status, targets(survived)["second"]) == (0, {"b": 3})
+    assert stack.client.get("shop/second").targets == {"a": 3}
+
+
+def test_an_edit_of_a_cluster_is_tried_on_every_stored_binding(stack, run, given):
+    placement = {"clusterAffinity": {"labelSelector": {"matchLabels": {"env": "prod"}}}}
+    stack.decide(summarised("a", labels={"env": "prod"}), binding(placement=placement))
+    ran = run("plan", "--live", *given(summarised("a", labels={"env": "prd"})))
+    assert (ran.status, "NoClusterFit" in ran.stdout) == (1, True)
+
+
+def test_options_that_do_not_go_together_are_refused(given):
+    files = given(binding(placement=DYNAMIC), a=1)
+    for command in "plan", "estimate":
+        assert "no --members" in moorage(command, "--live", *files).stderr
+        assert "only under --live" in moorage(command, "--redis=redis://127.0.0.1", *files).stderr
+    assert moorage("plan").status == 2

@@ -1,0 +1,40 @@
+from tests.support.fleets import add_member, becomes, reason, summarised
+from tests.support.manifests import binding
+from tests.support.operating import budget
+
+
+def rows(ran):
+    assert ran.status == 0, ran.stderr
+    return [line.split() for line in ran.stdout.splitlines()]
+
+
+def test_top_sums_each_cluster_and_each_namespace(stack, run):
+    add_member(stack, "a", cpu=5, nodes=2)
+    only_a = binding()["spec"]["placement"] | {"clusterAffinity": {"clusterNames": ["a"]}}
+    stack.decide(
+        summarised("b", cpu=10, used=4, labels={"region": "eu"}),
+        budget("ml", cpu=20),
+        budget("ml", "lower", cpu=8),
+        binding(replicas=3, placement=only_a),
+        binding("train", "ml", replicas=2, cpu=2, placement=only_a),
+        binding("waits", replicas=50),
+    )
+    table = rows(run("top"))
+    assert ["a", "cpu", "10", "0", "7", "3", "70%"] in table
+    assert ["b", "cpu", "10", "4", "0", "6", "40%"] in table
+    assert ["(all)", "cpu", "20", "4", "7", "9", "55%"] in table
+    [item] = run("top", "-l", "region=eu", "-o", "json").json["items"]
+    assert item["resources"]["cpu"] == {"allocatable": 10_000, "used": 4000, "held": 0}
+
+    items = run("top", "namespaces", "-o", "json").json["items"]
+    assert [(item["name"], item["share"]) for item in items] == [("ml", 0.2), ("shop", 0.15)]
+    assert rows(run("top", "-n", "ml"))[1] == ["ml", "cpu", "4", "20%", "8", "50%"]
+    for wrong in ["pods"], ["clusters", "-n", "ml"], ["namespaces", "-l", "a=b"]:
+        assert run("top", *wrong).status == 2
+
+
+def test_a_budget_holds_from_apply_until_delete(stack, run, given):
+    ran = run("apply", *given(binding(replicas=3), budget("shop", cpu=2), a=4), "--wait")
+    assert (ran.status, reason(stack.client.get("shop/web"))) == (1, "QuotaExceeded")
+    assert run("delete", "federatedresourcequota", "budget", "-n", "shop").stderr.count("\n") == 1
+    becomes(stack, "shop/web", "Success")

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
 
+import orjson
+
 from moorage.api.base import to_seconds
 from moorage.api.kinds.table import owners_behind
 from moorage.api.meta import DEFAULT_NAMESPACE
 from moorage.api.pod import Pod
-from moorage.api.quantity import PODS
+from moorage.api.quantity import PODS, Amounts
 from moorage.estimate.facts import GROUP, REPELLING, encode
 from moorage.estimate.pods.injected import container_layout
 from moorage.estimate.pods.quota_usage import Usage, resident_usage
@@ -26,6 +28,13 @@ class Group:
 
     key: str
     fact: bytes
+
+    def claiming(self, claimed: Amounts) -> "Group":
+        """Those of them that have these attach slots and devices."""
+        fact = orjson.loads(self.fact) | {"claimed": claimed}
+        if not claimed:
+            del fact["claimed"]
+        return _group(REPELLING if self.key.startswith(REPELLING) else GROUP, encode(fact))
 
 
 @dataclass(frozen=True, slots=True)

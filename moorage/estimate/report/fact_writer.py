@@ -61,6 +61,8 @@ class FactWriter:
         self._nodes: dict[str, dict[str, Any]] = {}
         self._claimable: dict[str, Findings] = {}
         """The volumes and devices of each node."""
+        self._claimed: dict[str, Amounts] = {}
+        """Those of each pod."""
         self._loads: dict[str, _Load] = {}
         self._groups: dict[str, int] = {}
         self._owners: dict[str, dict[_Replica, int]] = {}
@@ -125,6 +127,8 @@ class FactWriter:
                 pod = replace(pod, usage=as_an_object(pod.usage))
             else:
                 self._in_grace[key] = end
+        if pod and pod.group and key in self._claimed:
+            pod = replace(pod, group=pod.group.claiming(self._claimed[key]))
         if pod:
             self._pods[key] = pod
         if pod != old:
@@ -221,6 +225,11 @@ class FactWriter:
             for charges, change in ((now.charges, 1), (before.charges, -1)):
                 if charges:
                     self._quotas.count(key.partition("/")[0], claim_usage(charges), change)
+            if before.claimed != now.claimed:
+                self._claimed[key] = now.claimed
+                self._set_pod(key, self._pods.get(key))
+                if not now.claimed:
+                    del self._claimed[key]
             if before.allocatable or now.allocatable:
                 self._claimable.pop(key, None)
                 self._claimable |= {key: now} if now.allocatable else {}

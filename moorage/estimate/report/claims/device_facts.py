@@ -74,16 +74,16 @@ def of_claim(objects: Objects, key: str) -> Findings | None:
     return Findings({DEVICE_CLAIM + key: fact}, charges=charges)
 
 
-def of_pod(objects: Objects, key: str) -> Findings | None:
-    """Its hold on quotas has ended, so it is charged for the claims that are yet to be made."""
-    if (pod := objects.get(Claimant, key)) is None or not pod.devices:
-        return None
+def of_pod(objects: Objects, pod: Claimant) -> tuple[Amounts, Amounts]:
+    """The charges for its claims that are yet to be made, and the devices that are its own."""
     charges: Amounts = {}
+    claimed: Amounts = {}
     for claim, name in pod.devices:
-        template = objects.get(ResourceClaimTemplate, name)
-        if template and objects.get(ResourceClaim, claim) is None:
-            add_to(charges, devices.charges(template.spec.spec.devices))
-    return Findings(charges=charges)
+        if template := objects.get(ResourceClaimTemplate, name):
+            add_to(claimed, _needs(objects, template.spec.spec.devices).size)
+            if objects.get(ResourceClaim, claim) is None:
+                add_to(charges, devices.charges(template.spec.spec.devices))
+    return charges, claimed
 
 
 def _needs(objects: Objects, claim: DeviceClaim) -> DeviceNeeds:

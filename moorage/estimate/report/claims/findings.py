@@ -22,6 +22,8 @@ class Findings:
     free: Amounts = field(default_factory=dict)
     charges: Amounts = field(default_factory=dict)
     """What quotas charge for the object that is reported on, by their keys."""
+    claimed: Amounts = field(default_factory=dict)
+    """What the pod that is reported on gives back to its node when it goes."""
 
 
 @dataclass(frozen=True, slots=True)

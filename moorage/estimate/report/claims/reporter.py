@@ -36,8 +36,7 @@ class ClaimReporter:
             pod = Claimant.of(obj) if isinstance(obj, Pod) and not is_finished(obj) else None
             self._objects.put(Claimant, key, pod, pod.headings() if pod else ())
             if pod:
-                self._objects.follow(volume_facts.of_pod, key)
-                self._objects.follow(device_facts.of_pod, key)
+                self._objects.follow(_of_pod, key)
         elif headings := _HEADINGS.get(KINDS[kind.__name__].feature):
             self._objects.put(kind, key, obj, headings(obj) if obj else ())
             for report in _reports(key, obj):
@@ -70,6 +69,15 @@ def _of_node(objects: Objects, name: str) -> Findings | None:
     volumes, volumes_free = volume_facts.on_node(objects, name, node)
     offered, offered_free = device_facts.on_node(objects, name)
     return Findings(allocatable=volumes | offered, free=volumes_free | offered_free)
+
+
+def _of_pod(objects: Objects, key: str) -> Findings | None:
+    """A pod that exists has no hold on quotas, so it stands in for claims that do not exist yet."""
+    if (pod := objects.get(Claimant, key)) is None:
+        return None
+    volume_charges, slots = volume_facts.of_pod(objects, pod)
+    device_charges, offered = device_facts.of_pod(objects, pod)
+    return Findings(charges=volume_charges | device_charges, claimed=slots | offered)
 
 
 def _reports(key: str, obj: object) -> list[_Report]:

@@ -143,16 +143,19 @@ def of_set(objects: Objects, key: str) -> Findings | None:
     return Findings({claims.RETAINED + key: idle} if idle else {}) if found else None
 
 
-def of_pod(objects: Objects, key: str) -> Findings | None:
-    """Its hold on quotas has ended, so it is charged for the claims that are yet to be made."""
-    if (pod := objects.get(Claimant, key)) is None or not any(pod.volumes.values()):
-        return None
+def of_pod(objects: Objects, pod: Claimant) -> tuple[Amounts, Amounts]:
+    """The charges for its claims that are yet to be made, and the attach slots that are its own."""
     charges: Amounts = {}
-    for claim, spec in pod.volumes.items():
-        if spec and objects.get(PersistentVolumeClaim, claim) is None:
+    claimed: Amounts = {}
+    for key, spec in pod.volumes.items():
+        if claim := objects.get(PersistentVolumeClaim, key):
+            driver = _driver(objects, claim)
+            if driver in objects.value(_limited) and objects.value(_has_one_user, key):
+                add_to(claimed, {ATTACH + driver: 1})
+        elif spec:
             name = claims.class_name(spec, objects.value(_default_class))
             add_to(charges, claims.volume_charges(spec, name))
-    return Findings(charges=charges)
+    return charges, claimed
 
 
 def set_of(claim: PersistentVolumeClaim) -> str:
@@ -160,6 +163,10 @@ def set_of(claim: PersistentVolumeClaim) -> str:
     stem, _, ordinal = claim.metadata.name.rpartition("-")
     namespace = claim.metadata.namespace or DEFAULT_NAMESPACE
     return join_key(namespace, stem) if ordinal.isdigit() else ""
+
+
+def _has_one_user(objects: Objects, claim: str) -> bool:
+    return len(objects.under(Claimant, ("mounts", claim))) == 1
 
 
 def _default_class(objects: Objects) -> str:

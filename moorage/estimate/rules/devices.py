@@ -25,6 +25,7 @@ _UNLISTED = "the member's devices are not known, so its device claims go uncheck
 
 class Devices(Rule):
     reads = (LISTED, DEVICE_TEMPLATE, DEVICE_CLAIM)
+    checks = "device claims"
 
     def concerns(self, pod: AdmittedPod) -> bool:
         return bool(pod.spec.resource_claims)

@@ -62,6 +62,7 @@ class _Volumes:
 
 class Volumes(Rule):
     reads = _READS
+    checks = "volumes"
 
     def concerns(self, pod: AdmittedPod) -> bool:
         return any(v.ephemeral or v.persistent_volume_claim for v in pod.spec.volumes)
@@ -99,7 +100,7 @@ class Volumes(Rule):
         for among, once in _once(nodes, volumes):
             merge(debits, {nodes.accounts[column]: once for column in spots if among[column]})
         for of, taken, largest in _from_pools(volumes):
-            pools = _pool_of_each_node(facts, of, largest)
+            pools = _pool_of_each_node(facts, nodes, of, largest)
             for column, pods in spots.items():
                 if pools[column] < len(of.pools):
                     merge(debits, {of.pools[pools[column]]: taken}, pods)
@@ -212,7 +213,9 @@ def _reach(fit: NodeFit, account: str, claim: KnownClaim, unmade: _New | None) -
     if unmade:
         _keep_to_topology(fit, unmade)
         if unmade.taken and not unmade.of.supply.local:
-            pools = _pool_of_each_node(fit.room.facts, unmade.of, claims.claimed_bytes(claim.spec))
+            pools = _pool_of_each_node(
+                fit.room.facts, fit.nodes, unmade.of, claims.claimed_bytes(claim.spec)
+            )
             fit.cap((_left(fit, unmade.of, unmade.taken) > 0)[pools] * MAX_COUNT, limit)
 
 
@@ -262,11 +265,10 @@ def _from_pools(volumes: _Volumes) -> Iterator[tuple[KnownClass, Amounts, int]]:
         yield alike[0].of, taken, max(claims.claimed_bytes(new.spec) for new in alike)
 
 
-def _pool_of_each_node(facts: ParsedFacts, of: KnownClass, largest: int) -> IntArray:
+def _pool_of_each_node(facts: ParsedFacts, nodes: Nodes, of: KnownClass, largest: int) -> IntArray:
     """By position in `of.pools`, and past its end for none. Of several, the largest."""
-    memo, key = facts.memo(_READS), (of.supply.name, largest)
+    memo, key = facts.memo(_READS), (nodes, of.supply.name, largest)
     if key not in memo:
-        nodes = facts.source().nodes
         codes = memo[key] = np.full(len(nodes), len(of.pools))
         pools = [(p, i) for i, name in enumerate(of.pools) if (p := known(facts, Pool, name))]
         for pool, index in sorted(pools, key=lambda one: sum(one[0].free.values())):
@@ -280,11 +282,15 @@ def _left(fit: NodeFit, of: KnownClass, taken: Amounts) -> IntArray:
     """How often each pool can give this much. The last is that of the nodes with none."""
     frees = [*map(fit.room.account_free, of.pools), {}]
     times = [min(free.get(r, 0) // value for r, value in taken.items()) for free in frees]
-    return np.array(times).clip(0, MAX_COUNT)
+    left: IntArray = np.array(times).clip(-MAX_COUNT, MAX_COUNT)
+    # Where pods have used up a pool that is held for others, those will need the other pools.
+    owed, left = -left[left < 0].sum(), left.clip(0)
+    left -= (owed - (left.cumsum() - left)).clip(0, left)
+    return left
 
 
 def _draw(fit: NodeFit, of: KnownClass, taken: Amounts, largest: int) -> None:
-    pools, left = _pool_of_each_node(fit.room.facts, of, largest), _left(fit, of, taken)
+    pools, left = _pool_of_each_node(fit.room.facts, fit.nodes, of, largest), _left(fit, of, taken)
     name = of.supply.name
     limit = Limit(
         KIND, name, f"class {name!r} has no more {'volumes' if of.supply.stocks else 'capacity'}"

@@ -1,7 +1,12 @@
+import json
+
 import pytest
 
+from moorage.api.cluster import Cluster
+from moorage.estimate.member.cluster_facts import settings_facts
 from tests.support import claims
 from tests.support.claims import HOST, ZONE, csi_node, local_disk, mount, own_volume, storage_class
+from tests.support.manifests import cluster
 from tests.support.rooms import Live, node, parse_objects, pod, quota, replica, set_of
 
 LOCAL = storage_class("local", "kubernetes.io/no-provisioner")
@@ -140,3 +145,25 @@ def test_what_is_not_known_lowers_no_count_and_is_noted(objects, volume, note):
     estimate = member(*objects).estimate(mounting(volume))
     assert estimate.count == 24
     assert [note in each for each in estimate.notes] == [True]
+
+
+def test_a_pod_that_takes_the_volume_held_for_another_leaves_that_one_its_own():
+    volumes = {zone: claims.volume(zone, of="local", nodes=claims.on(ZONE, zone)) for zone in "xy"}
+    live, demand = member(LOCAL, *volumes.values()), mounting(own_volume(of="local"))
+    assert (live.place("first", demand, 1), live.place("second", demand, 1)) == (True, True)
+    [elsewhere] = live.held("second")
+    taken = claims.bound("y" if elsewhere == "c" else "x", of="local")
+    live.report(pod("first-0", elsewhere, "first"), *parse_objects(taken[1:]))
+    assert live.count(demand) == 0
+
+
+def test_nodes_that_a_pool_could_add_reach_the_volumes_of_their_zone():
+    pools = [{"name": "p", "max": 5, "labels": {"p": "p", ZONE: "x"}, "allocatable": {"cpu": 9}}]
+    known = cluster("a")
+    known["metadata"]["annotations"] = {"moorage/node-pools": json.dumps(pools)}
+    live = member(
+        storage_class(), claims.metering_driver(), claims.capacity("x", {ZONE: "x"}, "30Gi")
+    )
+    live.apply(settings_facts(Cluster.parse(known)))
+    demand = replica(cpu=9, volumes=[own_volume()])
+    assert live.estimate(demand).on_new_nodes == 3

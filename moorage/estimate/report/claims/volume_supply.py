@@ -75,8 +75,10 @@ def pools(objects: Objects, name: str) -> dict[str, object]:
 
     if source.stocks and not source.local:
         for volume in objects.under(PersistentVolume, name):
-            if _is_available(objects, volume):
-                add_to(pool(volume.spec.node_affinity.required), _counts_as(objects, volume))
+            # A pool that is used up stays, at 0, so that holds on it show as overdrafts.
+            free = pool(volume.spec.node_affinity.required)
+            for resource in _counts_as(objects, volume):
+                free[resource] = free.get(resource, 0) + _is_available(objects, volume)
     elif source.metered and not source.local:
         for capacity in objects.under(CSIStorageCapacity, name):
             total, largest = _bytes(capacity)

@@ -147,7 +147,7 @@ end
 local function is_buried(event)
   local tombstone = prefix .. 'deleted:' .. event.key
   local deleted = read(tombstone, 'uid', 'generation')
-  if event.uid and event.uid == deleted.uid and is_older(event, deleted) then return true end
+  if event.uid == deleted.uid and is_older(event, deleted) then return true end
   if deleted.uid then call('DEL', tombstone) end
 end
 
@@ -159,7 +159,9 @@ local function put_binding(event)
     binding, parked = {key = event.key}, nil
   end
   if not binding.rank then
-    if is_buried(event) then return publish_result(event.key, 'DELETED', event.id, event.pieces.object) end
+    if event.uid and is_buried(event) then
+      return publish_result(event.key, 'DELETED', event.id, event.pieces.object)
+    end
     later('SADD', prefix .. 'bindings', event.key)
   end
   if is_older(event, binding) or (parked and is_older(event, parked)) then

@@ -13,8 +13,9 @@ from tests.faults.history import NODE_CPUS, History, left_behind, record
 from tests.faults.injections import KINDS, schedule
 from tests.faults.managed import Managed
 from tests.faults.sentinel import Sentinel
-from tests.faults.traffic import TOP_PRIORITY, Traffic
+from tests.faults.traffic import CAPPED, TOP_PRIORITY, Traffic
 from tests.support import manifests
+from tests.support.fleets import budget
 from tests.support.stack import Stack
 
 REDIS = {"sentinel": Sentinel, "managed": Managed}
@@ -98,7 +99,8 @@ class Run:
         self.patience = plan.patience
         self.members = load_fleet(stack, plan.nodes)
         self.cpus = len(self.members) * plan.nodes * NODE_CPUS
-        self.history = History(plan.nodes)
+        self.history = History(plan.nodes, {CAPPED: self.cpus // 10})
+        stack.client.publish(budget(namespace=CAPPED, cpu=self.cpus // 10))
         # So many bindings ask for a little more than there is, and the fleet stays nearly full.
         self.traffic = Traffic(stack.store, self.history, plan.seed, names=self.cpus // 2)
         self.orders = orders_of(stack)
@@ -171,12 +173,13 @@ class Run:
         """Each binding is as last published, and is placed unless room is really short."""
         with self.history.lock:
             standings, free = dict(self.history.standing), self.cpus - self.history.cpus_used()
+            unspent = self.history.budgets[CAPPED] - self.history.use[CAPPED]
         stored = {binding.key: binding.targets for binding in self.stack.client.bindings()}
         live = {v.key: v for v in self.traffic.latest.values() if not v.deleted}
         wrong = [f"{key} should be gone" for key in (standings.keys() | stored) - live.keys()]
         for key, version in live.items():
             standing = standings.get(key)
-            if not (standing and _is_right(standing, version, free)):
+            if not (standing and _is_right(standing, version, free, unspent)):
                 wrong.append(f"{version} stands as {standing} with {free} CPUs free")
             elif stored.get(key) != standing.targets:
                 wrong.append(f"{key} is stored as {stored.get(key)}, not as its last result")
@@ -189,11 +192,16 @@ class Run:
         return Recovery(kind, resumed - since, max(resumed, caught_up) - since)
 
 
-def _is_right(standing, version, free_cpus):
+def _is_right(standing, version, free_cpus, unspent_cpus):
     if (standing.uid, standing.generation) != (version.uid, version.generation):
         return False
+    if version.finished or standing.finished:
+        return version.finished == standing.finished
+    missing = version.replicas - sum(standing.targets.values())
+    if standing.reason == "QuotaExceeded":
+        return standing.namespace == CAPPED and missing * version.cpu > unspent_cpus
     if standing.reason != "Unschedulable":
         return standing.reason == "Success" and standing.replicas == version.replicas
     # Larger pods may find only gaps, and room may be kept from a lower priority.
     certain = version.cpu == 1 and version.priority == TOP_PRIORITY
-    return not (certain and version.replicas - sum(standing.targets.values()) <= free_cpus)
+    return not (certain and missing <= free_cpus)

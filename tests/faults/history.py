@@ -26,11 +26,13 @@ class Standing:
     priority: int
     targets: dict
     reason: str
+    namespace: str
+    finished: bool
 
     @staticmethod
     def of(binding):
         meta, spec = binding["metadata"], binding["spec"]
-        conditions = binding.get("status", {}).get("conditions") or [{}]
+        reasons = {c["type"]: c["reason"] for c in binding.get("status", {}).get("conditions", ())}
         cpu = str(spec["replicaRequirements"]["resourceRequest"]["cpu"])
         return Standing(
             meta.get("uid", ""),
@@ -39,7 +41,9 @@ class Standing:
             int(cpu) if cpu.isdigit() else 0,
             spec.get("schedulePriority", {}).get("priority", 0),
             {target["name"]: target["replicas"] for target in spec.get("clusters", ())},
-            conditions[0].get("reason", ""),
+            reasons.get("Scheduled", ""),
+            meta["namespace"],
+            "Finished" in reasons,
         )
 
 
@@ -48,9 +52,14 @@ def seconds_of(stream_id):
 
 
 class History:
-    """For members of `nodes` nodes each, and pods of one or two CPUs."""
+    """For members of `nodes` nodes each, and pods of one or two CPUs.
 
-    def __init__(self, nodes):
+    `budgets` are CPUs by namespace.
+    """
+
+    def __init__(self, nodes, budgets=None):
+        self.budgets = budgets or {}
+        self.use = Counter()
         self.lock = threading.Lock()
         self.violations = []
         self.accepted = 0
@@ -61,6 +70,7 @@ class History:
         self._nodes = nodes
         self._open = defaultdict(deque)
         self._covered = {}
+        self._ended = set()
         self._generations = {}
         self._pods = defaultdict(Counter)
 
@@ -71,6 +81,13 @@ class History:
             self._open[key].append(event_id)
             if key in self._covered:  # The result can overtake the acknowledgement.
                 self._cover(key, *self._covered[key])
+
+    def end(self, key, uid):
+        """A job's room is free once its end is sent, which is before the result that says so."""
+        with self.lock:
+            standing = self.standing.get(key)
+            self._count_pods(standing if standing and standing.uid == uid else None, -1)
+            self._ended.add(uid)
 
     def is_open(self, key):
         return key in self._open
@@ -107,6 +124,10 @@ class History:
         if standing.generation < self._generations.get((key, standing.uid), 0):
             self.violations.append(f"generation: {result_id} takes {key} back")
         self._generations[key, standing.uid] = standing.generation
+        if standing.finished:
+            return
+        if self.use[standing.namespace] > self.budgets.get(standing.namespace, float("inf")):
+            self.violations.append(f"budget: {result_id} takes {key} past its namespace's")
         if standing.reason == "Success" and sum(standing.targets.values()) != standing.replicas:
             self.violations.append(f"replicas: {result_id} gives {key} {standing.targets}")
         for member in standing.targets:
@@ -121,7 +142,10 @@ class History:
         return large_fit and pods[1] + 2 * pods[2] <= self._nodes * NODE_CPUS
 
     def _count_pods(self, standing, sign):
-        for member, replicas in standing.targets.items() if standing else ():
+        if standing is None or standing.uid in self._ended:
+            return
+        for member, replicas in standing.targets.items():
+            self.use[standing.namespace] += sign * replicas * standing.cpu
             self._pods[member][standing.cpu] += sign * replicas
 
     def _cover(self, key, event_id, result_id):

@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from moorage.store.operating.controls import Cordon, pause, resume, set_cordon
 from tests.faults.orders import INTAKE_STEPS, POISON_CPU, TASK_STEPS
 from tests.faults.sentinel import freeze
-from tests.faults.traffic import Version
+from tests.faults.traffic import Version, persistently
 from tests.support.servers import eventually
 from tests.support.stack import kill
 
@@ -142,6 +143,22 @@ def slow_network(run, random):
     return time.time()
 
 
+def drain_member(run, random):
+    """No fault, but it moves replicas while faults strike."""
+    member = random.choice(run.members)
+    for cordon in (Cordon.DRAINING, Cordon.NONE):
+        persistently(lambda cordon=cordon: set_cordon(run.stack.store, member, cordon))
+        time.sleep(2 * (cordon is Cordon.DRAINING))
+    return time.time()
+
+
+def pause_briefly(run, random):
+    persistently(lambda: pause(run.stack.store))
+    time.sleep(1)
+    persistently(lambda: resume(run.stack.store))
+    return time.time()
+
+
 def lose_message(run, random):
     return _order(run, random.choice(_MESSAGES), "lose")
 
@@ -221,6 +238,8 @@ KINDS = {
         Kind(partition, 1, "redis", "managed"),
         Kind(lose_replies, 1, "redis", "managed"),
         Kind(slow_network, 1, "redis", "managed"),
+        Kind(drain_member, 2, "controls"),
+        Kind(pause_briefly, 1, "controls"),
         Kind(lose_message, 4),
         Kind(double_message, 4),
         Kind(newer_message, 1),

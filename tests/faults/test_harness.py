@@ -63,3 +63,12 @@ def test_a_hold_or_a_key_that_remains_is_found(stack):
     add_member(stack)
     stack.decide(binding())
     assert {"facts:a hold/shop/web", "binding:shop/web", "held:a"} <= set(left_behind(stack))
+
+
+def test_a_result_past_a_budget_is_a_violation():
+    history = History(nodes=1, budgets={"shop": 2})
+    for name in ("first", "second"):
+        obj = binding(name, replicas=2, clusters=[{"name": name, "replicas": 2}])
+        result = {b"result": orjson.dumps(obj), b"type": b"DECIDED", b"event_id": b"1-0"}
+        history.see_result("9-0", result)
+        assert headings(history.violations) == ({"budget"} if name == "second" else set())

@@ -1,4 +1,4 @@
-"""A seeded producer of creates, updates and deletes, some repeated, late or unreadable."""
+"""A seeded producer of creates, updates, ends and deletes, some repeated, late or unreadable."""
 
 import random
 import time
@@ -12,6 +12,12 @@ from moorage.store import streams
 from tests.support import manifests
 
 TOP_PRIORITY = 10
+CAPPED = "capped"
+"""The namespace that has a budget."""
+
+
+def key_of(name):
+    return f"{CAPPED if name.endswith(('0', '5')) else 'shop'}/{name}"
 
 
 @dataclass(frozen=True)
@@ -26,19 +32,28 @@ class Version:
     generation: int = 1
     deleted: bool = False
     memory: int = 0
+    finished: bool = False
+    preemptible: bool = False
 
     @property
     def key(self):
-        return f"shop/{self.name}"
+        return key_of(self.name)
 
     def event(self):
         priority = {"priority": self.priority}
         obj = manifests.binding(
-            self.name, replicas=self.replicas, cpu=self.cpu, schedulePriority=priority
+            self.name,
+            self.key.partition("/")[0],
+            self.replicas,
+            self.cpu,
+            schedulePriority=priority,
         )
         obj["spec"]["replicaRequirements"]["resourceRequest"]["memory"] = self.memory
         obj["metadata"] |= {"uid": self.uid, "generation": self.generation}
-        return Event.parse({"type": "DELETED" if self.deleted else "MODIFIED", "object": obj})
+        if self.preemptible:
+            obj["metadata"]["annotations"] = {"moorage/preemptible": "true"}
+        change = "DELETED" if self.deleted else "FINISHED" if self.finished else "MODIFIED"
+        return Event.parse({"type": change, "object": obj})
 
     def gone(self):
         return replace(self, generation=self.generation + 1, deleted=True)
@@ -69,7 +84,7 @@ class Traffic:
         """Publish up to so many events, for different bindings."""
         numbers = self._random.sample(range(self._names), min(most, self._names))
         # A newer event would rescue a lost one, so every other binding waits for its answer.
-        ready = [n for n in numbers if n % 2 or not self._history.is_open(f"shop/b{n}")]
+        ready = [n for n in numbers if n % 2 or not self._history.is_open(key_of(f"b{n}"))]
         self.publish([self._next(f"b{number}") for number in ready])
         if self._random.random() < 0.02:
             stream = self._store.key("events")
@@ -77,6 +92,8 @@ class Traffic:
             self._history.accept(event_id, event_id)
 
     def publish(self, versions):
+        for version in (version for version in versions if version.finished):
+            self._history.end(version.key, version.uid)
         events = [version.event() for version in versions]
         for receipt in persistently(lambda: streams.publish(self._store, events)):
             self._history.accept(receipt.key, receipt.event_id)
@@ -90,14 +107,17 @@ class Traffic:
         replicas = self._random.randint(1, 3)
         if last and dice < 0.05:
             return last
-        if last and dice < 0.1 and last.generation > 1:
+        if last and dice < 0.1 and last.generation > 1 and not last.finished:
             return replace(last, generation=last.generation - 1, replicas=9, deleted=False)
         if last is None or last.deleted:
             self._lives += 1
             cpu, priority = self._random.choice((1, 2)), self._random.choice((0, 0, TOP_PRIORITY))
-            self.latest[name] = Version(name, f"life-{self._lives}", cpu, priority, replicas)
-        elif dice < 0.4:
+            first = Version(name, f"life-{self._lives}", cpu, priority, replicas)
+            self.latest[name] = replace(first, preemptible=self._random.random() < 0.2)
+        elif dice < 0.35 or last.finished:
             self.latest[name] = last.gone()
+        elif dice < 0.42:
+            self.latest[name] = replace(last, finished=True)
         else:
             self.latest[name] = replace(last, generation=last.generation + 1, replicas=replicas)
         return self.latest[name]

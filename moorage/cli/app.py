@@ -2,7 +2,18 @@
 
 import typer
 
-from moorage.cli.commands import apply, dead, delete, demo, estimate, explain, get, plan, status
+from moorage.cli.commands import (
+    apply,
+    dead,
+    delete,
+    demo,
+    estimate,
+    explain,
+    get,
+    jobs,
+    plan,
+    status,
+)
 from moorage.cli.commands.operating import cordon, drain, history, pause, queue, top
 from moorage.cli.commands.roles import bridge, flower, up, watch, worker
 from moorage.cli.exits import Commands
@@ -33,6 +44,8 @@ app.command()(demo.demo)
 app.command()(plan.plan)
 app.command()(estimate.estimate)
 app.command()(apply.apply)
+app.command()(jobs.submit)
+app.command()(jobs.finish)
 app.command()(get.get)
 app.command()(explain.explain)
 app.command()(history.history)

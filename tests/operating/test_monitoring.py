@@ -10,11 +10,10 @@ import yaml
 from moorage.tasks.recording import record_wave
 from moorage.workers.monitor import Monitor
 from tests.support.cases import ROOT
-from tests.support.fleets import add_member, reason
+from tests.support.fleets import add_member, budget, reason
 from tests.support.manifests import binding
 from tests.support.operating import (
     TROUBLED_MOORAGE,
-    budget,
     fetch,
     listening,
     metrics,
@@ -60,7 +59,7 @@ def test_tenants_have_their_use_share_and_wait_in_a_bounded_number_of_series(new
     stack.start_workers()
     add_member(stack, cpu=100, nodes=10)
     small = [binding(namespace=f"team{n}") for n in range(60)]
-    weighted = budget("ml", annotations={"moorage/weight": "2"}, cpu=5000)
+    weighted = budget("budget", "ml", annotations={"moorage/weight": "2"}, cpu=5000)
     stack.decide(weighted, *small, binding("train", "ml", replicas=4, cpu=50))
     stack.decide(binding("huge", "ml", cpu=101))
     eventually(lambda: metrics(port).get("moorage_tenant_wait_seconds/ml", 0) > 1)
@@ -216,7 +215,7 @@ def test_prometheus_finds_data_for_every_panel_and_alert(new_stack):
     ask = start_prometheus(stack, port)
     stack.start_workers()
     add_member(stack)
-    stack.decide(budget("shop", cpu=100), binding(), binding("waits", replicas=9))
+    stack.decide(budget("budget", "shop", cpu=100), binding(), binding("waits", replicas=9))
     stack.store.redis.xadd(stack.store.key("events"), {"event": "not JSON"})
 
     panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]

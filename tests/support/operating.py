@@ -8,7 +8,6 @@ from pathlib import Path
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.manifests import metadata
 from tests.support.servers import eventually
 
 _TROUBLED = """
@@ -30,12 +29,6 @@ main()
 """
 TROUBLED_MOORAGE = (sys.executable, "-c", _TROUBLED)
 """`moorage`, except that estimates raise for the member `broken` and hang for `slow`."""
-
-
-def budget(namespace, name="budget", annotations=None, **overall):
-    kind = {"apiVersion": "policy.karmada.io/v1alpha1", "kind": "FederatedResourceQuota"}
-    named = metadata(name, namespace, annotations=annotations)
-    return kind | {"metadata": named, "spec": {"overall": overall}}
 
 
 def fetch(port, path, login=None, method="GET"):

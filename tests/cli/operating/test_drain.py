@@ -91,7 +91,6 @@ def test_a_drain_moves_what_it_can_as_its_dry_run_said_and_the_rest_when_room_co
     assert run("history", "shop/small", "-o", "json").json["items"][-1]["cause"] == "drain of a"
 
     add_member(stack, "b", cpu=20)
-    run("drain", "a")
     eventually(lambda: targets(stack, "settings") == {"b": 0})
     assert targets(stack, "large") == {"b": 9}
     assert "a is drained" in run("status").stdout

@@ -1,9 +1,8 @@
 from moorage.store.bindings.intake import take_in
 from moorage.store.operating.listing import PAGE
 from tests.support.cli import moorage
-from tests.support.fleets import add_member, becomes, urgent
+from tests.support.fleets import add_member, becomes, budget, urgent
 from tests.support.manifests import binding
-from tests.support.operating import budget
 from tests.support.servers import eventually
 
 
@@ -49,7 +48,9 @@ def test_under_fair_share_the_least_share_for_its_weight_is_next(new_stack):
     stack = new_stack(fair_share=True)
     stack.start_workers()
     add_member(stack, cpu=10)
-    stack.decide(budget("b", annotations={"moorage/weight": "2"}), binding("a0", "a", cpu=3))
+    stack.decide(
+        budget("budget", "b", annotations={"moorage/weight": "2"}), binding("a0", "a", cpu=3)
+    )
     moorage("pause", env=stack.env)
     waiting = [binding(f"{name}{n}", name, cpu=4) for name in "ab" for n in (1, 2, 3)]
     stack.client.publish_all([*waiting, urgent("first", 1, namespace="a", cpu="0")])

@@ -1,6 +1,5 @@
-from tests.support.fleets import add_member, becomes, reason, summarised
+from tests.support.fleets import add_member, becomes, budget, reason, summarised
 from tests.support.manifests import binding
-from tests.support.operating import budget
 
 
 def rows(ran):
@@ -13,8 +12,8 @@ def test_top_sums_each_cluster_and_each_namespace(stack, run):
     only_a = binding()["spec"]["placement"] | {"clusterAffinity": {"clusterNames": ["a"]}}
     stack.decide(
         summarised("b", cpu=10, used=4, labels={"region": "eu"}),
-        budget("ml", cpu=20),
-        budget("ml", "lower", cpu=8),
+        budget("budget", "ml", cpu=20),
+        budget("lower", "ml", cpu=8),
         binding(replicas=3, placement=only_a),
         binding("train", "ml", replicas=2, cpu=2, placement=only_a),
         binding("waits", replicas=50),
@@ -34,7 +33,7 @@ def test_top_sums_each_cluster_and_each_namespace(stack, run):
 
 
 def test_a_budget_holds_from_apply_until_delete(stack, run, given):
-    ran = run("apply", *given(binding(replicas=3), budget("shop", cpu=2), a=4), "--wait")
+    ran = run("apply", *given(binding(replicas=3), budget("budget", "shop", cpu=2), a=4), "--wait")
     assert (ran.status, reason(stack.client.get("shop/web"))) == (1, "QuotaExceeded")
     assert run("delete", "federatedresourcequota", "budget", "-n", "shop").stderr.count("\n") == 1
     becomes(stack, "shop/web", "Success")

@@ -1,6 +1,7 @@
 """Karmada's `ResourceBinding` and `ClusterResourceBinding`."""
 
 from enum import StrEnum
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -21,6 +22,8 @@ PREEMPTED = "Preempted"
 BRIDGED_AS = "moorage-bridge/scheduler-name"
 BRIDGE_KEEPS_EMPTY_TARGETS = "moorage-bridge/keep-empty-targets"
 BRIDGE_DISABLED_PLUGINS = "moorage-bridge/disabled-plugins"
+
+_key = lru_cache(maxsize=8192)(join_key)
 
 
 class Reason(StrEnum):
@@ -137,7 +140,7 @@ class Binding(Model):
     @property
     def key(self) -> str:
         """`namespace/name`, or the name alone for a `ClusterResourceBinding`."""
-        return join_key(self.namespace, self.metadata.name)
+        return _key(self.namespace, self.metadata.name)
 
     @property
     def priority(self) -> int:
@@ -150,22 +153,31 @@ class Binding(Model):
 
     @property
     def is_finished(self) -> bool:
-        return any(c.type == FINISHED and c.status == "True" for c in self.status.conditions)
+        finished = self._condition(FINISHED)
+        return finished is not None and finished.status == "True"
 
     @property
     def disabled_plugins(self) -> frozenset[str]:
         """The filters and scores that its bridge's `--plugins` turns off."""
-        return frozenset(self.metadata.annotations.get(BRIDGE_DISABLED_PLUGINS, "").split(","))
+        names = self.metadata.annotations.get(BRIDGE_DISABLED_PLUGINS)
+        return frozenset(names.split(",")) if names else frozenset()
 
     @property
     def targets(self) -> dict[str, int]:
         """Replicas by target cluster, in the order of `spec.clusters`."""
-        return {target.name: target.replicas for target in self.spec.clusters}
+        clusters = self.spec.clusters
+        return {target.name: target.replicas for target in clusters} if clusters else {}
 
     @property
     def scheduled(self) -> Condition | None:
         """The `Scheduled` condition, which holds the outcome of the last decision."""
-        return next((c for c in self.status.conditions if c.type == SCHEDULED), None)
+        return self._condition(SCHEDULED)
+
+    def _condition(self, kind: str) -> Condition | None:
+        for condition in self.status.conditions:
+            if condition.type == kind:
+                return condition
+        return None
 
     @property
     def groups(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Karmada's `placement`, as bindings and policies carry it."""
 
-from typing import Annotated, Literal
+from functools import cached_property
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -84,3 +85,13 @@ class Placement(Model):
     spread_constraints: list[SpreadConstraint] = Field(default_factory=list)
     replica_scheduling: ReplicaScheduling | None = None
     workload_affinity: WorkloadAffinity | None = None
+
+    @cached_property
+    def text(self) -> str:
+        """The JSON that the applied-placement annotation holds, and that caches are keyed by."""
+        return self.model_dump_json(exclude_unset=True, exclude_none=True)
+
+    def __copy__(self) -> Self:
+        copy = super().__copy__()
+        copy.__dict__.pop("text", None)  # It is copied to be changed.
+        return copy

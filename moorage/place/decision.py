@@ -21,7 +21,7 @@ class Rules:
     fair_share: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Situation:
     """The world as one binding finds it, after the decisions before it."""
 
@@ -34,7 +34,7 @@ class Situation:
     """Replicas that cannot start in a cluster, to be moved as far as others have room."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Decision:
     reason: Reason
     message: str
@@ -57,7 +57,7 @@ class Decision:
         return self.shortfall > 0 and not self.silent
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Wake:
     """What could change a decision, besides a new event for its binding."""
 

@@ -9,7 +9,9 @@ from tests.support.cli import moorage
 from tests.support.servers import eventually
 
 FOLDERS = [
-    folder for kind in ("karmada",) for folder in sorted((CASES / "outcomes" / kind).iterdir())
+    folder
+    for kind in ("karmada", "pods", "sharing", "headroom")
+    for folder in sorted((CASES / "outcomes" / kind).iterdir())
 ]
 each_case = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 

@@ -9,7 +9,6 @@ from moorage.api.override import OverridePolicy
 from moorage.api.placement import Placement
 from moorage.place.inputs.demand import is_non_workload
 from moorage.place.inputs.overrides import Overrides
-from moorage.place.inputs.placement import placement_text
 from moorage.place.inputs.screen import Query, Screen, screen_clusters
 
 _CACHED_PLACEMENTS = 4096
@@ -48,7 +47,7 @@ class Fleet:
         placement, resource = binding.spec.placement or Placement(), binding.spec.resource
         non_workload = is_non_workload(binding)
         asked = resource.api_version, resource.kind, binding.disabled_plugins
-        key = placement_text(placement), non_workload, *asked
+        key = placement.text, non_workload, *asked
         if (screens := self._screens.get(key)) is None:
             if len(self._screens) >= _CACHED_PLACEMENTS:
                 self._screens.clear()

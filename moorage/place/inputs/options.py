@@ -22,7 +22,7 @@ PREFER = f"{ANNOTATION_PREFIX}prefer"
 KEEP_ROOM = f"{ANNOTATION_PREFIX}keep-room"
 PREEMPTIBLE = f"{ANNOTATION_PREFIX}preemptible"
 FAILBACK = f"{ANNOTATION_PREFIX}failback"
-_KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER, KEEP_ROOM, FAILBACK)
+_KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER, KEEP_ROOM, PREEMPTIBLE, FAILBACK)
 
 TIGHTEST, LOWEST = "tightest", "lowest:"
 
@@ -70,6 +70,9 @@ def options_of(binding: Binding, workload: Workload | None, rules: Rules) -> Opt
     annotations = binding.metadata.annotations
     if workload is not None:
         annotations = workload.metadata.annotations | annotations
+    unlisted_pods = bool(workload and workload.components)
+    if not annotations:
+        return _defaults(rules, unlisted_pods)
     try:
         for name in annotations:
             if meant := _meant_by(name):
@@ -82,12 +85,20 @@ def options_of(binding: Binding, workload: Workload | None, rules: Rules) -> Opt
             keep_room=_switch(annotations, KEEP_ROOM, False),
             preemptible=_switch(annotations, PREEMPTIBLE, False),
             failback=_seconds(annotations[FAILBACK]) if FAILBACK in annotations else None,
-            unlisted_pods=bool(workload and workload.components),
+            unlisted_pods=unlisted_pods,
             keeps_empty_targets=rules.keep_empty_targets
             or annotations.get(BRIDGE_KEEPS_EMPTY_TARGETS) == "true",
         )
     except InvalidInput as error:
         raise InvalidInput(f"annotation {error}") from None
+
+
+@lru_cache(maxsize=16)
+def _defaults(rules: Rules, unlisted_pods: bool) -> Options:
+    empty = rules.keep_empty_targets
+    return Options(
+        rules.strict, rules.partial, keeps_empty_targets=empty, unlisted_pods=unlisted_pods
+    )
 
 
 @lru_cache(maxsize=1024)

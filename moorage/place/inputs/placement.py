@@ -97,11 +97,6 @@ def term_named(placement: Placement, name: str) -> AffinityTerm | None:
     return next((t for t in placement.cluster_affinities if t.affinity_name == name), None)
 
 
-def placement_text(placement: Placement) -> str:
-    """The JSON that the applied-placement annotation holds, and that caches are keyed by."""
-    return placement.model_dump_json(exclude_unset=True, exclude_none=True)
-
-
 def checked(placement: Placement | None) -> Placement:
     """The placement, or a `Refusal` that says why it cannot be followed."""
     if placement is None:

@@ -17,7 +17,7 @@ from moorage.place.steps.divide import NOT_ENOUGH, divide
 from moorage.place.steps.due import follows_fleet, is_fresh, why_outdated
 from moorage.place.steps.rank import Ranking, rank
 from moorage.place.steps.select import select
-from moorage.place.steps.shortlist import shortlist
+from moorage.place.steps.shortcut import shortcut
 
 SCHEDULED_MESSAGE = "Binding has been scheduled successfully."
 _MOST_LISTED = 10
@@ -71,7 +71,9 @@ def decide_under(
     failures: list[Decision] = []
     for term, screen in screens.items():
         names = filters.eligible(binding, screen, situation)
-        ranking = rank(ask, shortlist(ask, names, screen, situation), screen, situation)
+        if targets := shortcut(ask, names, screen, situation):
+            return _success(targets, term, respects_room=True)
+        ranking = rank(ask, names, screen, situation)
         try:
             return _place(ask, ranking, term, in_part=False)
         except Refusal as refusal:
@@ -105,14 +107,13 @@ def _place(ask: Ask, ranking: Ranking, term: str | None, in_part: bool) -> Decis
     if ask.options.keeps_empty_targets:
         targets = dict.fromkeys(selected, 0) | targets
     sought_room = ask.need > 0 and ask.spread is not None and is_set(ask.binding)
-    return Decision(
-        Reason.SUCCESS,
-        SCHEDULED_MESSAGE,
-        targets=dict(sorted(targets.items())),
-        affinity_name=term,
-        respects_room=ask.count > 0
-        and (ask.minds_room or (sought_room and all(ranking.total[name] for name in selected))),
-    )
+    fits = ask.minds_room or (sought_room and all(ranking.total[name] for name in selected))
+    return _success(targets, term, respects_room=ask.count > 0 and fits)
+
+
+def _success(targets: dict[str, int], term: str | None, respects_room: bool) -> Decision:
+    in_order = dict(sorted(targets.items()))
+    return Decision(Reason.SUCCESS, SCHEDULED_MESSAGE, in_order, term, respects_room)
 
 
 def _no_cluster_fits(binding: Binding, ranking: Ranking) -> str:

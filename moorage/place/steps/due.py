@@ -17,7 +17,7 @@ from moorage.place.decision import Rules
 from moorage.place.inputs.demand import is_divided, is_multi_component, is_non_workload
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import Options
-from moorage.place.inputs.placement import Strategy, placement_text, strategy_of, term_named
+from moorage.place.inputs.placement import Strategy, strategy_of, term_named
 from moorage.place.steps.filters import admitted, evicted_from
 
 FLEET_CHANGED = "the fleet changed"
@@ -113,7 +113,7 @@ def placement_changed(binding: Binding) -> bool:
     text = binding.metadata.annotations.get(APPLIED_PLACEMENT)
     if placement is None or not text:
         return True
-    if text == placement_text(placement):
+    if text == placement.text:
         return False
     try:
         applied = Placement.model_validate_json(text)

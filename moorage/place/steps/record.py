@@ -19,7 +19,6 @@ from moorage.api.binding import (
 )
 from moorage.place.decision import Decision
 from moorage.place.inputs.demand import is_divided, is_set
-from moorage.place.inputs.placement import placement_text
 from moorage.place.steps.due import is_fresh
 
 PREEMPTED_BY = "Preempted by "
@@ -122,7 +121,7 @@ def _annotations(binding: Binding) -> dict[str, str] | None:
     annotations, placement = binding.metadata.annotations, binding.spec.placement
     if placement is None:
         return None
-    text, applied = placement_text(placement), annotations.get(APPLIED_PLACEMENT)
+    text, applied = placement.text, annotations.get(APPLIED_PLACEMENT)
     if applied is not None and _same_json(applied, text):
         return None
     return annotations | {APPLIED_PLACEMENT: text}

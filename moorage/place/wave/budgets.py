@@ -12,11 +12,11 @@ from moorage.estimate.facts import add_to
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
 from moorage.place.decision import Decision, Situation
-from moorage.place.inputs.demand import is_divided
+from moorage.place.inputs.demand import is_divided, units
 from moorage.place.inputs.placement import Strategy, strategy_of
 from moorage.place.queue.shares import dominant_share
 from moorage.place.steps.decide import decide
-from moorage.place.wave.jobs import Job, units_of
+from moorage.place.wave.jobs import Job
 from moorage.place.wave.outcome import Outcome
 from moorage.place.wave.snapshot import Snapshot
 
@@ -25,8 +25,8 @@ def use_of(job: Job, targets: Mapping[str, int]) -> Amounts:
     """The job's requests times its replicas, summed over these targets."""
     if job.demand is None:
         return {}
-    units = sum(units_of(job.entry.binding, targets).values())
-    return {name: each * units for name, each in _unit(job.demand).items()} if units else {}
+    count = sum(units(job.entry.binding, targets).values())
+    return {name: each * count for name, each in _unit(job.demand).items()} if count else {}
 
 
 @lru_cache(maxsize=4096)
@@ -45,7 +45,7 @@ class Budgets:
 
     @property
     def use(self) -> Mapping[str, Amounts]:
-        """By namespace, after the decisions so far."""
+        """By namespace, after the decisions so far. It is kept only where something reads it."""
         return {**self._snapshot.use, **self._use}
 
     def _use_in(self, namespace: str) -> Amounts:
@@ -73,9 +73,10 @@ class Budgets:
             self._count(job, use)
 
     def _count(self, job: Job, use: Amounts) -> None:
-        total = self._use_in(job.entry.binding.namespace)
-        add_to(total, self.counted(job), -1)
-        add_to(total, use)
+        namespace = job.entry.binding.namespace
+        if namespace in self._snapshot.budgets or self._snapshot.rules.fair_share:
+            add_to(self._use_in(namespace), self.counted(job), -1)
+            add_to(self._use_in(namespace), use)
         self._counted[job.entry.binding.key] = use
 
     def share(self, namespace: str) -> float:
@@ -142,7 +143,7 @@ class Budgets:
 
     def within(self, job: Job, situation: Situation, decision: Decision) -> Decision:
         """The decision if the namespace can afford it. Else, with `partial`, as much as it can."""
-        if not (objection := self.objection(job, decision.targets)):
+        if not (self._snapshot.budgets and (objection := self.objection(job, decision.targets))):
             return decision
         binding, refusal = job.entry.binding, Decision(Reason.QUOTA_EXCEEDED, objection)
         assert job.options is not None

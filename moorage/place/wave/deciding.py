@@ -11,11 +11,12 @@ from moorage.api.errors import Unavailable
 from moorage.estimate.wave.vacating import Vacating
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
 from moorage.place.decision import Decision, Situation
+from moorage.place.inputs.demand import units
 from moorage.place.inputs.options import Options
 from moorage.place.queue.shares import in_turn
 from moorage.place.steps.decide import decide
 from moorage.place.steps.due import loses_to_the_fleet
-from moorage.place.steps.moving import NO_MOVE, STUCK, Move, weigh_move
+from moorage.place.steps.moving import NO_MOVE, STUCK, Move, may_move, weigh_move
 from moorage.place.steps.record import catch_up, record
 from moorage.place.wave.budgets import Budgets
 from moorage.place.wave.candidates import Candidates
@@ -23,7 +24,6 @@ from moorage.place.wave.jobs import (
     Job,
     describe_fault,
     room_request,
-    units_of,
 )
 from moorage.place.wave.keeping import Keepers
 from moorage.place.wave.outcome import Holds, Outcome
@@ -165,7 +165,7 @@ class Wave:
         if (delayed := self._within_the_limit_on_moves(won)) is not won:
             wanting.unmade = delayed.unmade
             return None
-        targets = units_of(wanting.binding, found.decision.targets or {})
+        targets = units(wanting.binding, found.decision.targets or {})
         holds = vacating.take(targets, found.vacancies)
         return None if holds is None else self._accept(won, found.decision, holds)
 
@@ -189,7 +189,7 @@ class Wave:
             return dict.fromkeys(job.entry.held_in)
         if not job.ranked_by and self._room.settle(request, decision.targets):
             return None
-        targets = units_of(job.entry.binding, decision.targets)
+        targets = units(job.entry.binding, decision.targets)
         return self._room.take(request, targets, decision.respects_room)
 
     def _accept(self, outcome: Outcome, decision: Decision, holds: Holds) -> Outcome:
@@ -198,6 +198,8 @@ class Wave:
             decision = replace(decision, message=" ".join([decision.message, *remarks]))
         outcome.decision, outcome.holds = decision, holds
         outcome.binding = record(outcome.binding, decision, self._snapshot.now)
+        if _has_fallen_back(outcome, self._snapshot):
+            outcome.again_at = self._snapshot.now  # The next look finds what its return waits for.
         if self._moves_left is not None:
             self._moves_left -= outcome.moves
         for each in () if outcome.job.entry.passenger else (outcome, *outcome.victims):
@@ -209,3 +211,11 @@ class Wave:
         decision = Decision(Reason.SCHEDULER_ERROR, message)
         after = record(job.entry.binding, decision, self._snapshot.now)
         return Outcome(job, after, decision, cause=job.due or "a fault")
+
+
+def _has_fallen_back(outcome: Outcome, snapshot: Snapshot) -> bool:
+    options, before, after = outcome.job.options, outcome.job.entry.binding, outcome.binding
+    if options is None or options.failback is None:
+        return False
+    terms = (each.status.scheduler_observing_affinity_name for each in (before, after))
+    return len(set(terms)) > 1 and may_move(after, snapshot.fleet, options)

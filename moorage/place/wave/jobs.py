@@ -35,7 +35,7 @@ from moorage.place.steps.moving import STUCK, may_move
 NOT_OVERRIDDEN = Overridden()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Entry:
     """A binding in a wave, with what is remembered of it."""
 
@@ -64,7 +64,7 @@ class Entry:
     """Why it is to fail without being looked at."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Job:
     entry: Entry
     skipped: bool = False
@@ -102,7 +102,11 @@ class Job:
     def notes(self, clusters: Iterable[str]) -> list[str]:
         """What is amiss with its overrides in these clusters."""
         notes = self.overridden.notes
-        return [f"In {name}, {note}." for name in clusters for note in notes.get(name, ())]
+        return (
+            [f"In {name}, {note}." for name in clusters for note in notes.get(name, ())]
+            if notes
+            else []
+        )
 
 
 def prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
@@ -124,9 +128,9 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     binding = entry.binding
     options = options_of(binding, entry.workload, rules)
     demand = demand_of(binding, entry.workload, strict=True)
-    # Components are always held as a set, though Karmada's ranking may ignore their requests.
     leaves_whole = bool(entry.stuck) and is_one_cluster(binding.spec.placement)
     movable = leaves_whole or may_move(binding, fleet, options)
+    # Components are always held as a set, though Karmada's ranking may ignore their requests.
     unsized = is_multi_component(binding) and not is_set(binding, options.strict or movable)
     ranked_by = demand_of(binding, entry.workload) if unsized else None
     due = why_due(
@@ -152,7 +156,7 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
 def room_request(job: Job, binding: Binding, replacing: bool = False) -> RoomRequest:
     """The job's call on room, given the targets of `binding`."""
     assert job.demand is not None
-    current = units_of(binding, binding.targets)
+    current = units(binding, binding.targets)
     return RoomRequest(
         binding.key,
         owner_of(binding),
@@ -162,11 +166,6 @@ def room_request(job: Job, binding: Binding, replacing: bool = False) -> RoomReq
         replacing,
         job.overridden.demands,
     )
-
-
-def units_of(binding: Binding, targets: Mapping[str, int]) -> dict[str, int]:
-    """Units of a job's demand by cluster: replicas, or 1 for a workload that is placed whole."""
-    return units(binding, targets) if is_divided(binding) else dict.fromkeys(targets, 1)
 
 
 @lru_cache(maxsize=4096)

@@ -10,9 +10,10 @@ from moorage.api.quantity import Amounts
 from moorage.estimate.wave.kept_room import KeptRoom
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
 from moorage.place.decision import Groups, Situation
+from moorage.place.inputs.demand import units
 from moorage.place.steps.decide import decide
 from moorage.place.wave.budgets import Budgets
-from moorage.place.wave.jobs import Job, room_request, units_of
+from moorage.place.wave.jobs import Job, room_request
 from moorage.place.wave.outcome import Outcome
 from moorage.place.wave.rooms import rooms_of
 from moorage.place.wave.snapshot import Snapshot
@@ -96,8 +97,8 @@ class Keepers:
     def _keep(self, keeper: Keeper) -> dict[str, Amounts]:
         outcome = keeper.outcome
         request = room_request(outcome.job, outcome.binding)
-        targets = units_of(outcome.binding, self._nearest(outcome, request, keeper.clusters))
-        more = {name: units - request.current.get(name, 0) for name, units in targets.items()}
+        targets = units(outcome.binding, self._nearest(outcome, request, keeper.clusters))
+        more = {name: count - request.current.get(name, 0) for name, count in targets.items()}
         answered = {n: u for n, u in more.items() if u > 0 and self.room.find(request, n)}
         return self._kept.keep(request, answered)
 

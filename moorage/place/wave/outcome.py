@@ -46,7 +46,7 @@ class Outcome:
     credit: Mapping[str, Debits] = field(default_factory=dict)
     """By member, what the victims' pods take. Its holds may overdraw each account by that much."""
     again_at: float | None = None
-    """When to decide it once more, since this wave has changed those that it might preempt."""
+    """When to look at it once more, in the light of what this wave has changed."""
     deferred: bool = False
     """It was not looked at, since it is the turn of a binding that this wave cannot decide."""
     spends: bool = False
@@ -87,11 +87,15 @@ class Outcome:
     @property
     def wake(self) -> Wake:
         wake, move = self._wake_to_decide(), self.unmade
-        if not move.why:
-            return replace(wake, at=self.again_at) if self.again_at else wake
+        if not (move.why or self.again_at):
+            return wake
         room_in = tuple(sorted({*wake.room_in, *move.room_in}))
         return replace(
-            wake, fleet=True, room_in=room_in, at=move.at, budget=wake.budget or move.over_budget
+            wake,
+            fleet=True,
+            room_in=room_in,
+            at=self.again_at or move.at,
+            budget=wake.budget or move.over_budget,
         )
 
     def entry(self) -> Entry:

@@ -167,3 +167,10 @@ def test_failback_waits_until_the_earlier_term_has_been_able_for_long_enough():
     back = look(120, a=4)
     assert (back.binding.targets, back.cause, back.moves) == ({"a": 4}, "failback to a", 1)
     assert then(stored(back), world(a=4, b=9)).waiting == ""
+
+
+def test_a_binding_that_lands_on_a_later_term_is_looked_at_again():
+    terms = [term("a"), term("b")]
+    subject = web(annotations={"moorage/failback": "0"}, clusterAffinities=terms)
+    assert outcomes(world(b=9), subject)["web"].wake.at == NOW
+    assert outcomes(world(a=9), subject)["web"].wake.at is None

@@ -1,4 +1,4 @@
-"""Deciding among a shortlist gives what deciding among every cluster gives."""
+"""The shortcut gives what the steps give."""
 
 import random
 
@@ -9,9 +9,9 @@ NAMES = [f"c{n:02}" for n in range(24)]
 
 
 def random_case(rng):
-    on = {name: rng.randint(1, 3) for name in rng.sample(NAMES, rng.choice([0, 0, 1, 3]))}
+    on = {name: rng.randint(1, 3) for name in rng.sample(NAMES, rng.choice([0, 0, 0, 2]))}
     subject = binding(
-        rng.randint(1, 11),
+        rng.randint(1, 40),
         rng.choice([DYNAMIC, AGGREGATED]),
         on=on or None,
         uid=str(rng.random()),
@@ -22,17 +22,16 @@ def random_case(rng):
     return subject, rooms, fleet(NAMES, **{name: {"taints": DEAD} for name in rng.sample(NAMES, 2)})
 
 
-def test_a_shortlist_changes_no_decision(monkeypatch):
-    rng, shortlist, shortened = random.Random(0), decide.shortlist, []
+def test_the_shortcut_changes_no_decision(monkeypatch):
+    rng, shortcut, answers = random.Random(0), decide.shortcut, []
     cases = [random_case(rng) for _ in range(1000)]
 
-    def watched(ask, names, *rest):
-        fewer = shortlist(ask, names, *rest)
-        shortened.append(len(fewer) < len(names))
-        return fewer
+    def watched(*arguments):
+        answers.append(shortcut(*arguments))
+        return answers[-1]
 
-    monkeypatch.setattr(decide, "shortlist", watched)
+    monkeypatch.setattr(decide, "shortcut", watched)
     quick = [decided(*case) for case in cases]
-    monkeypatch.setattr(decide, "shortlist", lambda ask, names, *rest: names)
+    monkeypatch.setattr(decide, "shortcut", lambda *_: None)
     assert quick == [decided(*case) for case in cases]
-    assert sum(shortened) > len(cases) / 2
+    assert sum(map(bool, answers)) > len(cases) / 2

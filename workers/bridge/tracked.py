@@ -27,6 +27,8 @@ class Tracked:
     """Why it cannot be published, until that is written."""
     over_quota: bool = False
     is_finished: bool = False
+    is_victim: bool = False
+    """Its result gives its room to another binding, which is written only after it."""
     writing: bool = False
     failures: int = 0
     waiting_since: float | None = None
@@ -39,6 +41,8 @@ class Tracked:
 
     def is_current(self, live: Json, context: Context) -> bool:
         """Whether nobody else has changed anything that bears on a decision."""
+        if self.is_victim and self.base:
+            return _identity(live) == _identity(self.base)
         return (
             self.base is not None
             and context == self.context
@@ -87,6 +91,11 @@ class Tracker:
         if tracked.published:
             self._outbox.delete_binding(key, tracked.published)
         tracked.published = tracked.event_id = tracked.result = None
+        tracked.is_victim = False
+
+
+def _identity(binding: Json) -> object:
+    return binding["metadata"]["uid"], objects.targets_of(binding)
 
 
 def _bearing(binding: Json) -> object:

@@ -24,6 +24,7 @@ from moorage.store.leadership import LEAD_SECONDS, Leadership
 from moorage.store.members.reports import OutOfStep, Reporter
 from moorage.workers.watcher.endings import Endings
 from moorage.workers.watcher.mirror import Mirror
+from moorage.workers.watcher.stranded import StrandedJobs
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +94,7 @@ class _Watch:
         self._period = max(int(period), 1)
         self._mirror = Mirror(name)
         self._endings = Endings(name)
+        self._stranded = StrandedJobs(store)
         self._leadership = Leadership(store, f"watcher:{name}")
         self._reporter = Reporter(store, name, self._leadership)
         self._over = threading.Event()
@@ -217,6 +219,8 @@ class _Watch:
                 self._reporter.replace(self._mirror.facts() | self._apis)
                 self._compare_at = time.monotonic() + _COMPARE_SECONDS
             self._endings.publish(self._store)
+            if member := self._reporter.member:
+                self._stranded.report(member)
         except (Fenced, OutOfStep):
             return False
         except Unavailable as error:

@@ -9,8 +9,9 @@ from functools import partial
 import orjson
 
 from moorage.api.base import Json
-from moorage.api.binding import FINISHED
+from moorage.api.binding import FINISHED, PREEMPTED
 from moorage.api.events import ResultType
+from moorage.place.steps.record import PREEMPTED_BY
 from moorage.store import backoff, streams
 from moorage.store.connection import Store
 from moorage.store.members.fleet import FleetCache
@@ -44,6 +45,7 @@ class WriteBack:
         self._recorder = Recorder(api, name)
         self._writers = ThreadPoolExecutor(_WRITERS)
         self._waiting: dict[str, None] = {}
+        self._victims: dict[str, set[str]] = {}
         self._writes = 0
         self._quota_changes: Counter[str] = Counter()
         self._occupied: set[str] | None = None
@@ -79,17 +81,33 @@ class WriteBack:
     def _take_results(self, results: list[streams.RawResult]) -> None:
         for raw in results:
             tracked = self._tracker.all.get(raw.key)
-            if not (tracked and tracked.published and tracked.is_answered_by(raw.event_id)):
-                continue
-            result = orjson.loads(raw.text)
-            if raw.type is ResultType.DELETED or not tracked.is_subject_of(result):
-                self._reclaim(raw.key, tracked)
-                continue
-            if raw.type is not ResultType.SKIPPED:
-                tracked.result = result
-            else:
-                tracked.is_finished = bool(objects.condition(result, FINISHED))
-            self._tracker.look_soon([raw.key])
+            if tracked and tracked.published:
+                self._take_result(raw, tracked)
+
+    def _take_result(self, raw: streams.RawResult, tracked: Tracked) -> None:
+        result = orjson.loads(raw.text)
+        winner = _preempted_by(result) if raw.type is ResultType.DECIDED else ""
+        if winner and result["metadata"].get("uid") == (tracked.published or {}).get("uid"):
+            # Its room is given away, so this is written even if a newer event is on its way.
+            tracked.result, tracked.is_victim = result, True
+            self._victims.setdefault(winner, set()).add(raw.key)
+        elif tracked.is_victim or not tracked.is_answered_by(raw.event_id):
+            return
+        elif raw.type is ResultType.DELETED or not tracked.is_subject_of(result):
+            self._reclaim(raw.key, tracked)
+            return
+        elif raw.type is ResultType.SKIPPED:
+            tracked.is_finished = bool(objects.condition(result, FINISHED))
+        else:
+            tracked.result = result
+        self._tracker.look_soon([raw.key])
+
+    def _awaits_victims(self, key: str) -> bool:
+        victims = (self._tracker.all.get(victim) for victim in self._victims.get(key, ()))
+        if any(victim and victim.is_victim for victim in victims):
+            return True
+        self._victims.pop(key, None)
+        return False
 
     def _reclaim(self, key: str, tracked: Tracked) -> None:
         """Another producer changed the stored binding, or etcd went back to an older one."""
@@ -106,7 +124,7 @@ class WriteBack:
         while self._waiting and self._writes < _WRITES_AHEAD:
             del self._waiting[key := next(iter(self._waiting))]
             tracked, write = self._tracker.all[key], Write(self._api, self._view.bindings[key])
-            if (work := self._work(tracked, write)) is None:
+            if self._awaits_victims(key) or (work := self._work(tracked, write)) is None:
                 self._tracker.look_in(_PAUSE_SECONDS, key)
                 continue
             tracked.writing, self._writes = True, self._writes + 1
@@ -177,7 +195,10 @@ class WriteBack:
             self._retry(key, tracked, write)
         else:
             tracked.failures, tracked.fault = 0, ""
-            tracked.result = None if tracked.result is result else tracked.result
+            if tracked.result is result:
+                # A victim's later results were passed over, so it is published again.
+                tracked.base = None if tracked.is_victim else tracked.base
+                tracked.result, tracked.is_victim = None, False
 
     def _retry(self, key: str, tracked: Tracked, write: Write) -> None:
         tracked.failures += 1
@@ -186,3 +207,8 @@ class WriteBack:
         level = logging.WARNING if tracked.failures % 30 == 1 else logging.DEBUG
         log.log(level, "%s; trying again", write.error, extra={"action": "write", "binding": key})
         self._tracker.look_in(backoff.delay(backoff.QUICK, tracked.failures), key)
+
+
+def _preempted_by(result: Json) -> str:
+    """The winner's key, if this is the result that takes a victim's replicas."""
+    return str(objects.condition(result, PREEMPTED).get("message", "")).removeprefix(PREEMPTED_BY)

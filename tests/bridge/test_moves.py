@@ -3,6 +3,7 @@
 from tests.support.cli import moorage
 from tests.support.karmada import barrier, binding, cluster, deployment, join, targets
 from tests.support.servers import eventually
+from tests.support.stack import MOORAGE
 
 
 def report(karmada, name="web", **ready):
@@ -32,7 +33,7 @@ def test_a_drain_keeps_the_old_replicas_and_their_config_until_the_new_are_ready
     karmada.settled("config", clusters={"a": 0, "b": 0})
     report(karmada, a=2, b=2)
 
-    moorage("drain", "a", env=bridged.env)
+    drain = bridged.spawn(*MOORAGE, "drain", "a")
     karmada.settled(clusters={"b": 4})
     report(karmada, a=2, b=3)
     barrier(karmada)
@@ -43,6 +44,7 @@ def test_a_drain_keeps_the_old_replicas_and_their_config_until_the_new_are_ready
     eventually(lambda: tasks(karmada) == [("a", 2, False)])
     karmada.edit(gracefulEvictionTasks=None)  # as Karmada's controller then does
     karmada.settled("config", clusters={"b": 0})
+    assert drain.wait(60) == 0
     assert moorage("uncordon", "a", env=bridged.env).status == 0
 
 

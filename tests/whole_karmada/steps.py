@@ -70,7 +70,7 @@ def drain_a_member(trial):
     keeps_its_replicas_until(lambda: time.monotonic() > slow_until and len(trial.pods("api")) > 8)
     trial.members["a"].starts_pods.set()
     keeps_its_replicas_until(lambda: drain.poll() is not None and not trial.pods(members=["b"]))
-    assert "api-deployment" in output(trial.stack, drain)
+    assert drain.returncode == 0, output(trial.stack, drain)
     trial.runs("api", {"a": 8})
     assert trial.stack.spawn(*MOORAGE, "uncordon", "b").wait(60) == 0
     trial.runs("agent", {"a": 2, "b": 2})

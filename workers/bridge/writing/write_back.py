@@ -144,6 +144,8 @@ class WriteBack:
         if draining and not tracked.runs_pods and draining & self._occupied_clusters():
             return None
         tasks = eviction_tasks.tasks_for(write.live, result, draining) if tracked.runs_pods else []
+        # `moorage drain` waits to hear that the move is written.
+        write.is_news = bool(draining or tasks)
         return partial(write.result, result, tasks)
 
     def _draining(self) -> set[str]:

@@ -37,7 +37,6 @@ class Write:
         return error is not None and (error.status, error.reason) == (403, QUOTA_EXCEEDED)
 
     def result(self, result: Json, eviction_tasks: Sequence[Json] = ()) -> None:
-        self.is_news = bool(eviction_tasks)
         self._attempt(lambda: self._spec_then_status(result, eviction_tasks))
 
     def spec(self, fields: Json) -> None:

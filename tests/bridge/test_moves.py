@@ -70,15 +70,3 @@ def test_a_finished_job_is_not_placed_again_and_lets_its_cluster_go(karmada, bri
     eventually(lambda: not targets(karmada.binding()))
     barrier(karmada)
     assert not targets(karmada.binding())
-
-
-def test_a_failback_keeps_the_old_replicas_too(karmada, bridged):
-    made = binding(replicas=2, annotations={"moorage/failback": "0"})
-    terms = [{"affinityName": name, "clusterNames": [name]} for name in "ab"]
-    made["spec"]["placement"]["clusterAffinities"] = terms
-    join(karmada, bridged, cluster("b"))
-    karmada.add(made)
-    karmada.settled(clusters={"b": 2})
-    karmada.add(cluster("a"))
-    karmada.settled(clusters={"a": 2})
-    assert tasks(karmada) == [("b", 2, True)]

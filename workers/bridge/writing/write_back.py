@@ -14,7 +14,7 @@ from moorage.api.events import ResultType
 from moorage.place.steps.record import PREEMPTED_BY
 from moorage.store import backoff, streams
 from moorage.store.connection import Store
-from moorage.store.members.fleet import FleetCache
+from moorage.store.operating.controls import Cordon, read_cordons
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.tracked import Tracked, Tracker
@@ -41,7 +41,6 @@ class WriteBack:
         self._view = view
         self._tracker = tracker
         self._inbox = inbox
-        self._fleet = FleetCache(store)
         self._recorder = Recorder(api, name)
         self._writers = ThreadPoolExecutor(_WRITERS)
         self._waiting: dict[str, None] = {}
@@ -140,17 +139,14 @@ class WriteBack:
             return partial(write.spec, self._tidying(tracked, write.live))
         if not (left := eviction_tasks.dropped(write.live, result)):
             return partial(write.result, result)
-        draining = left & self._draining()
+        cordons = read_cordons(self._store)
+        draining = {n for n in left if cordons.get(n) in (Cordon.DRAINING, Cordon.EMPTIED)}
         if draining and not tracked.runs_pods and draining & self._occupied_clusters():
             return None
         tasks = eviction_tasks.tasks_for(write.live, result, draining) if tracked.runs_pods else []
         # `moorage drain` waits to hear that the move is written.
         write.is_news = bool(draining or tasks)
         return partial(write.result, result, tasks)
-
-    def _draining(self) -> set[str]:
-        cordons = self._fleet.read()[1].cordons
-        return {name for name, state in cordons.items() if state != "cordoned"}
 
     def _occupied_clusters(self) -> set[str]:
         """Where workloads still run that Redis takes to have left. They may need a ConfigMap."""

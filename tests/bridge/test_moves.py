@@ -1,9 +1,19 @@
 """Moves of Moorage's own accord, and jobs that have ended."""
 
 from tests.support.cli import moorage
-from tests.support.karmada import barrier, binding, cluster, deployment, join, targets
+from tests.support.karmada import (
+    CLAIMED,
+    barrier,
+    binding,
+    cluster,
+    condition,
+    deployment,
+    join,
+    targets,
+)
 from tests.support.servers import eventually
 from tests.support.stack import MOORAGE
+from tests.support.webhook import INTERCEPTED
 
 
 def report(karmada, name="web", **ready):
@@ -70,3 +80,33 @@ def test_a_finished_job_is_not_placed_again_and_lets_its_cluster_go(karmada, bri
     eventually(lambda: not targets(karmada.binding()))
     barrier(karmada)
     assert not targets(karmada.binding())
+
+
+def test_a_failback_keeps_the_old_replicas_too(karmada, bridged):
+    made = binding(replicas=2, annotations={"moorage/failback": "0"})
+    terms = [{"affinityName": name, "clusterNames": [name]} for name in "ab"]
+    made["spec"]["placement"]["clusterAffinities"] = terms
+    join(karmada, bridged, cluster("b"))
+    karmada.add(made)
+    karmada.settled(clusters={"b": 2})
+    karmada.add(cluster("a"))
+    karmada.settled(clusters={"a": 2})
+    assert tasks(karmada) == [("b", 2, True)]
+
+
+def test_a_victim_is_written_before_the_binding_that_takes_its_room(karmada, bridged, webhook):
+    join(karmada, bridged, cluster("a", cpu=4))
+    preemptible = {"moorage/preemptible": "true"}
+    karmada.add(binding("batch", CLAIMED | INTERCEPTED, replicas=4, annotations=preemptible))
+    karmada.settled("batch")
+    webhook.judge = lambda request: {"code": 500}
+    karmada.add(binding("urgent", replicas=4, schedulePriority={"priority": 10}))
+    eventually(lambda: (stored := bridged.client.get("shop/urgent")) and stored.targets)
+    report(karmada, "batch", a=3)
+    barrier(karmada)
+    assert not targets(karmada.binding("urgent"))
+
+    webhook.judge = lambda request: None
+    karmada.settled("urgent", clusters={"a": 4})
+    victim = karmada.settled("batch", reason="Unschedulable", clusters={})
+    assert "Preempted by shop/urgent" in condition(victim)["message"]

@@ -48,6 +48,22 @@ def run_a_job(trial):
     end_pods(trial, "second")
 
 
+def preempt_a_job(trial):
+    trial.karmada.create({"kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 1000})
+    urgent = {"priorityClassSource": "KubePriorityClass", "priorityClassName": "urgent"}
+    trial.add_policy("batch", kind="Job", annotations={"moorage/preemptible": "true"})
+    trial.add_policy("urgent", kind="Job", schedulePriority=urgent)
+    trial.add_job("batch", 20)
+    trial.runs("batch", 20, "Job")
+    trial.add_job("urgent", 20)
+    trial.runs("urgent", 20, "Job")
+    trial.outcome("batch", "Unschedulable", "Job")
+    trial.wait(lambda: not trial.pods("batch"), "the victim's pods are gone")
+    end_pods(trial, "urgent")
+    trial.runs("batch", 20, "Job")
+    end_pods(trial, "batch")
+
+
 def end_pods(trial, app):
     for member, pod in trial.pods(app):
         trial.members[member].set_phase(pod, "Succeeded")
@@ -126,6 +142,7 @@ STEPS = [
     edit_a_policy,
     apply_an_override,
     run_a_job,
+    preempt_a_job,
     drain_a_member,
     fail_a_member_over_and_back,
 ]

@@ -29,3 +29,9 @@ def test_an_example_prints_what_the_page_says(shown, command, output, monkeypatc
     ran = moorage(*command.split())
     assert ran.stdout.split() == output.split()
     assert ran.status == (1 if "Unschedulable" in output else 0)
+
+
+def test_the_example_of_preemption_prints_what_its_page_says(monkeypatch):
+    monkeypatch.chdir(ROOT / "examples" / "preemption")
+    ran = moorage("plan", "-f", "full.yaml")
+    assert ran.stderr + ran.stdout in (ROOT / "docs" / "preemption.md").read_text()

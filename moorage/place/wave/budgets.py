@@ -22,11 +22,14 @@ from moorage.place.wave.snapshot import Snapshot
 
 
 def use_of(job: Job, targets: Mapping[str, int]) -> Amounts:
-    """The job's requests times its replicas, summed over these targets."""
-    if job.demand is None:
+    """The job's requests, after overrides, times its replicas, summed over these targets."""
+    if job.demand is None or not targets:
         return {}
-    count = sum(units(job.entry.binding, targets).values())
-    return {name: each * count for name, each in _unit(job.demand).items()} if count else {}
+    counts, use = units(job.entry.binding, targets), Amounts()
+    for cluster, demand in job.overridden.demands.items():
+        add_to(use, _unit(demand), counts.pop(cluster, 0))
+    add_to(use, _unit(job.demand), sum(counts.values()))
+    return use
 
 
 @lru_cache(maxsize=4096)
@@ -161,8 +164,9 @@ class Budgets:
     def _affordable(self, job: Job) -> int:
         assert job.demand is not None
         namespace, has, most = job.entry.binding.namespace, self.counted(job), MAX_COUNT
+        sizes = [_unit(demand) for demand in {job.demand, *job.overridden.demands.values()}]
         for budget in self._snapshot.budgets[namespace]:
-            for name, each in _unit(job.demand).items():
+            for name, each in (pair for unit in sizes for pair in unit.items()):
                 if name in budget.limits:
                     left = max(budget.limits[name] - self._use_in(namespace).get(name, 0), 0)
                     most = min(most, (left + has.get(name, 0)) // each)

@@ -146,8 +146,9 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     counted = demand and (due or movable or resized is not False)
     clusters = candidates(binding, fleet, every_term=movable) if counted else ()
     overridden = NOT_OVERRIDDEN
-    if fleet.overrides.policies and clusters:
-        overridden = fleet.overrides.demands(binding, entry.workload, clusters, strict=True)
+    if fleet.overrides.policies and demand:
+        names = clusters or binding.targets.keys() & fleet.clusters.keys()
+        overridden = fleet.overrides.demands(binding, entry.workload, names, strict=True)
     return Job(
         entry, False, "", due, resized, options, demand, ranked_by, clusters, movable, overridden
     )

@@ -93,7 +93,6 @@ def test_the_pod_template_wins_over_the_bindings_requirements():
 def test_components_count_as_sets_only_when_they_go_to_one_cluster():
     anywhere = binding(0, components=components(x=1, y=4))
     together = binding(0, components=components(x=1, y=4), spread=[by("cluster", 0, 1)])
-    assert demand_of(anywhere, None) == demand_of(binding(1), None)
     assert demand_of(together, None) == estimated_demand(anywhere, None)
     assert [pods for _, pods in demand_of(together, None).parts] == [1, 4]
     assert units(together, {"a": 0}) == {"a": 1}

@@ -2,10 +2,14 @@
 
 from dataclasses import replace
 
+from moorage.api.override import OverridePolicy
+from moorage.api.workload import Workload
 from moorage.place.explain.explanation import explanation_of
-from tests.support.manifests import binding
+from moorage.place.inputs.fleet import Fleet
+from tests.support.manifests import binding, deployment
+from tests.support.overrides import override, patch
 from tests.support.placing import edited
-from tests.support.waves import nodes, outcomes, snapshot, stored, verdicts, with_budgets
+from tests.support.waves import entry, nodes, outcomes, snapshot, stored, verdicts, with_budgets
 
 
 def world(cpu):
@@ -38,3 +42,12 @@ def test_partial_takes_what_the_budget_allows_and_the_rest_later():
     assert again.binding.targets == {"a": 3}
     later = outcomes(world(9), stored(first, held_in=()))
     assert verdicts(later) == {"web": ("Success", {"a": 9})}
+
+
+def test_an_override_that_grows_the_pods_counts_against_the_budget():
+    larger = override(patch("/spec/template/spec/containers/0/resources/requests/cpu", "2"))
+    found = world(5)
+    fleet = Fleet(found.fleet.clusters.values(), [OverridePolicy.parse(larger)])
+    subject = entry(binding(replicas=3), workload=Workload.parse(deployment(replicas=3)))
+    assert outcomes(found, subject)["web"].decision.reason == "Success"
+    assert outcomes(replace(found, fleet=fleet), subject)["web"].decision.reason == "QuotaExceeded"

@@ -76,7 +76,8 @@ def requested(size: Amounts) -> Amounts:
 
 def scarcest(free: Mapping[str, int], size: Mapping[str, int]) -> tuple[int, str]:
     """How many of `size` fit in `free`, and the resource that stops the next."""
-    return min((max(free.get(r, 0), 0) // value, r) for r, value in size.items())
+    count, resource = min([(free.get(r, 0) // value, r) for r, value in size.items()])
+    return max(count, 0), resource
 
 
 def exceeding(left: Mapping[str, int], right: Mapping[str, int]) -> set[str]:
@@ -85,4 +86,8 @@ def exceeding(left: Mapping[str, int], right: Mapping[str, int]) -> set[str]:
 
 def less(total: Mapping[str, int], taken: Mapping[str, int]) -> Amounts:
     """What is left of each amount in `total`, within the range of a 64-bit integer."""
-    return {key: max(value - taken.get(key, 0), -(2**63)) for key, value in total.items()}
+    left = dict(total)
+    for key, value in taken.items():
+        if key in left:
+            left[key] = rest if (rest := left[key] - value) >= 0 else max(rest, -(2**63))
+    return left

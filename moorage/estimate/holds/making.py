@@ -13,9 +13,9 @@ from moorage.estimate.pods.admitted import AdmittedPod, Unit
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.room.counting import RoomCounter, admit_unit, allowed
 from moorage.estimate.room.debits import compose, own_use, released, with_more
+from moorage.estimate.room.lone import Lone, lone
 from moorage.estimate.room.picking import choose
 from moorage.estimate.room.sets.counting import place_one_set
-from moorage.estimate.rules.table import rules_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,14 +62,13 @@ def promise(
 ) -> Promise:
     """As much of `units` as fits. The room is left as it is."""
     old = room.hold(request.binding)
+    if not old and (found := _newcomer(counter, room, request)):
+        return _first_hold(counter, room, request.owner, found, min(current, units), units)
     unit = admit_unit(room.facts, request.demand)
     if isinstance(unit, Limit):
         return _refused(room, request, old, current, units)
     if request.replacing:
         return _replace_pods(counter, room, request, unit, units)
-    is_new = not (old or request.owner in room.facts.owners())
-    if is_new and not request.demand.is_set and room.nodes.existing == len(room.nodes):
-        return _first_hold(counter, room, request.owner, unit[0][0], min(current, units), units)
     if old is None or is_for(old, unit):
         return _extend(counter, room, request.owner, old, unit, current, units)
     # The pods that it still awaits will come in the new shape.
@@ -115,22 +114,29 @@ def _replace_pods(
     return Promise(_extend(counter, scratch, request.owner, blank, unit, 0, fitted).hold, fitted)
 
 
+def _newcomer(counter: RoomCounter, room: FreeRoom, request: RoomRequest) -> Lone | None:
+    """The usual case: replicas of a workload that has no pods here, and no rule of rarer kinds."""
+    if request.replacing or request.demand.is_set or room.nodes.future:
+        return None
+    found = None if request.owner in room.facts.owners() else lone(counter, room, request.demand)
+    return found if found and found.pattern and not found.unit[0][0].revision_keys else None
+
+
 def _first_hold(
-    counter: RoomCounter, room: FreeRoom, owner: str, pod: AdmittedPod, have: int, units: int
+    counter: RoomCounter, room: FreeRoom, owner: str, found: Lone, have: int, units: int
 ) -> Promise:
-    """What `_extend` gives with no hold or own pod to reckon with, in half the time."""
-    charged, once = counter.charges(room.facts, [(pod, 1)]), counter.once(room.facts, [(pod, 1)])
-    if isinstance(charged, Limit) or (once and not allowed(room, once)):
-        return Promise(None, have)
-    if not (spots := choose(room, pod, min(units - have, allowed(room, charged)))):
+    """What `_extend` gives for a newcomer, in a third of the time."""
+    pod, wanted = found.unit[0][0], units - have
+    if found.each:
+        wanted = min(wanted, allowed(room, found.each))
+    if (found.once and not allowed(room, found.once)) or not (spots := choose(room, pod, wanted)):
         return Promise(None, have)
     pods = sum(spots.values())
     part = Part(pod.shape, pod.size, have + pods, spots, pods * counter.holds_quotas)
     debits = part.debits()
-    merge(debits, charged, pods)
-    merge(debits, once)
-    for rule in rules_for(pod, "takes"):
-        merge(debits, rule.takes(room.facts, pod, part))
+    if found.each or found.once:
+        merge(debits, found.each, pods)
+        merge(debits, found.once)
     return Promise(Hold(owner, debits, [part], tuple(pod.marks), tuple(pod.watches)), part.target)
 
 

@@ -149,6 +149,10 @@ class FreeRoom:
         indexes = (self.facts.pods.repelling, self.totals.watchers, self._watchers)
         return {mark for index in indexes if index for mark in index.marks() & marks}
 
+    @property
+    def has_watchers(self) -> bool:
+        return bool(self.facts.pods.repelling or self.totals.watchers or self._watchers)
+
     def _pods(self, groups: Iterable[str], bindings: Iterable[str]) -> Peers:
         if self.is_empty:
             return
@@ -163,25 +167,24 @@ class FreeRoom:
 
     def _debit(self, debits: Mapping[str, Amounts], sign: int) -> list[int]:
         columns = []
-        rows = self.nodes.rows
+        rows, free = self.nodes.rows, self.free
         for account, debit in debits.items():
             column = self.nodes.columns.get(account)
             if column is None:
                 total = self.held[account] = dict(self.held.get(account, {}))
                 add_to(total, debit, sign)
                 continue
-            free = self.free[:, column]
             for resource, value in debit.items():
                 if (row := rows.get(resource)) is not None:
-                    free[row] = max(free.item(row) - value * sign, -MAX_AMOUNT)
+                    left = free.item(row, column) - value * sign
+                    free[row, column] = left if left >= 0 else max(left, -MAX_AMOUNT)
             columns.append(column)
             if self._scores is not None:
                 shares = self.nodes.shares
-                score = free.item(1) * shares.item(0, column) + free.item(2) * shares.item(
-                    1, column
-                )
+                cpu, memory = free.item(1, column), free.item(2, column)
+                score = cpu * shares.item(0, column) + memory * shares.item(1, column)
                 self._scores[column] = score + self._bias(column) if self._lane else score
         return columns
 
     def _bias(self, column: int | IntArray) -> float | FloatArray:
-        return -_LANE_BIAS * ((column / len(self.nodes) - self._lane * _GOLDEN_RATIO) % 1)
+        return -_LANE_BIAS * ((column / self.free.shape[1] - self._lane * _GOLDEN_RATIO) % 1)

@@ -81,6 +81,7 @@ class Nodes:
         self.names = names
         self.accounts = accounts
         self.columns = {account: column for column, account in enumerate(accounts)}
+        self.future = False
         self.existing = len(names)
         """How many of them exist. The rest are nodes that a pool could add."""
         self._profiles = profiles
@@ -102,7 +103,7 @@ class Nodes:
         """These and some that do not exist yet, by account."""
         profiles = [*self._profiles, *future.values()]
         nodes = Nodes([*self.names, *future], [*self.accounts, *future], profiles)
-        nodes.existing = len(self)
+        nodes.future, nodes.existing = True, len(self)
         return nodes
 
     def matrix(self, columns: Sequence[Mapping[str, int]]) -> IntArray:

@@ -44,6 +44,8 @@ class ParsedFacts:
         """The resources of each account that the last `apply` left more of."""
         self.rules_changed = False
         """Whether the last `apply` changed where pods may go or what they are charged."""
+        self.likenesses: dict[str, object] = {}
+        """What `room.lone` has worked out for each namespace from its policies and quotas."""
         self._loads: dict[str, bytes] = {}
         self.pods = PodIndex(self._loads)
         self._owners: dict[str, bytes] = {}
@@ -59,6 +61,8 @@ class ParsedFacts:
         self.landed, self.grown, self.rules_changed = {}, {}, False
         for key, fact in changes.items():
             self._read(key, fact)
+        if self.rules_changed or len(self.likenesses) > _MOST_MEMOS:
+            self.likenesses = {}
 
     def source(self, stale: bool = False) -> Source:
         """The nodes, unless they are unknown or `stale` and there is a summary."""

@@ -90,6 +90,11 @@ class Demand:
     """Each shape with its number of pods in one unit."""
     is_set: bool = False
 
+    def __hash__(self) -> int:
+        """A wave looks its demands up for every hold, so this is cheaper than the default."""
+        parts = self.parts
+        return hash(parts[0][0].key) if len(parts) == 1 else hash(parts)
+
     @staticmethod
     def replica(shape: Shape) -> "Demand":
         return Demand(((shape, 1),))

@@ -2,66 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from moorage.api.base import MAX_COUNT
-from moorage.api.quantity import MAX_AMOUNT, PODS, Amounts
+from moorage.api.quantity import MAX_AMOUNT, Amounts
 from moorage.estimate.facts import Debits
-from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.nodes import IntArray
 from moorage.estimate.member.own_pods import sibling_marks
 from moorage.estimate.member.summary import SUMMARY
-from moorage.estimate.pods.admitted import AdmittedPod, Unit, admit_pod, identity_of
+from moorage.estimate.pods.admitted import AdmittedPod, identity_of
 from moorage.estimate.pods.shape import Demand, Shape
 from moorage.estimate.pods.traits import EVERY_POD
 from moorage.estimate.room.counting import RoomCounter
-from moorage.estimate.room.patterns import Pattern, pattern_in, pattern_key
+from moorage.estimate.room.lone import Lone, likeness, lone
+from moorage.estimate.room.patterns import pattern_in
 from moorage.estimate.room.sets.counting import size_of
-from moorage.estimate.rules.table import once
 
 UNKNOWN = -1
 
-# Keeps a thousand sizes on thousands of nodes small in memory.
-_CELLS_AT_ONCE = 500_000
+# Beyond this many sizes times nodes, counting them all at once would take too much memory.
+_MOST_CELLS = 12_000_000
 _MOST_TABLES = 16
 
 
-def likeness(room: FreeRoom, namespace: str) -> Hashable:
-    """Equal in members that admit and charge the namespace's pods alike."""
-    quotas = room.facts.quotas.get(namespace)
-    terms = tuple([quota.terms for quota in quotas.values()]) if quotas else ()
-    return room.facts.policies(namespace), terms, room.source.knows_nodes
-
-
-class Lone(NamedTuple):
-    """A demand in any like member that runs none of its pods."""
-
-    unit: Unit
-    each: Debits
-    """What a unit takes off the nodes."""
-    once: Debits
-
-
-def lone(counter: RoomCounter, room: FreeRoom, demand: Demand) -> Lone | None:
-    """`None` if its pods are refused."""
-    unit = []
-    for shape, pods in (part for part in demand.parts if part[1]):
-        pod = admit_pod(room.facts.policies(shape.namespace), shape.key)
-        if isinstance(pod, Limit):
-            return None
-        unit.append((pod, pods))
-    # What a rule with no pattern charges may differ between like members. For a bound, omit it.
-    charged = counter.charges(room.facts, [part for part in unit if pattern_key(part[0])])
-    if isinstance(charged, Limit):
-        return None
-    if not room.source.knows_nodes:
-        charged[SUMMARY] = size_of(unit)
-    is_charged = counter.holds_quotas and not demand.is_set
-    return Lone(unit, charged, once(room.facts, unit[0][0]) if is_charged else {})
+def off_nodes(room: FreeRoom, found: Lone) -> Debits:
+    """All that bounds a unit beside the nodes. Where they are not known, so do the totals."""
+    return found.each if room.source.knows_nodes else found.each | {SUMMARY: size_of(found.unit)}
 
 
 class Batch:
@@ -82,7 +52,8 @@ class Batch:
 
     def count(self, counter: RoomCounter, room: FreeRoom) -> IntArray:
         """Each demand's room, a bound for a set, and `UNKNOWN` where there is no shortcut."""
-        alike = (counter, *(likeness(room, namespace) for namespace in self._namespaces))
+        likenesses = [likeness(room, namespace) for namespace in self._namespaces]
+        alike = (counter, room.source.knows_nodes, *likenesses)
         if alike not in self._tables:
             if len(self._tables) >= _MOST_TABLES:
                 del self._tables[next(iter(self._tables))]
@@ -132,20 +103,30 @@ class _Table:
             if (found := lone(counter, room, demand)) is None:
                 self._start[index] = 0
                 continue
-            unit, charges[index], onces[index] = found
+            charges[index], onces[index] = off_nodes(room, found), found.once
             if demand.is_set:
-                sets[index] = size_of(unit)
-            elif (key := pattern_key(unit[0][0])) is not None:
-                patterns[key][index] = unit[0][0]
+                sets[index] = size_of(found.unit)
+            elif found.pattern:
+                patterns[found.pattern][index] = found.unit[0][0]
         self._charges, self._once = _Needs.of_accounts(charges), _Needs.of_accounts(onces)
         self._sets = _Needs(sets)
-        self._patterns = list(map(_Sizes, patterns.values()))
+        self._sizes = _Sizes(pod.size for alike in patterns.values() for pod in alike.values())
+        self._patterns = [
+            (
+                next(iter(alike.values())),
+                np.array(list(alike)),
+                *np.unique([self._sizes.row(p.size) for p in alike.values()], return_inverse=True),
+            )
+            for alike in patterns.values()
+        ]
 
     def count(self, room: FreeRoom) -> IntArray:
         counts = self._start.copy()
-        for sizes in self._patterns:
-            if pattern := pattern_in(room, sizes.example):
-                counts[sizes.indexes] = sizes.count(room, pattern)
+        if 0 < len(self._sizes) * max(len(room.nodes), 1) <= _MOST_CELLS:
+            fits = self._sizes.fits(room)
+            for example, indexes, sizes, size_of_each in self._patterns:
+                if pattern := pattern_in(room, example):
+                    counts[indexes] = pattern.count(fits.take(sizes, axis=0))[size_of_each]
         if len(self._sets.indexes):
             # Python's integers, since a sum over nodes can exceed 64 bits.
             rows, free = room.nodes.rows, np.maximum(room.free, 0)
@@ -199,49 +180,33 @@ class _Needs:
 
 
 class _Sizes:
-    """The replicas of one pattern. Each distinct request of each resource is divided by once."""
+    """Distinct sizes of pods. Each distinct request of each resource is divided by only once."""
 
-    def __init__(self, pods: Mapping[int, AdmittedPod]) -> None:
-        self.example = next(iter(pods.values()))
-        self.indexes = np.array(list(pods))
-        sizes = [pod.size for pod in pods.values()]
-        resources = sorted({resource for size in sizes for resource in size} - {PODS})
-        matrix = np.array([[size.get(r, 0) for r in (PODS, *resources)] for size in sizes])
-        distinct, self._size_of = np.unique(matrix, axis=0, return_inverse=True)
-        self._sizes = len(distinct)
+    def __init__(self, sizes: Iterable[Amounts]) -> None:
+        distinct = {tuple(size.items()): size for size in sizes}
+        self._rows = {key: row for row, key in enumerate(distinct)}
         self._requests = {
-            resource: np.unique(column, return_inverse=True)
-            for resource, column in zip(resources, distinct.T[1:], strict=True)
+            resource: np.unique(
+                [s.get(resource, 0) for s in distinct.values()], return_inverse=True
+            )
+            for resource in {resource for size in distinct.values() for resource in size}
         }
 
-    def count(self, room: FreeRoom, pattern: Pattern) -> IntArray:
-        by_domain = np.zeros((self._sizes, len(pattern.allowance)), np.int64)
-        step = max(_CELLS_AT_ONCE // self._sizes, 1)
-        for first in range(0, len(pattern.open), step):
-            columns = pattern.open[first : first + step]
-            domains = pattern.domain[columns]
-            starts = np.flatnonzero(np.diff(domains, prepend=-1)) if pattern.rule else [0]
-            fits = self._fits(room, columns, pattern.most[columns])
-            by_domain[:, domains[starts]] += np.add.reduceat(fits, starts, axis=1, dtype=np.int64)
-        if pattern.rule:
-            levelled = by_domain[:, pattern.levelled]
-            floor = levelled.min(axis=1, keepdims=True) if levelled.size else 0
-            np.minimum(by_domain, floor + pattern.allowance, out=by_domain)
-        counts: IntArray = by_domain.sum(axis=1)[self._size_of]
-        return counts
+    def __len__(self) -> int:
+        return len(self._rows)
 
-    def _fits(self, room: FreeRoom, columns: IntArray, most: IntArray) -> NDArray[np.int32]:
+    def row(self, size: Amounts) -> int:
+        return self._rows[tuple(size.items())]
+
+    def fits(self, room: FreeRoom) -> NDArray[np.int32]:
         """Sizes by nodes."""
-        free = np.maximum(room.free[:, columns], 0)
-        slots: IntArray = np.minimum(free[0], most)
-        fits: NDArray[np.int32] | None = None
+        free = np.maximum(room.free, 0)
+        fits = np.full((len(self), len(room.nodes)), MAX_COUNT, np.int32)
         for resource, (requests, request_of) in self._requests.items():
             row = room.nodes.rows.get(resource)
-            have = np.zeros_like(slots) if row is None else free[row]
-            each = np.minimum(have // np.maximum(requests, 1)[:, None], slots).astype(np.int32)
+            have = np.zeros_like(free[0]) if row is None else free[row]
+            each = np.minimum(have // np.maximum(requests, 1)[:, None], MAX_COUNT).astype(np.int32)
             if not requests[0]:
-                each[0] = slots
-            fits = (
-                each[request_of] if fits is None else np.minimum(fits, each[request_of], out=fits)
-            )
-        return slots[None].astype(np.int32) if fits is None else fits
+                each[0] = MAX_COUNT
+            np.minimum(fits, each.take(request_of, axis=0), out=fits)
+        return fits

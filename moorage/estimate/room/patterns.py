@@ -5,14 +5,15 @@ then depend on the nodes' labels alone, so thousands of pods share a few *patter
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from moorage.api.base import MAX_COUNT
 from moorage.estimate.member.free_room import FreeRoom
-from moorage.estimate.member.nodes import BoolArray, FloatArray, IntArray
+from moorage.estimate.member.nodes import IntArray
 from moorage.estimate.pods.admitted import AdmittedPod
 from moorage.estimate.pods.traits import EVERY_POD
 from moorage.estimate.rules.domains import DomainRule
@@ -24,43 +25,48 @@ UNBOUNDED = 2**60
 _MOST_CELLS, _FEWEST_KEPT = 200_000, 32
 
 
-@dataclass(frozen=True, slots=True)
 class Pattern:
     """A pattern on one member's nodes."""
 
-    most: IntArray
-    """How many pods each node takes, resources aside."""
-    open: IntArray
-    """The nodes where that is not 0, in the order of their domains."""
-    shunned: FloatArray
-    """To add to the nodes' scores: minus infinity where `most` is 0."""
-    rule: DomainRule | None
-    domain: IntArray
-    """Each node's domain. With no rule there is one for all."""
-    allowance: IntArray
-    """How far above the floor each domain may go."""
-    levelled: BoolArray
-    """The domains whose least room is the floor. With none the floor is 0."""
+    def __init__(self, most: IntArray, rule: DomainRule | None = None) -> None:
+        self.most = most.astype(np.int32)
+        """How many pods each node takes, resources aside."""
+        self.rule = rule = rule if len(most) else None
+        self.shunned = None if most.all() else np.where(most > 0, 0, -np.inf).astype(np.float32)
+        """To add to the nodes' scores, if some nodes take none."""
+        self.domain: IntArray = rule.codes if rule else np.broadcast_to(np.int64(0), most.shape)
+        """Each node's domain. With no rule there is one for all."""
+        self.allowance = rule.allowance(0) if rule else np.array([UNBOUNDED])
+        """How far above the floor each domain may go."""
+        levelled = rule.levelled if rule else None
+        self.levelled = np.zeros(len(self.allowance), bool) if levelled is None else levelled
+        """The domains whose least room is the floor. With none the floor is 0."""
+        self.is_open = bool(most.any())
+        if rule:
+            columns = np.flatnonzero(most)
+            self._columns = columns[rule.codes[columns].argsort(kind="stable")]
+            self._domains, self._starts = np.unique(rule.codes[self._columns], return_index=True)
 
-    @staticmethod
-    def of(most: IntArray, rule: DomainRule | None = None) -> "Pattern":
-        shunned = np.zeros(1) if most.all() else np.where(most > 0, 0, -np.inf)
-        columns = np.flatnonzero(most)
-        if rule is None or not len(most):
-            one = np.broadcast_to(np.int64(0), most.shape)
-            return Pattern(
-                most, columns, shunned, None, one, np.array([UNBOUNDED]), np.array([False])
-            )
-        levelled = np.zeros(len(rule.pods), bool) if rule.levelled is None else rule.levelled
-        columns = columns[rule.codes[columns].argsort(kind="stable")]
-        return Pattern(most, columns, shunned, rule, rule.codes, rule.allowance(0), levelled)
+    def count(self, fits: NDArray[np.int32]) -> IntArray:
+        """The room for each row of sizes by nodes. It is `sure_count` for all rows at once."""
+        np.minimum(fits, self.most, out=fits)
+        if self.rule and self.is_open:
+            room = np.zeros((len(fits), len(self.allowance)), np.int64)
+            in_order = fits.take(self._columns, axis=1)
+            room[:, self._domains] = np.add.reduceat(in_order, self._starts, axis=1, dtype=np.int64)
+            levelled = room[:, self.levelled]
+            floor = levelled.min(axis=1, keepdims=True) if levelled.size else 0
+            fits = np.minimum(room, floor + self.allowance)
+        counts: IntArray = fits.sum(axis=1, dtype=np.int64)
+        return counts
 
 
 @lru_cache(maxsize=16384)
 def pattern_key(pod: AdmittedPod) -> Hashable | None:
     """`None` if a rule that concerns the pod has no pattern for it."""
     key = tuple((rule, rule.pattern(pod)) for rule in rules_for(pod))
-    return None if any(pattern is None for _, pattern in key) else _shared(key)
+    differs_by_member = rules_for(pod, "needs") or rules_for(pod, "takes")
+    return None if differs_by_member or any(part is None for _, part in key) else _shared(key)
 
 
 @lru_cache(maxsize=4096)
@@ -87,15 +93,15 @@ def is_alone(room: FreeRoom, pod: AdmittedPod) -> bool:
         return True
     if pod.watches and (EVERY_POD in pod.watches or room.borne(pod.watches)):
         return False
-    return not room.watched((*pod.marks, EVERY_POD))
+    return not (room.has_watchers and room.watched((*pod.marks, EVERY_POD)))
 
 
 def _worked_out(room: FreeRoom, pod: AdmittedPod) -> Pattern | None:
     """Ask the rules themselves, about a pod of no size on nodes with no pods and endless slots."""
     slots = np.full(len(room.nodes), MAX_COUNT)
     if not room.source.knows_nodes:
-        return Pattern.of(slots)
+        return Pattern(slots)
     empty = room.emptied()
     empty.free = slots[None]
     fit = node_fit(empty, replace(pod, size={}))
-    return None if len(fit.domains) > 1 or fit.ceiling else Pattern.of(fit.caps, *fit.domains)
+    return None if len(fit.domains) > 1 or fit.ceiling else Pattern(fit.caps, *fit.domains)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from moorage.api.quantity import CPU, EPHEMERAL_STORAGE, MEMORY
+from moorage.api.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, Amounts
 from moorage.estimate.facts import PACKING
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.nodes import FloatArray, IntArray
@@ -38,7 +38,7 @@ def choose(room: FreeRoom, pod: AdmittedPod, wanted: int) -> dict[str, int]:
         pods = min(wanted, count_pods(room, pod))
         return {SUMMARY: pods} if pods else {}
     columns = None
-    spreads = room.nodes.existing == len(room.nodes) and not room.facts.of_kind(PACKING)
+    spreads = not (room.nodes.future or room.facts.of_kind(PACKING))
     if (
         spreads
         and wanted <= _FEW_PODS
@@ -58,32 +58,37 @@ def _emptiest_if_they_fit(
     room: FreeRoom, pod: AdmittedPod, pattern: Pattern, wanted: int
 ) -> dict[int, int] | None:
     """The usual case, which spares working out what fits on every node."""
-    nodes, size, free = room.nodes, pod.size, room.free
-    if not len(nodes) or not size.keys() <= nodes.rows.keys():
+    nodes, size, scores = room.nodes, pod.size, room.scores()
+    if not pattern.is_open:
         return None
-    scores = room.scores() + pattern.shunned
-    rule = (
-        replace(pattern.rule, pods=pattern.rule.pods.copy())
-        if pattern.rule and wanted > 1
-        else None
-    )
+    if pattern.shunned is not None:
+        scores = scores + pattern.shunned
+    if wanted == 1:
+        column = int(scores.argmax())
+        return {column: 1} if _has_room(room, column, size, 1) else None
+    scores = scores.copy()
+    rule = pattern.rule and replace(pattern.rule, pods=pattern.rule.pods.copy())
     placed: dict[int, int] = {}
-    for left in reversed(range(wanted)):
+    for _ in range(wanted):
         open_scores = np.where(rule.open_nodes(), scores, -np.inf) if rule and placed else scores
         column = int(open_scores.argmax())
-        if open_scores.item(column) == -np.inf:
-            return None
         pods = placed[column] = placed.get(column, 0) + 1
-        for resource, value in size.items():
-            if free.item(nodes.rows[resource], column) < value * pods:
-                return None
-        if left:
-            cpu, memory = nodes.shares[:, column].tolist()
-            step = size.get(CPU, 0) * cpu + size.get(MEMORY, 0) * memory + _LEAST_STEP
-            scores[column] -= step if pods < pattern.most.item(column) else np.inf
-            if rule:
-                rule.pods[rule.codes[column]] += 1
+        if open_scores.item(column) == -np.inf or not _has_room(room, column, size, pods):
+            return None
+        cpu, memory = nodes.shares[:, column].tolist()
+        step = size.get(CPU, 0) * cpu + size.get(MEMORY, 0) * memory + _LEAST_STEP
+        scores[column] -= step if pods < pattern.most.item(column) else np.inf
+        if rule:
+            rule.pods[rule.codes[column]] += 1
     return placed
+
+
+def _has_room(room: FreeRoom, column: int, size: Amounts, pods: int) -> bool:
+    rows, free = room.nodes.rows, room.free
+    for resource, value in size.items():
+        if resource not in rows or free.item(rows[resource], column) < value * pods:
+            return False
+    return True
 
 
 def _preference(room: FreeRoom, pod: AdmittedPod) -> tuple[FloatArray, FloatArray]:

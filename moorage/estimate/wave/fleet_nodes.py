@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from moorage.api.quantity import PODS
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.nodes import BoolArray, IntArray
 from moorage.estimate.member.sources import fits
 from moorage.estimate.pods.admitted import AdmittedPod
-from moorage.estimate.room.batch import UNKNOWN, Batch, likeness, lone
+from moorage.estimate.pods.shape import Demand
+from moorage.estimate.room.batch import UNKNOWN, Batch, off_nodes
 from moorage.estimate.room.counting import RoomCounter
-from moorage.estimate.room.patterns import UNBOUNDED, Pattern, pattern_in, pattern_key
+from moorage.estimate.room.lone import likeness, lone
+from moorage.estimate.room.patterns import UNBOUNDED, Pattern, pattern_in
 
 # The most numbers that are kept of patterns, and as many again of sums.
 _MOST_CELLS = 4_000_000
@@ -35,7 +36,7 @@ class _FleetPattern:
     def __init__(self, rooms: Sequence[FreeRoom], pod: AdmittedPod) -> None:
         found = [pattern_in(room, pod) for room in rooms]
         self.unknown = [row for row, pattern in enumerate(found) if pattern is None]
-        patterns = [p or Pattern.of(r.free[0] * 0) for p, r in zip(found, rooms, strict=True)]
+        patterns = [p or Pattern(r.free[0] * 0) for p, r in zip(found, rooms, strict=True)]
         self._domains = np.array([len(pattern.allowance) for pattern in patterns])
         self._starts = self._domains.cumsum() - self._domains
         self._has_rules = any(pattern.rule for pattern in patterns)
@@ -55,7 +56,8 @@ class _FleetPattern:
             floors[floors == UNBOUNDED] = 0
             np.minimum(counts, floors.repeat(self._domains) + self.allowance, out=counts)
             counts = np.add.reduceat(counts, self._starts)
-        counts[self.unknown] = UNKNOWN
+        if self.unknown:
+            counts[self.unknown] = UNKNOWN
         return counts
 
 
@@ -64,18 +66,19 @@ class FleetNodes:
 
     def __init__(self, counter: RoomCounter, batch: Batch, rooms: Sequence[FreeRoom]) -> None:
         self._counter, self._batch, self._rooms = counter, batch, rooms
-        resources = dict.fromkeys([PODS, *(r for room in rooms for r in room.nodes.resources)])
+        resources = list(dict.fromkeys(r for room in rooms for r in room.nodes.resources))
+        self._resources = resources
         self._rows = {resource: row for row, resource in enumerate(resources)}
         self._firsts = np.cumsum([0, *(len(room.nodes) for room in rooms)]).tolist()
-        self._rows_of = [[self._rows[r] for r in room.nodes.resources] for room in rooms]
         self._free = np.zeros((len(resources), self._firsts[-1]), np.int64)
-        for room, rows, first in zip(rooms, self._rows_of, self._firsts, strict=False):
+        for room, first in zip(rooms, self._firsts, strict=False):
+            rows = [self._rows[resource] for resource in room.nodes.resources]
             self._free[rows, first : first + len(room.nodes)] = room.free
         # The log: for each change to a node, its column and what it had free before and after.
         self._columns = np.zeros(256, np.int64)
         self._ends = np.zeros((len(resources), 2, 256), np.int64)
         self._logged = 0
-        self._unlogged: dict[int, tuple[int, int]] = {}
+        self._unlogged: dict[int, list[int]] = {}
         self._patterns: dict[Hashable, _FleetPattern] = {}
         self._sums: dict[Hashable, _Sums] = {}
         self._accounts: dict[str, dict[str, IntArray]] = defaultdict(dict)
@@ -88,8 +91,8 @@ class FleetNodes:
         """One hold has changed in the member, and with it these of its nodes."""
         room, first = self._rooms[member], self._firsts[member]
         for column in columns:
-            self._unlogged[first + column] = member, column
-        for hold in filter(None, (old, new)):
+            self._unlogged[first + column] = self._in_fleet_rows(member, column)
+        for hold in filter(None, (old, new)) if self._accounts else ():
             for account in hold.debits.keys() & self._accounts.keys():
                 free = room.account_free(account)
                 for key, by_member in self._accounts[account].items():
@@ -100,22 +103,26 @@ class FleetNodes:
     def count(self, index: int) -> IntArray:
         """A replica's room in each member, or `UNKNOWN` where there is no shortcut."""
         demand = self._batch.demands[index]
-        counts = np.full(len(self._rooms), UNKNOWN)
-        for members in self._like_members(demand.parts[0][0].namespace):
-            found = lone(self._counter, self._rooms[members[0]], demand)
-            if found is None:
-                counts[members] = 0
-            elif (key := pattern_key(pod := found.unit[0][0])) is not None:
-                room = self._on_nodes(key, pod)
-                for account, each in found.each.items():
-                    for name, amount in each.items():
-                        np.minimum(room, self._account(account, name) // amount, out=room)
-                for account, each in found.once.items():
-                    for name, amount in each.items():
-                        room[self._account(account, name) < amount] = 0
-                counts[members] = room[members]
+        groups = self._like_members(demand.parts[0][0].namespace)
+        counts = self._count(self._rooms[groups[0][0]], demand)
+        for members in groups[1:]:
+            counts[members] = self._count(self._rooms[members[0]], demand)[members]
         if involved := self._involved.get(index):
             counts[list(involved)] = UNKNOWN
+        return counts
+
+    def _count(self, like: FreeRoom, demand: Demand) -> IntArray:
+        """As if every member were like this one."""
+        found = lone(self._counter, like, demand)
+        if found is None or found.pattern is None:
+            return np.full(len(self._rooms), UNKNOWN if found else 0)
+        counts = self._on_nodes(found.pattern, found.unit[0][0])
+        for account, each in off_nodes(like, found).items():
+            for name, amount in each.items():
+                np.minimum(counts, self._account(account, name) // amount, out=counts)
+        for account, each in found.once.items():
+            for name, amount in each.items():
+                counts[self._account(account, name) < amount] = 0
         return counts
 
     def _on_nodes(self, key: Hashable, pod: AdmittedPod) -> IntArray:
@@ -147,15 +154,18 @@ class FleetNodes:
             self._ends = np.pad(self._ends, ((0, 0), (0, 0), (0, self._logged)))
         columns = self._columns[start : self._logged]
         columns[:] = list(self._unlogged)
-        after = []
-        for member, column in self._unlogged.values():
-            after.append(free := [0] * len(self._rows))
-            amounts = self._rooms[member].free[:, column].tolist()
-            for row, amount in zip(self._rows_of[member], amounts, strict=True):
-                free[row] = amount
-        self._ends[:, 0, start : self._logged] = self._free[:, columns]
-        self._ends[:, 1, start : self._logged] = self._free[:, columns] = np.array(after).T
+        after = np.array(list(self._unlogged.values())).T
+        self._ends[:, 0, start : self._logged] = self._free.take(columns, axis=1)
+        self._ends[:, 1, start : self._logged] = self._free[:, columns] = after
         self._unlogged = {}
+
+    def _in_fleet_rows(self, member: int, column: int) -> list[int]:
+        room = self._rooms[member]
+        amounts: list[int] = room.free[:, column].tolist()
+        if room.nodes.resources == self._resources:
+            return amounts
+        rows = room.nodes.rows
+        return [amounts[rows[resource]] if resource in rows else 0 for resource in self._resources]
 
     def _account(self, account: str, key: str) -> IntArray:
         """What each member has free of one key of an account that is not a node."""
@@ -168,7 +178,7 @@ class FleetNodes:
         if namespace not in self._alike:
             alike = defaultdict(list)
             for member, room in enumerate(self._rooms):
-                alike[likeness(room, namespace)].append(member)
+                alike[likeness(room, namespace), room.source.knows_nodes].append(member)
             self._alike[namespace] = list(map(np.array, alike.values()))
         return self._alike[namespace]
 

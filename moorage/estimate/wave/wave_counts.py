@@ -74,15 +74,16 @@ class WaveCounts:
         if index in self._bounds:
             return self._set_column(index)
         counts: IntArray = self._counts[index]
-        outdated = (self._counted_at[index] != self._changes) & (counts != SILENT)
+        outdated = self._counted_at[index] != self._changes
+        outdated &= counts != SILENT
         if self._fleet is None:
             self._recounts += int(np.count_nonzero(outdated))
             if self._recounts > _COUNTS_A_MEMBER * len(self.names):
                 rooms = [self.room(member) for member in range(len(self.names))]
                 self._fleet = FleetNodes(self._counter, self._batch, rooms)
-        if self._fleet and outdated.any():
+        if self._fleet:
             quick = self._fleet.count(index)
-            np.copyto(counts, quick, where=outdated & (quick != UNKNOWN))
+            np.copyto(counts, quick, where=outdated)
             outdated &= quick == UNKNOWN
         for member in outdated.nonzero()[0].tolist():
             self.recount(member, index)

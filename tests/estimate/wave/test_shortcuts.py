@@ -5,6 +5,7 @@ import random
 import pytest
 
 from moorage.api.member import LimitRange
+from moorage.estimate.holds import making
 from moorage.estimate.room import picking
 from moorage.estimate.room.batch import Batch
 from moorage.estimate.wave import wave_counts
@@ -146,19 +147,20 @@ def test_a_waves_room_is_what_a_fresh_count_gives_after_each_take(seed, monkeypa
             rooms[cluster].set_hold(name, hold)
 
 
-def test_nodes_are_picked_the_same_with_a_pattern_as_without(monkeypatch):
-    def picked():
+def test_a_hold_is_the_same_whether_or_not_it_is_made_by_a_shortcut(monkeypatch):
+    def promised():
         return [
-            picking.choose(member.room, admitted, wanted)
+            making.promise(ESTIMATOR.counter, member.room, claim(owner, demand), 0, units)
             for _, members, batch in worlds
             for member in members
             for demand in batch.demands
-            for wanted in (1, 4)
-            if hasattr(admitted := member.facts.admit(demand.parts[0][0].key), "size")
+            for units in (1, 4)
+            if not demand.is_set and (owner := demand.parts[0][0].labels["app"])
         ]
 
-    worlds = [draw_world(seed) for seed in range(10)]
-    quickly = picked()
+    worlds = [draw_world(seed) for seed in range(8)]
+    quickly = promised()
     monkeypatch.setattr(picking, "pattern_in", lambda room, pod: None)
-    assert quickly == picked()
-    assert any(len(spots) > 2 for spots in quickly)
+    monkeypatch.setattr(making, "lone", lambda counter, room, demand: None)
+    assert quickly == promised()
+    assert any(hold and len(hold.debits) > 3 for hold, _ in quickly)

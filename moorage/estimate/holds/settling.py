@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from moorage.estimate.facts import requested
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.holds.moving import displaced_pods, rehouse, troubled, with_part
 from moorage.estimate.member.free_room import FreeRoom
@@ -48,10 +49,21 @@ def _shrink(room: FreeRoom, binding: str, hold: Hold) -> None:
     for part, (bound, existing) in zip(hold.parts, seen, strict=True):
         if part.pods > part.target - bound:
             part = released(part, part.target - bound, _first_to_release(room, hold, part))
-        parts.append(part._replace(uncharged=min(part.uncharged, part.target - existing)))
+        part = part._replace(uncharged=min(part.uncharged, part.target - existing))
+        parts.append(part if hold.replacing else _resized(room, part))
     shrunk = compose(room.facts, hold.owner, parts, hold.replacing, hold.stranded)
     if shrunk != hold:
         room.set_hold(binding, shrunk)
+
+
+def _resized(room: FreeRoom, part: Part) -> Part:
+    """The member may now admit the pods with another size. Those that exist keep their requests."""
+    pod = admit(room.facts, part.shape)
+    if not isinstance(pod, AdmittedPod) or pod.size == part.size or not part.spots:
+        return part
+    old = requested(part.size) if part.uncharged < part.pods else {}
+    larger = {resource: n for resource, n in old.items() if n > pod.size.get(resource, 0)}
+    return part._replace(size=pod.size | larger)
 
 
 def _first_to_release(room: FreeRoom, hold: Hold, part: Part) -> Iterator[tuple[str, int]]:

@@ -187,4 +187,4 @@ class FreeRoom:
         return columns
 
     def _bias(self, column: int | IntArray) -> float | FloatArray:
-        return -_LANE_BIAS * ((column / self.free.shape[1] - self._lane * _GOLDEN_RATIO) % 1)
+        return -_LANE_BIAS * ((column / len(self.nodes.names) - self._lane * _GOLDEN_RATIO) % 1)

@@ -21,6 +21,8 @@ class PodGroup:
     traits: Traits
     size: Amounts
     owners: list[str]
+    claimed: Amounts
+    """The attach slots and devices that go when one of them goes."""
 
 
 class MarkIndex:
@@ -152,4 +154,4 @@ def _owners(group: Json) -> Iterable[str]:
 @lru_cache(maxsize=16384)
 def _group_of(fact: bytes) -> PodGroup:
     data = orjson.loads(fact)
-    return PodGroup(Traits.from_dict(data), data["size"], data["owners"])
+    return PodGroup(Traits.from_dict(data), data["size"], data["owners"], data.get("claimed", {}))

@@ -153,7 +153,7 @@ def fits(rows: Mapping[str, int], free: IntArray, size: Amounts) -> IntArray:
     """How many pods of this size each column has the resources for. Row 0 is pod slots."""
     if not size.keys() <= rows.keys():
         return np.zeros(free.shape[1:], np.int64)
-    count: IntArray = np.maximum(free[0], 0)
+    count: IntArray = free[0].copy()
     for resource, value in size.items():
         if row := rows[resource]:
             np.minimum(count, free[row] // value, out=count)

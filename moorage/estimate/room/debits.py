@@ -63,8 +63,9 @@ def own_use(
     groups = [group for group in running.owned_by(owner) if running[group].size not in kept]
     freed: Debits = {}
     for group in groups:
+        size = running[group].size | running[group].claimed
         for account, pods in running.spots(group).items():
-            add_to(freed.setdefault(account, {}), running[group].size, pods)
+            add_to(freed.setdefault(account, {}), size, pods)
     for account, amounts in freed.items():
         # An overcommitted node must first get back to zero.
         add_to(amounts, {r: n for r, n in facts.free(account).items() if n < 0})

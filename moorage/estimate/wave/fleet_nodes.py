@@ -40,14 +40,21 @@ class _FleetPattern:
         self._domains = np.array([len(pattern.allowance) for pattern in patterns])
         self._starts = self._domains.cumsum() - self._domains
         self._has_rules = any(pattern.rule for pattern in patterns)
+        nodes = np.array([len(room.nodes) for room in rooms])
+        self._firsts = nodes.cumsum() - nodes if nodes.all() and not self._has_rules else None
+        """Where each member starts, if that is where its one domain does."""
         self.most = np.concatenate([pattern.most for pattern in patterns])
         firsts = self._starts.tolist()
         self.domain = np.concatenate([p.domain + n for p, n in zip(patterns, firsts, strict=True)])
         self.allowance = np.concatenate([pattern.allowance for pattern in patterns])
         self._levelled: BoolArray = np.concatenate([pattern.levelled for pattern in patterns])
 
-    def by_domain(self, pods: IntArray, columns: IntArray | slice) -> IntArray:
-        return np.bincount(self.domain[columns], pods, len(self.allowance)).astype(np.int64)
+    def by_domain(self, pods: IntArray, columns: IntArray | None = None) -> IntArray:
+        """Sums for all the nodes, or for these."""
+        if columns is None and self._firsts is not None:
+            return np.add.reduceat(pods, self._firsts)
+        domains = self.domain if columns is None else self.domain[columns]
+        return np.bincount(domains, pods, len(self.allowance)).astype(np.int64)
 
     def by_member(self, by_domain: IntArray) -> IntArray:
         counts = by_domain.copy()
@@ -136,7 +143,7 @@ class FleetNodes:
             pods = fits(self._rows, self._free, pod.size)
             np.minimum(pods, pattern.most, out=pods)
             _make_room(self._sums, len(pattern.allowance))
-            sums = self._sums[form] = _Sums(pattern.by_domain(pods, slice(None)), self._logged)
+            sums = self._sums[form] = _Sums(pattern.by_domain(pods), self._logged)
         elif sums.seen < self._logged:
             columns = self._columns[sums.seen : self._logged]
             pods = fits(self._rows, self._ends[:, :, sums.seen : self._logged], pod.size)

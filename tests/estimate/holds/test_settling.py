@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from moorage.api.member import LimitRange
 from moorage.estimate.holds.settling import settle
 from tests.support.rooms import (
     Live,
@@ -207,3 +208,18 @@ def test_whatever_happens_a_commit_accepts_what_was_counted_and_a_reload_counts_
         for binding in sorted(member.holds, reverse=True):
             reloaded.store(binding, member.holds[binding])
         assert reloaded.count(demand) == member.count(demand)
+
+
+@pytest.mark.parametrize(
+    ("default", "exists", "room"), [(3, 0, 2), (3, 1, 2), (1, 0, 6), (1, 1, 4)]
+)
+def test_a_hold_takes_the_size_that_its_pods_will_now_be_admitted_with(default, exists, room):
+    def defaults(cpu):
+        limits = [{"type": "Container", "defaultRequest": {"cpu": cpu}}]
+        metadata = {"name": "defaults", "namespace": "shop"}
+        return LimitRange.parse({"metadata": metadata, "spec": {"limits": limits}})
+
+    member = Live(node("a", 8), defaults(2))
+    member.place("web", replica(cpu=None), 2)
+    member.report(defaults(default), *[pod("web-0", owner="web", cpu=2)] * exists)
+    assert member.count(replica(cpu=1)) == room

@@ -9,7 +9,7 @@ from moorage.estimate.room.batch import Batch
 from moorage.estimate.rules import table
 from tests.support.rooms import ESTIMATOR, Live, claim, ledger, node, replica, set_of
 
-MANUAL = Path(__file__).parents[3] / "docs" / "estimates.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "contributing.md"
 CRITICAL = replica({"tier": "critical"})
 
 

@@ -8,6 +8,7 @@ from moorage.estimate.facts import add_to
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Part
 from moorage.estimate.member.nodes import BoolArray, IntArray
+from moorage.estimate.member.sources import fits
 from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.pods.admitted import Unit
 from moorage.estimate.room.debits import compose
@@ -23,19 +24,21 @@ def count_sets(room: FreeRoom, unit: Unit, most: int) -> int:
     most = min(most, MAX_COUNT, room.source.most(room.held.get(SUMMARY, {}), size_of(unit), True))
     if (eligible := _eligible(room, unit)) is None:
         return _try_sets(room.fork(), unit, min(most, _MOST_SETS_TRIED))
+    if room.source.knows_nodes and _fit_part_by_part(room, unit, eligible, most):
+        return most
     return int(_packed(room, unit, eligible, most)[0].sum()) // unit[0][1]
 
 
 def sets_at_most(room: FreeRoom, unit: Unit) -> int:
     """A quick bound on `count_sets`: each part alone, and what is free on the nodes of any."""
-    fits = [room.fits(pod.size) for pod, _ in unit]
+    alone = [room.fits(pod.size) for pod, _ in unit]
     if room.source.knows_nodes:
         masks = [room.nodes.eligible(pod.selection) for pod, _ in unit]
-        fits = [f if mask is None else f * mask for f, mask in zip(fits, masks, strict=True)]
-    most = min(int(f.sum()) // pods for f, (_, pods) in zip(fits, unit, strict=True))
+        alone = [n if mask is None else n * mask for n, mask in zip(alone, masks, strict=True)]
+    most = min(int(n.sum()) // pods for n, (_, pods) in zip(alone, unit, strict=True))
     if not most:
         return 0
-    free = np.maximum(room.free, 0).astype(float) @ np.any(fits, axis=0)
+    free = np.maximum(room.free, 0).astype(float) @ np.any(alone, axis=0)
     # Rounding must never take the bound below the truth.
     size = room.source.counted(size_of(unit))
     shares = (free[room.nodes.rows[r]] / value * (1 + 1e-9) for r, value in size.items())
@@ -64,12 +67,24 @@ def _eligible(room: FreeRoom, unit: Unit) -> BoolArray | None:
     """Parts by nodes, or `None` if the pods share more than resources and so cannot be packed."""
     if room.source.knows_nodes and any(pod.has_rules or rules_for(pod, "takes") for pod, _ in unit):
         return None
-    fits = [node_fit(room, pod) for pod, _ in unit]
-    for fit in fits:
+    found = [node_fit(room, pod) for pod, _ in unit]
+    for fit in found:
         capped = any(not cap.closes and (cap.most <= fit.caps).any() for cap in fit.applied)
         if capped or fit.domains or fit.ceiling:
             return None
-    return np.array([fit.caps > 0 for fit in fits])
+    return np.array([fit.caps > 0 for fit in found])
+
+
+def _fit_part_by_part(room: FreeRoom, unit: Unit, eligible: BoolArray, sets: int) -> bool:
+    """Where a quota allows far fewer sets than the nodes, a careless packing will do."""
+    free = room.free.copy()
+    for (pod, each), allowed in zip(unit, eligible, strict=True):
+        room_for = fits(room.nodes.rows, free, pod.size) * allowed
+        if room_for.sum() < sets * each:
+            return False
+        placed = np.clip(sets * each - (room_for.cumsum() - room_for), 0, room_for)
+        free -= room.nodes.matrix([pod.size]) * placed
+    return True
 
 
 def _packed(room: FreeRoom, unit: Unit, eligible: BoolArray, most: int) -> IntArray:

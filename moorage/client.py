@@ -14,6 +14,7 @@ from moorage.api.events import (
     Reference,
     Result,
     ResultType,
+    split_key,
     stream_order,
 )
 from moorage.api.meta import join_key
@@ -76,7 +77,7 @@ class Client:
 
     def get(self, key: str) -> Binding | None:
         """The binding as it now stands, or `None` if no worker has stored one by that key."""
-        found = records.read_records(self._store, [join_key(*_split_key(key))])
+        found = records.read_records(self._store, [join_key(*split_key(key))])
         return found[0].binding if found else None
 
     def bindings(self) -> Iterator[Binding]:
@@ -178,8 +179,3 @@ class _Countdown:
 
     def left(self) -> float:
         return max(0.0, self._end - time.monotonic())
-
-
-def _split_key(key: str) -> tuple[str, str]:
-    parts = [part.replace("%2F", "/").replace("%25", "%") for part in key.split("/", 1)]
-    return (parts[0], parts[1]) if len(parts) == 2 else ("", parts[0])

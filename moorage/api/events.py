@@ -49,9 +49,9 @@ class Reference(Model):
     @staticmethod
     def to(key: str, kind: str | None = None) -> "Reference":
         """By its key. Without a `kind`, it is a binding."""
-        parts = [part.replace("%2F", "/").replace("%25", "%") for part in key.split("/", 1)]
-        metadata = dict(zip(("name", "namespace"), reversed(parts), strict=False))
-        scoped = "ResourceBinding" if metadata.get("namespace") else "ClusterResourceBinding"
+        namespace, name = split_key(key)
+        metadata = {"name": name, "namespace": namespace or None}
+        scoped = "ResourceBinding" if namespace else "ClusterResourceBinding"
         return Reference.parse({"kind": kind or scoped, "metadata": metadata})
 
     @property
@@ -135,6 +135,12 @@ class Event:
             name = describe(data["object"])
             raise InvalidInput(f"{name}: the event is larger than {MAX_EVENT_BYTES} bytes")
         return raw
+
+
+def split_key(key: str) -> tuple[str, str]:
+    """The namespace, which may be empty, and the name."""
+    parts = [part.replace("%2F", "/").replace("%25", "%") for part in key.split("/", 1)]
+    return (parts[0], parts[1]) if len(parts) == 2 else ("", parts[0])
 
 
 def _depth(data: Any) -> int:

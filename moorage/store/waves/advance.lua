@@ -85,13 +85,9 @@ end
 
 local function open_wave(kind, ranks, lane, shared)
   local id = string.format('%.0f', math.max(counter('wave') + 1, math.floor(now * 1000)))
-  local lasts = {}
-  if shared then ranks, lasts = with_heads(ranks) end
+  if shared then ranks = with_heads(ranks, id) end
   local keys, top, bottom = lease(ranks, id)
   if #keys == 0 then return end
-  for _, key in ipairs(lasts) do
-    if binding_of(key).wave == id then call('HSET', record_of(key), 'last_in', id) end
-  end
 
   -- Waiting bindings that may be ahead of part of this wave ride along, to keep freed room from it.
   local passengers, keepers = {}, first_of(KEEPERS, MAX_PASSENGERS * (FAIR_SHARE and 4 or 1), bottom)
@@ -103,7 +99,8 @@ local function open_wave(kind, ranks, lane, shared)
   call('HSET', STATE, 'wave', id)
   call('HSET', wave_of(id), 'kind', kind, 'lane', lane, 'top', top, 'bottom', bottom,
     'bindings', encode_list(keys), 'passengers', encode_list(passengers),
-    'shared', shared and 1 or 0, 'freed', counter('freed'), 'changes', counter('changes'))
+    'shared', shared and 1 or 0, 'changes', counter('changes'),
+    'freed', counter('freed')) -- for workers of earlier releases
   await_task(id, 'opening', args.lease)
   return id
 end

@@ -7,11 +7,12 @@ replaces an older one, and no binding is stored before the clusters published ah
 import logging
 import time
 from collections.abc import Mapping
+from typing import Any
 
 from moorage.api.base import Json
 from moorage.api.errors import InvalidInput
 from moorage.api.events import MAX_EVENT_BYTES, Event, scrub, stream_order
-from moorage.store.bindings.instructions import instruction
+from moorage.store.bindings.intake.instructions import instruction
 from moorage.store.connection import Blobs, Store
 
 log = logging.getLogger(__name__)
@@ -43,18 +44,17 @@ def take_in(store: Store, seconds: float) -> int:
 
 def unpark(store: Store) -> bool:
     """Store some of the events that waited for a wave to end. Returns whether there were any."""
-    return bool(store.run("bindings/unpark"))
+    return bool(store.run("bindings/intake/unpark"))
 
 
-def _read(store: Store) -> tuple[bytes, list[tuple[bytes, list[bytes]]], int, int]:
-    last, entries, unfinished, parked = store.run(
-        "bindings/read_events",
+def _read(store: Store) -> Any:
+    return store.run(
+        "bindings/intake/read_events",
         count=_BATCH,
         max_bytes=MAX_EVENT_BYTES,
         max_dead_letters=store.settings.max_dead_letters,
         abandoned_ms=_ABANDONED_SECONDS * 1000,
     )
-    return last, entries, unfinished, parked
 
 
 def _store_in_turn(store: Store, events: list[Json]) -> int:
@@ -67,7 +67,7 @@ def _store_in_turn(store: Store, events: list[Json]) -> int:
             for event in events[done : done + _STORED_TOGETHER]
         ]
         stored = store.run(
-            "bindings/store_events",
+            "bindings/intake/store_events",
             blobs,
             events=batch,
             stale_seconds=store.settings.stale_seconds,

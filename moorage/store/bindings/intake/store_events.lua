@@ -1,6 +1,6 @@
 -- Stores events that a worker has read, in stream order, and removes them from the stream.
 -- It stops at one that must wait for another worker's, and returns how many it got through.
--- uses: bindings/receive, bindings/dead
+-- uses: bindings/intake/receive, bindings/intake/dead
 
 local events = prefix .. 'events'
 local fleet_moved = false

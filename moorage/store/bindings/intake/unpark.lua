@@ -1,5 +1,5 @@
 -- Stores some of the parked events whose waves are done. Returns whether there were any.
--- uses: bindings/receive
+-- uses: bindings/intake/receive
 
 local any = false
 for _, key in ipairs(call('HRANDFIELD', PARKED, 250)) do

@@ -1,7 +1,7 @@
 -- Hands a worker its next events: first any that another worker took and never stored.
 -- Returns the ID of the last event handed to any worker, the events, whether advance.lua has
 -- more to do, and whether any event is parked.
--- uses: bindings/dead
+-- uses: bindings/intake/dead
 
 local events = prefix .. 'events'
 local STEP, BUDGET, FIELD_BYTES = 10, 4 * 1024 * 1024, 64

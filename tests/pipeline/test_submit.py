@@ -109,3 +109,31 @@ def test_the_commands_submit_files_and_finish_names(stack, tmp_path):
 
     assert moorage("finish", first["metadata"]["name"], env=stack.env).status == 0
     assert stack.client.get(f"default/{first['metadata']['name']}").is_finished
+
+
+@pytest.mark.parametrize(
+    ("kind", "controller", "labels"),
+    [
+        ("RayJob", ("RayCluster", "x-7wq2k"), {}),
+        ("JobSet", ("Job", "x-workers-0"), {"jobset.sigs.k8s.io/jobset-name": "x"}),
+    ],
+)
+def test_pods_behind_an_intermediate_owner_take_over_the_hold(stack, kind, controller, labels):
+    template = job()["spec"]["template"]
+    specs = {
+        "RayJob": {
+            "submissionMode": "HTTPMode",
+            "rayClusterSpec": {"headGroupSpec": {"template": template}},
+        },
+        "JobSet": {"replicatedJobs": [{"name": "workers", "template": {"spec": job()["spec"]}}]},
+    }
+    group = {"RayJob": "ray.io/v1", "JobSet": "jobset.x-k8s.io/v1alpha2"}[kind]
+    add_member(stack, cpu=2)
+    submit(stack, job("x") | {"apiVersion": group, "kind": kind, "spec": specs[kind]})
+    assert stack.member("a").holds
+
+    owners = [{"kind": controller[0], "name": controller[1], "controller": True}]
+    metadata = {"name": "p", "namespace": "ml", "labels": labels, "ownerReferences": owners}
+    pod = {"kind": "Pod", "metadata": metadata, "spec": template["spec"] | {"nodeName": "n0"}}
+    add_member(stack, cpu=2, extra=[pod])
+    assert reason(submit(stack, job("beside"))) == "Success"

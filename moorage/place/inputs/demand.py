@@ -53,7 +53,12 @@ def demand_as_sized(binding: Binding, workload: Workload | None, strict: bool) -
     if _fits_whole(binding, strict):
         return whole_set(binding, workload)
     # Karmada ranks the other multi-component workloads without their components' requests.
-    return _replica(binding, None) if binding.spec.components else None
+    return without_requests(binding) if binding.spec.components else None
+
+
+def without_requests(binding: Binding) -> Demand:
+    """What Karmada ranks by for components that it does not count as a set."""
+    return _replica(binding, None)
 
 
 def estimated_demand(binding: Binding, workload: Workload | None) -> Demand:

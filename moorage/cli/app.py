@@ -1,5 +1,9 @@
 """The list of commands, in the order that `moorage --help` shows them."""
 
+import atexit
+import gc
+import sys
+
 import typer
 
 from moorage.cli.commands import (
@@ -67,4 +71,8 @@ app.command()(flower.flower)
 
 
 def main() -> None:
+    if not {"up", "worker", "watch", "bridge", "flower"}.intersection(sys.argv[1:2]):
+        # A command builds very many objects and soon ends, so looking for garbage is a waste.
+        gc.set_threshold(2_000_000)
+        atexit.register(gc.freeze)
     app(prog_name="moorage")

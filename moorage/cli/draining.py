@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import orjson
-
 from moorage.api.binding import Binding
 from moorage.api.errors import Unavailable
 from moorage.cli.reading.stored import stored_state
@@ -21,8 +19,8 @@ from moorage.place.wave.plan import decide_here
 from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
 from moorage.store.operating.controls import Cordon, is_paused, read_cordons, set_cordon
-from moorage.store.operating.drains import DrainWatch, evictions, undecided
-from moorage.store.operating.listing import keys_on, read_fields
+from moorage.store.operating.drains import Departures, DrainWatch
+from moorage.store.operating.listing import keys_on
 from moorage.store.rules import rules_of
 
 _POLL_SECONDS = 0.1
@@ -55,40 +53,34 @@ def run(store: Store, cluster: str, timeout: float) -> list[Move]:
     # Under a cordon first, so that nothing arrives after the bindings are listed.
     if cluster not in read_cordons(store):
         set_cordon(store, cluster, Cordon.CORDONED)
-    keys, patience = keys_on(store, cluster), Patience(store, timeout)
-    before = {
-        key: {target["name"]: target.get("replicas", 0) for target in orjson.loads(text or "[]")}
-        for key, (text,) in zip(keys, read_fields(store, keys, "clusters"), strict=True)
-    }
-    _await_moves(store, cluster, Cordon.DRAINING, len(keys), patience)
-    if not DrainWatch(store).has_workload(cluster):
-        _await_moves(store, cluster, Cordon.EMPTIED, len(keys), patience)
-    rules, left = rules_of(store.settings), set(keys_on(store, cluster))
-    return [
-        _move(cluster, r.binding, before[key], r.stays, is_left_alone(r.binding, rules))
-        for r in read_records(store, keys)
-        # A job that has finished there meanwhile keeps its targets, and has left all the same.
-        if (key := r.binding.key) in left or cluster not in r.binding.targets
-    ]
+    departures, patience = Departures(store, cluster), Patience(store, timeout)
+    before = departures.before
 
-
-def _await_moves(
-    store: Store, cluster: str, cordon: Cordon, total: int, patience: Patience
-) -> None:
-    last_wave = set_cordon(store, cluster, cordon).last_wave
-    with progress(f"Draining {cluster}") as report:
+    def await_moves(cordon: Cordon) -> None:
+        last_wave = set_cordon(store, cluster, cordon).last_wave
         while True:
-            left, leaving = keys_on(store, cluster), evictions(store, cluster)
-            if not (count := undecided(store, left, last_wave) + leaving):
+            there, awaited = departures.count(last_wave)
+            if not awaited:
                 return
-            gone = max(0, total - len(left) - leaving)
-            report(f"Draining {cluster}: {gone:,} of {total:,} bindings have left")
+            report(f"Draining {cluster}: {there:,} of {len(before):,} bindings are still there")
             if is_paused(store):
                 raise Unavailable(f"{PAUSED} The drain goes on then.")
             if read_cordons(store).get(cluster) not in (Cordon.DRAINING, Cordon.EMPTIED):
                 raise Unavailable(f"someone has stopped the drain of {cluster}")
-            patience.check(f"{count:,} of the bindings on {cluster}")
-            time.sleep(_POLL_SECONDS + len(left) / 10_000)
+            patience.check(f"{awaited:,} of the bindings on {cluster}")
+            time.sleep(_POLL_SECONDS + there / 10_000)
+
+    with progress(f"Draining {cluster}") as report:
+        await_moves(Cordon.DRAINING)
+        if not DrainWatch(store).has_workload(cluster):
+            await_moves(Cordon.EMPTIED)
+    rules, left = rules_of(store.settings), set(keys_on(store, cluster))
+    return [
+        _move(cluster, r.binding, before[key], r.stays, is_left_alone(r.binding, rules))
+        for r in read_records(store, list(before))
+        # A job that has finished there meanwhile keeps its targets, and has left all the same.
+        if (key := r.binding.key) in left or cluster not in r.binding.targets
+    ]
 
 
 def _move(

@@ -1,8 +1,10 @@
 """Seeing a drain through: workloads leave first, and then all else."""
 
 import time
-from collections.abc import Iterable
 
+import orjson
+
+from moorage.api.binding import BRIDGED_AS, FINISHED
 from moorage.place.inputs.demand import is_non_workload
 from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
@@ -26,7 +28,7 @@ class DrainWatch:
         if time.monotonic() < self._next_look:
             return
         for cluster, cordon in read_cordons(self._store).items():
-            if cordon is not Cordon.DRAINING or evictions(self._store, cluster):
+            if cordon is not Cordon.DRAINING or _evictions(self._store, cluster):
                 continue
             if not self.has_workload(cluster):
                 set_cordon(self._store, cluster, Cordon.EMPTIED)
@@ -46,15 +48,40 @@ class DrainWatch:
         return False
 
 
-def evictions(store: Store, cluster: str) -> int:
+def _evictions(store: Store, cluster: str) -> int:
     """Under the bridge, the bindings whose old replicas run there until the new ones are ready."""
     with store.reaching():
         return int(store.redis.scard(store.key("evicted", cluster)))
 
 
-def undecided(store: Store, keys: Iterable[str], last_wave: int) -> int:
-    """How many no wave has looked at since that one, or wait only for the limit on moves."""
-    return sum(
-        int(wave or 0) <= last_wave or "MOORAGE_MOVES_PER_MINUTE" in why
-        for wave, why in read_fields(store, list(keys), "decided_in", "stays")
-    )
+class Departures:
+    """Follows the bindings that are on a cluster when its drain begins."""
+
+    def __init__(self, store: Store, cluster: str) -> None:
+        self._store, self._cluster = store, cluster
+        self.before: dict[str, dict[str, int]] = {}
+        """Each one's targets."""
+        self._unwritten: dict[str, str] = {}
+        """The generation of each bridged one, which rises once Karmada has its move."""
+        keys = keys_on(store, cluster)
+        fields = read_fields(store, keys, "clusters", "object", "generation")
+        for key, (clusters, text, generation) in zip(keys, fields, strict=True):
+            targets = orjson.loads(clusters or "[]")
+            self.before[key] = {target["name"]: target.get("replicas", 0) for target in targets}
+            if text and BRIDGED_AS in orjson.loads(text)["metadata"].get("annotations", {}):
+                self._unwritten[key] = generation
+
+    def count(self, last_wave: int) -> tuple[int, int]:
+        """How many are still there, and how many of those are on their way or not looked at yet."""
+        store, staying = self._store, keys_on(self._store, self._cluster)
+        undecided = sum(
+            int(wave or 0) <= last_wave or "MOORAGE_MOVES_PER_MINUTE" in why
+            for wave, why in read_fields(store, staying, "decided_in", "stays")
+        )
+        moved = list(self._unwritten.keys() - staying)
+        fields = read_fields(store, moved, "generation", "reason")
+        for key, (generation, reason) in zip(moved, fields, strict=True):
+            if generation != self._unwritten[key] or reason in ("", FINISHED):
+                del self._unwritten[key]
+        leaving = len(self._unwritten.keys() - staying) + _evictions(store, self._cluster)
+        return len(staying) + leaving, undecided + leaving

@@ -11,7 +11,7 @@ from moorage.place.standing import SKIPPED
 from moorage.store.bindings.records import Record, all_keys, read_records
 from moorage.store.connection import Store
 
-PAGE = 1000
+PAGE = 500
 """How many bindings one command to Redis looks at, which takes it a few milliseconds."""
 
 

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from moorage.api.binding import BRIDGED_AS
 from moorage.store.operating.listing import keys_on
 from tests.support.cli import COMMAND, moorage
 from tests.support.fleets import add_member, reason, summarised
@@ -137,3 +138,20 @@ def test_a_drain_in_a_burst_outlives_its_command_and_a_worker(new_stack):
     stack.client.wait_all(receipts, 90)
     assert [b.targets for b in stack.client.bindings()] == [{"b": 1}] * 600
     assert [stack.member(name).usage()["cpu"][2] for name in "ab"] == [0, 600_000]
+
+
+def test_a_drain_waits_until_the_bridge_has_written_a_move_and_ended_its_eviction(stack, run):
+    def as_bridged(generation, **spec):
+        made = binding(annotations={BRIDGED_AS: "moorage"}, **spec)
+        return made | {"metadata": made["metadata"] | {"generation": generation}}
+
+    add_member(stack, "a")
+    stack.decide(as_bridged(1))
+    add_member(stack, "b")
+    with subprocess.Popen([*COMMAND, "drain", "a"], env=stack.env) as command:
+        eventually(lambda: targets(stack, "web") == {"b": 1})
+        for echo in as_bridged(2, gracefulEvictionTasks=[{"fromCluster": "a"}]), as_bridged(3):
+            with pytest.raises(subprocess.TimeoutExpired):
+                command.wait(0.7)
+            stack.decide(echo)
+        assert command.wait(60) == 0

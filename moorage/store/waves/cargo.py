@@ -9,8 +9,6 @@ from moorage.store.waves.entries import entry_of
 from moorage.store.waves.lease import Lease
 from moorage.store.waves.snapshot import Snapshots
 
-__all__ = ["Cargo", "entry_of", "load_cargo"]
-
 LOSSES_BEFORE_RELOAD = 5
 
 

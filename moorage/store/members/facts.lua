@@ -18,7 +18,7 @@ local function member_of(name)
       hold_times = prefix .. 'hold-times:' .. name,
       shown = prefix .. 'shown:' .. name,
       shown_times = prefix .. 'shown-times:' .. name,
-      writes = {}, free = {}, held = {}, new_holds = {},
+      writes = {}, free = {}, held = {}, debited = {}, new_holds = {},
     }
   end
   return touched[name]
@@ -53,23 +53,23 @@ local function set_fact(member, field, value)
   member.writes[field], member.facts_changed = value, true
 end
 
+-- A node's fact begins with what it has free, and goes on to list all its pods.
+local function parse_free(fact)
+  if not fact then return NOTHING end
+  local cut = fact:find('},"pods":{', 1, true)
+  if cut and fact:sub(1, 8) == '{"free":' then return cjson.decode(fact:sub(9, cut)) end
+  return cjson.decode(fact).free or NOTHING
+end
+
+local function parse_held(packed) return packed and cmsgpack.unpack(packed) or {holds = 0, amounts = {}} end
+
 local function free_in(member, account)
-  if not member.free[account] then
-    local fact = get_fact(member, account)
-    -- A node's fact begins with what it has free, and goes on to list all its pods.
-    local cut = fact and fact:sub(1, 8) == '{"free":' and fact:find('},"pods":{', 1, true)
-    local whole = fact and not cut and cjson.decode(fact).free
-    member.free[account] = cut and cjson.decode(fact:sub(9, cut)) or whole or NOTHING
-  end
+  member.free[account] = member.free[account] or parse_free(get_fact(member, account))
   return member.free[account]
 end
 
--- The sum of all holds on a node, quota or summary. MessagePack keeps large numbers exact.
 local function held_in(member, account)
-  if not member.held[account] then
-    local packed = call('HGET', member.sums, account)
-    member.held[account] = packed and cmsgpack.unpack(packed) or {holds = 0, amounts = {}}
-  end
+  member.held[account] = member.held[account] or parse_held(call('HGET', member.sums, account))
   return member.held[account]
 end
 
@@ -81,9 +81,10 @@ end
 local function debit(member, hold, sign)
   for account, amounts in pairs(hold.debits) do
     local held = held_in(member, account)
-    held.holds, held.changed = held.holds + sign, true
+    local sums = held.amounts
+    held.holds, member.debited[account] = held.holds + sign, held
     for resource, amount in pairs(amounts) do
-      held.amounts[resource] = (held.amounts[resource] or 0) + sign * amount
+      sums[resource] = (sums[resource] or 0) + sign * amount
     end
   end
 end
@@ -123,12 +124,8 @@ end
 
 local function save_held(member)
   local set, removed = {}, {}
-  for account, held in pairs(member.held) do
-    if held.changed and held.holds > 0 then
-      append(set, account, cmsgpack.pack({holds = held.holds, amounts = held.amounts}))
-    elseif held.changed then
-      append(removed, account)
-    end
+  for account, held in pairs(member.debited) do
+    if held.holds > 0 then append(set, account, cmsgpack.pack(held)) else append(removed, account) end
   end
   call_each('HSET', member.sums, set)
   call_each('HDEL', member.sums, removed)
@@ -148,6 +145,20 @@ local function drop_tombstones(member)
   call('HSET', member.meta, 'floor', oldest[#oldest])
 end
 
+local function remove_facts(member, fields, score)
+  local gone, ended = {}, {}
+  for _, field in ipairs(fields) do
+    append(gone, score, field)
+    if field:sub(1, #HOLD) == HOLD then append(ended, field:sub(#HOLD + 1)) end
+  end
+  call_each('HDEL', member.facts, fields)
+  call_each('ZADD', prefix .. 'gone:' .. member.name, gone)
+  call_each('ZREM', member.hold_times, ended)
+  call_each('HDEL', member.shown, ended)
+  call_each('ZREM', member.shown_times, ended)
+  drop_tombstones(member)
+end
+
 local function save_member(member)
   local offset = (tonumber(meta_of(member).offset) or 0) + 1
   local score = string.format('%d', offset)
@@ -157,28 +168,17 @@ local function save_member(member)
   call('HSET', member.meta, unpack(meta))
   call('SETRANGE', prefix .. 'marks:' .. member.name, offset % KEPT_MARKS * 8, THIS_MARK)
 
-  local set, removed, logged, gone, ended = {}, {}, {}, {}, {}
+  local set, removed, logged = {}, {}, {}
   for field, value in pairs(member.writes) do
     append(logged, score, field)
-    if value then
-      append(set, field, value)
-    else
-      append(removed, field)
-      append(gone, score, field)
-      if field:sub(1, #HOLD) == HOLD then append(ended, field:sub(#HOLD + 1)) end
-    end
+    if value then append(set, field, value) else append(removed, field) end
   end
   call_each('HSET', member.facts, set)
-  call_each('HDEL', member.facts, removed)
   -- No cache is older than a member's first write.
   if offset > 1 then call_each('ZADD', member.log, logged) end
-  call_each('ZADD', prefix .. 'gone:' .. member.name, gone)
   call_each('ZADD', member.hold_times, member.new_holds)
-  call_each('ZREM', member.hold_times, ended)
-  call_each('HDEL', member.shown, ended)
-  call_each('ZREM', member.shown_times, ended)
   save_held(member)
-  if #gone > 0 then drop_tombstones(member) end
+  if #removed > 0 then remove_facts(member, removed, score) end
 end
 
 local function save_members()

@@ -4,6 +4,28 @@
 -- With `rival`, the wave has itself found a newer hold in its way.
 -- uses: members/facts, members/pools
 
+-- Reads ahead what the items' new holds debit, since a command for each account costs more.
+local function read_accounts(items)
+  local wanted = {}
+  for _, item in ipairs(items) do
+    for _, swap in ipairs(item.holds or NOTHING) do
+      local accounts = wanted[swap.member] or {}
+      for account in pairs(swap.new and swap.new.debits or NOTHING) do
+        if #accounts < 2000 then accounts[#accounts + 1] = account end
+      end
+      wanted[swap.member] = accounts[1] and accounts
+    end
+  end
+  for name, accounts in pairs(wanted) do
+    local member = member_of(name)
+    local facts = call('HMGET', member.facts, unpack(accounts))
+    local sums = call('HMGET', member.sums, unpack(accounts))
+    for index, account in ipairs(accounts) do
+      member.free[account], member.held[account] = parse_free(facts[index]), parse_held(sums[index])
+    end
+  end
+end
+
 -- The marks and watches of holds that others have changed since this wave read the member.
 local function rivals(member)
   if member.rivals then return member.rivals end

@@ -115,6 +115,7 @@ local function give_back(key, queue)
   if binding then send_back(binding, queue) end
 end
 
+read_accounts(args.items)
 local words = {}
 for index, item in ipairs(args.items) do
   local word = commit(item)

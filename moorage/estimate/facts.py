@@ -80,8 +80,8 @@ def scarcest(free: Mapping[str, int], size: Mapping[str, int]) -> tuple[int, str
     return max(count, 0), resource
 
 
-def exceeding(left: Mapping[str, int], right: Mapping[str, int]) -> set[str]:
-    return {key for key, value in left.items() if value > right.get(key, 0)}
+def exceeds(left: Mapping[str, int], right: Mapping[str, int]) -> bool:
+    return any(value > right.get(key, 0) for key, value in left.items())
 
 
 def less(total: Mapping[str, int], taken: Mapping[str, int]) -> Amounts:

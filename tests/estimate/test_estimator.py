@@ -146,6 +146,12 @@ def test_the_parts_of_a_set_obey_their_rules_about_each_other():
     assert Live(node("a", 8), node("b", 4)).count(job) == 2
 
 
+def test_the_limit_says_when_counting_sets_stopped_before_room_did():
+    job = set_of((replica(ports=[80]), 1), (replica(), 1))
+    member = Live(*(node(f"n{i}") for i in range(20)))
+    assert (member.count(job), limit(member, job)) == (16, ("Sets", ""))
+
+
 def test_a_summary_gives_the_least_over_the_requested_resources():
     member = Live(facts=summary({"cpu": 10, "memory": "1Gi", "pods": 9}, {"cpu": 3, "pods": 2}))
     assert (member.count(replica(cpu=2)), limit(member, replica(cpu=2))) == (3, ("Summary", "cpu"))

@@ -113,6 +113,13 @@ def ledger(members, *demands, lane=0, estimator=ESTIMATOR):
     return WaveRoom(estimator, by_name.__getitem__, demands, counts, lane)
 
 
+def rooms_in(wave, request):
+    """The exact room in each cluster that has answered."""
+    wave.settle(request, wave.names)
+    counts = zip(wave.names, wave.column(request).tolist(), strict=True)
+    return {name: count for name, count in counts if count >= 0}
+
+
 def overdrafts(member, facts):
     """The accounts and resources of which more is held than the facts have free."""
     held = Counter()

@@ -34,18 +34,9 @@ class Member:
         return len(self.facts.profiles)
 
     @property
-    def has_summary(self) -> bool:
-        return self.facts.summary is not None
-
-    @property
     def answers(self) -> bool:
         """Whether its room can be counted."""
-        return not self.stale or (self._falls_back and self.has_summary)
-
-    @property
-    def grown(self) -> Mapping[str, set[str]]:
-        """The resources of each account that the last `apply` left more of, or `ANYTHING`."""
-        return self.facts.grown
+        return not self.stale or (self._falls_back and self.facts.summary is not None)
 
     def set_stale(self, stale: bool, fall_back: bool = True) -> None:
         """A stale member's room comes from its summary, less all of its holds, if it may."""
@@ -64,12 +55,12 @@ class Member:
 
     def apply(self, facts: Mapping[str, bytes | None]) -> bool:
         """Take in changed facts, `None` for those that are gone. True if room may have grown."""
-        self.facts.apply(facts)
+        grown = self.facts.apply(facts)
         if facts:
             self._room = None
             if len(self.unsettled) < len(self.holds):
                 self.unsettled |= self._affected(facts)
-        return bool(self.grown)
+        return grown
 
     def set_hold(self, binding: str, hold: Hold | None) -> None:
         self.totals.set(binding, hold)

@@ -61,8 +61,10 @@ class FreeRoom:
             return self
         other = self.fork()
         other.source, other.nodes = Source(nodes, nodes.allocatable), nodes
+        real = [nodes.rows[resource] for resource in self.nodes.resources], slice(len(self.nodes))
+        other.source.free[real] = self.source.free
         other.free = other.source.free.copy()
-        other.free[[nodes.rows[r] for r in self.nodes.resources], : len(self.nodes)] = self.free
+        other.free[real] = self.free
         other._debit({a: other.held.pop(a) for a in self.held if a in nodes.columns}, 1)
         return other
 

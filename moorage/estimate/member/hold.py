@@ -7,7 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import exceeding, requested
+from moorage.estimate.facts import requested
 from moorage.estimate.member.summary import SUMMARY
 
 
@@ -81,13 +81,3 @@ class Hold:
             data.get("replacing", False),
             tuple(data.get("stranded", ())),
         )
-
-
-def freed(old: Hold | None, new: Hold | None) -> dict[str, set[str]]:
-    """The resources of each account of which `new` takes less than `old`."""
-    kept = new.debits if new else {}
-    return {
-        account: resources
-        for account, debit in (old.debits.items() if old else ())
-        if (resources := exceeding(debit, kept.get(account, {})))
-    }

@@ -6,9 +6,9 @@ from typing import Any
 
 import orjson
 
-from moorage.api.quantity import PODS, Amounts
+from moorage.api.quantity import Amounts
 from moorage.estimate import facts
-from moorage.estimate.facts import LOAD, NODE, OWNER, exceeding
+from moorage.estimate.facts import LOAD, NODE, OWNER, exceeds
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.nodes import Nodes, Profile, profile_of
 from moorage.estimate.member.own_pods import learnt
@@ -19,12 +19,8 @@ from moorage.estimate.member.summary import SUMMARY, Summary
 from moorage.estimate.member.workload_pods import NOBODY, WorkloadPods, owner_of
 from moorage.estimate.pods.admission import POLICY_FACTS
 from moorage.estimate.pods.admitted import AdmittedPod, admit_pod
-from moorage.estimate.pods.injected import CONTAINERS
 from moorage.estimate.pods.policies import Policies
 from moorage.estimate.pods.shape import Shape
-
-ANYTHING = "*"
-"""Stands for an account in `grown`, after a change that may make room for any pod."""
 
 _NO_LOAD = b'{"free":{},"pods":{}}'
 _MOST_MEMOS = 4096
@@ -40,8 +36,6 @@ class ParsedFacts:
         """By namespace, then by account."""
         self.landed: dict[str, dict[str, int]] = {}
         """The pods that the last `apply` added to each node's account, by group."""
-        self.grown: dict[str, set[str]] = {}
-        """The resources of each account that the last `apply` left more of."""
         self.rules_changed = False
         """Whether the last `apply` changed where pods may go or what they are charged."""
         self.likenesses: dict[str, object] = {}
@@ -57,12 +51,13 @@ class ParsedFacts:
         self._on_nodes: Source | None = None
         self._on_summary: Source | None = None
 
-    def apply(self, changes: Mapping[str, bytes | None]) -> None:
-        self.landed, self.grown, self.rules_changed = {}, {}, False
-        for key, fact in changes.items():
-            self._read(key, fact)
+    def apply(self, changes: Mapping[str, bytes | None]) -> bool:
+        """Take in changed facts, and say whether room on the nodes or quotas may have grown."""
+        self.landed, self.rules_changed = {}, False
+        grown = [self._read(key, fact) for key, fact in changes.items()]
         if self.rules_changed or len(self.likenesses) > _MOST_MEMOS:
             self.likenesses = {}
+        return any(grown)
 
     def source(self, stale: bool = False) -> Source:
         """The nodes, unless they are unknown or `stale` and there is a summary."""
@@ -131,40 +126,42 @@ class ParsedFacts:
         pod = admit_pod(self.policies(Shape.from_key(shape_key).namespace), shape_key)
         return pod if isinstance(pod, Limit) else learnt(pod, self.pods, self._containers)
 
-    def _read(self, key: str, fact: bytes | None) -> None:
+    def _read(self, key: str, fact: bytes | None) -> bool:
         if key.startswith(LOAD):
-            self._read_load(key, fact)
-        elif key.startswith(OWNER):
-            _store(self._owners, key.removeprefix(OWNER), fact and _shared(fact))
-        elif key.startswith(CONTAINERS):
-            _store(self._containers, key.removeprefix(CONTAINERS), fact and _shared(fact))
-        elif key.startswith((facts.GROUP, facts.REPELLING)):
+            return self._read_load(key, fact)
+        if key.startswith((OWNER, facts.CONTAINERS)):
+            kept = self._owners if key.startswith(OWNER) else self._containers
+            _store(kept, key.partition("/")[2], fact and _shared(fact))
+            return False
+        if key.startswith((facts.GROUP, facts.REPELLING)):
             # The first pod of its kind may be the one that another's affinity waits for.
-            if fact is not None and key not in self.pods and b'"labels":' in fact:
-                self.grown[ANYTHING] = set()
+            first = fact is not None and key not in self.pods and b'"labels":' in fact
             self.pods.set_group(key, fact)
-        elif key.startswith(NODE):
-            self._read_node(key.removeprefix(NODE), fact)
-        elif key.startswith(facts.QUOTA):
-            self._read_quota(key, fact)
-        elif key == SUMMARY:
-            self._read_summary(fact)
-        else:
-            self._read_other(key, fact)
+            return first
+        if key.startswith(NODE):
+            return self._read_node(key.removeprefix(NODE), fact)
+        if key.startswith(facts.QUOTA):
+            return self._read_quota(key, fact)
+        if key == SUMMARY:
+            self.summary, self._on_summary = Summary.from_fact(fact) if fact else None, None
+            self.rules_changed |= not self.profiles
+            return False
+        return self._read_other(key, fact)
 
-    def _read_node(self, name: str, fact: bytes | None) -> None:
+    def _read_node(self, name: str, fact: bytes | None) -> bool:
         old = self.profiles.pop(name, None)
         if fact is not None:
             self.profiles[name] = profile_of(fact)
-        if self.profiles.get(name) is not old:
-            # Even a node that goes can lift the floor of a topology spread.
-            self._on_nodes, self._memos = None, {}
-            self.rules_changed, self.grown[ANYTHING] = True, set()
+        if self.profiles.get(name) is old:
+            return False
+        # Even a node that goes can lift the floor of a topology spread.
+        self._on_nodes, self._memos, self.rules_changed = None, {}, True
+        return True
 
-    def _read_load(self, account: str, fact: bytes | None) -> None:
+    def _read_load(self, account: str, fact: bytes | None) -> bool:
         old_fact = _store(self._loads, account, fact)
         if old_fact == fact:
-            return
+            return False
         old, new = orjson.loads(old_fact or _NO_LOAD), orjson.loads(fact or _NO_LOAD)
         before, after = old["pods"], new["pods"]
         self.pods.move(account, before, after)
@@ -172,11 +169,9 @@ class ParsedFacts:
             source.free[:, column] = usable(source.nodes.matrix([new["free"]]))[:, 0]
         if old_fact is not None:
             self.landed[account] = {g: n for g, n in facts.less(after, before).items() if n > 0}
-        # A pod that goes may have been in another's way, even if one of its size has come.
-        gone = {PODS} if exceeding(before, after) else set()
-        self._grow(account, gone | exceeding(new["free"], old["free"]))
+        return exceeds(before, after) or exceeds(new["free"], old["free"])
 
-    def _read_quota(self, account: str, fact: bytes | None) -> None:
+    def _read_quota(self, account: str, fact: bytes | None) -> bool:
         namespace = account.split("/")[1]
         quotas = self.quotas.pop(namespace, {})
         old, new = quotas.pop(account, None), None
@@ -186,35 +181,21 @@ class ParsedFacts:
             self.quotas[namespace] = dict(sorted(quotas.items()))
         if old is None or new is None or old.stated != new.stated:
             self.rules_changed = True
-            self._grow(account, set(old.free if old else ()))
-        else:
-            # A pod that is charged before it is seen counts twice meanwhile: once by its hold.
-            self._grow(account, exceeding(old.ahead, new.ahead) | exceeding(new.free, old.free))
+            return old is not None
+        # A pod that is charged before it is seen counts twice meanwhile: once more by its hold.
+        return exceeds(old.ahead, new.ahead) or exceeds(new.free, old.free)
 
-    def _read_summary(self, fact: bytes | None) -> None:
-        old, new = self.summary, Summary.from_fact(fact) if fact else None
-        if new == old:
-            return
-        self.summary, self._on_summary = new, None
-        if not self.profiles:
-            self.rules_changed = True
-            if new:
-                self._grow(SUMMARY, new.above(old))
-
-    def _read_other(self, key: str, fact: bytes | None) -> None:
+    def _read_other(self, key: str, fact: bytes | None) -> bool:
         kind = _kind(key)
         if _store(self._kinds.setdefault(kind, {}), key, fact) == fact:
-            return
-        self.rules_changed, self.grown[ANYTHING] = True, set()
+            return False
+        self.rules_changed = True
         self._memos = {reads: memo for reads, memo in self._memos.items() if kind not in reads}
         if kind in POLICY_FACTS:
             namespace, _, name = key.removeprefix(kind).rpartition("/")
             _store(self._policy_facts.setdefault(namespace, {}), kind + name, fact)
             self._policies = {}
-
-    def _grow(self, account: str, resources: set[str]) -> None:
-        if resources:
-            self.grown[account] = resources
+        return True
 
 
 def _kind(key: str) -> str:

@@ -1,14 +1,13 @@
 """What a `Cluster` says of its room, for a member whose nodes are not known."""
 
 from dataclasses import dataclass
-from itertools import accumulate
 
 import orjson
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.cluster import Cluster, GradeCount, ResourceModel
 from moorage.api.quantity import MAX_AMOUNT, PODS, Amounts, amount, amounts
-from moorage.estimate.facts import encode, exceeding, less
+from moorage.estimate.facts import encode, less
 
 SUMMARY = "summary"
 
@@ -30,20 +29,6 @@ class Summary:
     @staticmethod
     def from_fact(fact: bytes) -> "Summary":
         return Summary(**orjson.loads(fact))
-
-    def above(self, old: "Summary | None") -> set[str]:
-        """The resources of which this may have more room than `old`."""
-        if old is None:
-            return set(self.free)
-        grown = exceeding(self.spare, old.spare) | exceeding(self.free, old.free)
-        if self.grades == old.grades:
-            return grown
-        # A node that drops to a lower grade is no gain: count the nodes at or above each grade.
-        alike = [size for size, _ in self.grades] == [size for size, _ in old.grades]
-        above = (accumulate(n for _, n in reversed(s.grades)) for s in (self, old))
-        if not alike or any(now > before for now, before in zip(*above, strict=True)):
-            grown.update(resource for size, _ in self.grades + old.grades for resource in size)
-        return grown
 
 
 def summary_fact(cluster: Cluster) -> bytes | None:

@@ -10,7 +10,7 @@ from moorage.api.binding import ReplicaRequirements
 from moorage.api.meta import DEFAULT_NAMESPACE, join_key
 from moorage.api.pod import PodSpec
 from moorage.api.workload import PodTemplate
-from moorage.estimate.facts import QUOTA, without_empty
+from moorage.estimate.facts import without_empty
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,12 +98,6 @@ class Demand:
     @staticmethod
     def replica(shape: Shape) -> "Demand":
         return Demand(((shape, 1),))
-
-    def may_use(self, account: str) -> bool:
-        """Whether more room on the account can be more room for this."""
-        return not account.startswith(QUOTA) or any(
-            account.startswith(f"{QUOTA}{shape.namespace}/") for shape, _ in self.parts
-        )
 
     def to_dict(self) -> Json:
         return {"parts": [[shape.key, pods] for shape, pods in self.parts], "isSet": self.is_set}

@@ -13,7 +13,7 @@ from moorage.estimate.member.node_pools import pool_notes, pool_of
 from moorage.estimate.member.sources import worded
 from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.pods.admitted import AdmittedPod, Unit
-from moorage.estimate.room.sets.counting import size_of
+from moorage.estimate.room.sets.counting import MOST_SETS_TRIED, is_tried_set_by_set, size_of
 from moorage.estimate.rules import table
 from moorage.estimate.rules.domains import sure_count
 from moorage.estimate.rules.node_selection import excluded_nodes, no_node_is_left
@@ -49,6 +49,10 @@ def node_limit(room: FreeRoom, unit: Unit, is_set: bool, count: int) -> Limit:
     fits = [(node_fit(room, pod), pods) for pod, pods in unit]
     fit, each = min(fits, key=lambda part: part[0].count() // part[1])
     if fit.count() // each > count:
+        if count == MOST_SETS_TRIED and is_tried_set_by_set(room, unit):
+            return Limit(
+                "Sets", "", f"more may fit: sets with such rules are counted up to {count}"
+            )
         return _shared_resource(room, unit, [fit for fit, _ in fits])
     limit = _pod_limit(fit)
     message = f"a set has {each} pods of a kind of which {fit.count()} fit: {limit.message}"

@@ -12,12 +12,13 @@ from moorage.estimate.member.quotas import QuotaTerms
 from moorage.estimate.pods.admission import Admitted
 from moorage.estimate.pods.admitted import AdmittedPod
 from moorage.estimate.pods.quota_usage import assumption, charge, quota_room, refusal, usage_of
+from moorage.estimate.pods.shape import Shape
 from moorage.estimate.rules.rule import Rule
 
 
 class Quotas(Rule):
     def charges(self, facts: ParsedFacts, pod: AdmittedPod) -> Debits | Limit:
-        debits = charged(facts, pod.namespace, pod.charges) if pod.charges else {}
+        debits = _unscoped(facts, pod.namespace, pod.charges) if pod.charges else {}
         for account, quota in facts.quotas.get(pod.namespace, {}).items():
             each = _charge(quota.terms, pod.admitted)
             if isinstance(each, Limit):
@@ -25,6 +26,13 @@ class Quotas(Rule):
             if each:
                 debits[account] = each | debits.get(account, {})
         return debits
+
+    def once(self, facts: ParsedFacts, pod: AdmittedPod) -> Debits:
+        """A key such as `count/deployments.apps`. A bare pod is charged as any other pod is."""
+        resource = Shape.from_key(pod.shape).resource
+        if resource in ("", "pods"):
+            return {}
+        return _unscoped(facts, pod.namespace, {f"count/{resource}": 1})
 
     def exhausted(self, room: FreeRoom, account: str, charge: Amounts) -> Limit | None:
         if not account.startswith(QUOTA):
@@ -42,7 +50,7 @@ class Quotas(Rule):
         return ()
 
 
-def charged(facts: ParsedFacts, namespace: str, use: Amounts) -> Debits:
+def _unscoped(facts: ParsedFacts, namespace: str, use: Amounts) -> Debits:
     """What the namespace's quotas charge for objects that are not pods, and so are in no scope."""
     debits = {}
     for account, quota in facts.quotas.get(namespace, {}).items():

@@ -14,7 +14,7 @@ from moorage.estimate.pods.admitted import Unit
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.room.batch import Batch
 from moorage.estimate.room.counting import admit_unit
-from moorage.estimate.wave.wave_counts import SILENT, WaveCounts
+from moorage.estimate.wave.wave_counts import WaveCounts
 
 __all__ = ["RoomRequest", "WaveRoom"]
 
@@ -74,12 +74,6 @@ class WaveRoom:
         for member, index in bounded:
             self.counts.exact(member, index)
         return bool((self.column(request) != before).any())
-
-    def rooms(self, request: RoomRequest) -> dict[str, int]:
-        """`column`, all exact, for the clusters that have answered."""
-        self.settle(request, self.names)
-        counts = self.column(request).tolist()
-        return {name: n for name, n in zip(self.names, counts, strict=True) if n != SILENT}
 
     def with_new_nodes(
         self, request: RoomRequest, clusters: Iterable[str], missing: int

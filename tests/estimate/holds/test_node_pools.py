@@ -16,6 +16,7 @@ from tests.support.rooms import (
     pod_spec,
     quota,
     replica,
+    rooms_in,
     set_of,
     summary,
     term,
@@ -88,9 +89,9 @@ def test_free_room_is_held_first_and_then_as_few_new_nodes_as_will_do():
 def test_a_wave_offers_only_what_is_missing_before_it_offers_all():
     wave = ledger([growing(node("n")), growing(node("n"), name="b", max=1)], TWO)
     sparing = wave.with_new_nodes(claim("web", TWO), "ab", 3)
-    assert wave.rooms(sparing) == {"a": 5, "b": 2}
+    assert rooms_in(wave, sparing) == {"a": 5, "b": 2}
     whole = wave.with_new_nodes(sparing, "ab", 1)
-    assert wave.rooms(whole) == {"a": 10, "b": 6}
+    assert rooms_in(wave, whole) == {"a": 10, "b": 6}
     assert wave.with_new_nodes(whole, "ab", 1) is None
 
 

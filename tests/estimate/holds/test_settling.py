@@ -15,6 +15,7 @@ from tests.support.rooms import (
     pod,
     quota,
     replica,
+    rooms_in,
     set_of,
     spread,
     summary,
@@ -194,7 +195,7 @@ def test_whatever_happens_a_commit_accepts_what_was_counted_and_a_reload_counts_
         current, old = placed.get(name, 0), member.holds.get(name)
         replacing = current > 0 and rng.random() < 0.3
         asked = claim(name, demand, {"a": current}, ["a"] if old else [], replacing)
-        most = ledger([member], demand).rooms(asked)["a"] + (0 if replacing else current)
+        most = rooms_in(ledger([member], demand), asked)["a"] + (0 if replacing else current)
         placed[name] = rng.randint(0, min(most, 1 if demand.is_set else 4))
         assert member.place(name, demand, placed[name], current, replacing=replacing)
         facts = member.digest.facts() | pooled

@@ -7,7 +7,7 @@ import pytest
 
 from moorage.estimate.room.batch import Batch
 from moorage.estimate.rules import table
-from tests.support.rooms import ESTIMATOR, Live, claim, ledger, node, replica, set_of
+from tests.support.rooms import ESTIMATOR, Live, claim, ledger, node, replica, rooms_in, set_of
 
 MANUAL = Path(__file__).parents[3] / "docs" / "contributing.md"
 CRITICAL = replica({"tier": "critical"})
@@ -33,7 +33,7 @@ def test_waves_obey_it_and_other_pods_keep_their_shortcut(member):
     assert ESTIMATOR.count_batch(member, Batch([CRITICAL, replica()])) == [None, 20]
     wave = ledger([member], CRITICAL)
     assert list(wave.take(claim("db", CRITICAL), {"a": 3}, True)["a"].debits) == ["load/steady"]
-    assert wave.rooms(claim("next", CRITICAL)) == {"a": 1}
+    assert rooms_in(wave, claim("next", CRITICAL)) == {"a": 1}
 
 
 def test_a_hold_leaves_a_node_that_it_comes_to_close(member):

@@ -21,6 +21,7 @@ from tests.support.rooms import (
     pod,
     quota,
     replica,
+    rooms_in,
     set_of,
     spread,
     summary,
@@ -138,10 +139,10 @@ def test_a_waves_room_is_what_a_fresh_count_gives_after_each_take(seed, monkeypa
         if demand.is_set:
             assert all(bound >= count for bound, count in zip(column, fresh, strict=True))
             assert column.index(max(column)) == fresh.index(max(fresh))
-        assert list(wave.rooms(claim("new", demand)).values()) == fresh
+        assert list(rooms_in(wave, claim("new", demand)).values()) == fresh
         asked = claim(name, demand, current, [n for n in rooms if rooms[n].hold(name)])
         most = 1 if demand.is_set else 3
-        targets = {n: rng.randint(0, min(most, room)) for n, room in wave.rooms(asked).items()}
+        targets = {n: rng.randint(0, min(most, room)) for n, room in rooms_in(wave, asked).items()}
         placed[name] = demand, targets
         for cluster, hold in wave.take(asked, targets, must_fit=False).items():
             rooms[cluster].set_hold(name, hold)

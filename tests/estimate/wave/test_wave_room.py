@@ -16,6 +16,7 @@ from tests.support.rooms import (
     pod,
     quota,
     replica,
+    rooms_in,
     set_of,
     spread,
     summary,
@@ -75,7 +76,7 @@ def test_rooms_equal_a_fresh_count_after_any_takes(seed):
         most = 1 if demand.is_set else 5
         targets = {
             cluster: units
-            for cluster, room in wave.rooms(asked).items()
+            for cluster, room in rooms_in(wave, asked).items()
             if (units := rng.randint(0, min(most, room + current.get(cluster, 0))))
         }
         changes = wave.take(asked, targets, must_fit=True)
@@ -88,7 +89,7 @@ def test_rooms_equal_a_fresh_count_after_any_takes(seed):
             assert overdrafts(member, member.digest.facts() | POOLED) == []
         for other in rng.sample(DEMANDS, 4):
             fresh = {member.name: ESTIMATOR.count(member, other) for member in stored}
-            assert wave.rooms(claim("new", other)) == fresh
+            assert rooms_in(wave, claim("new", other)) == fresh
     assert [member.count(demand) for member in cached for demand in DEMANDS] == before
 
 
@@ -100,7 +101,7 @@ def test_rooms_on_grades_equal_a_fresh_count(slots):
     for name in "xyz":
         stored.store(name, wave.take(claim(name, ONE), {"a": 2}, True)["a"])
         for demand in DEMANDS:
-            assert wave.rooms(claim("new", demand)) == {"a": stored.count(demand)}
+            assert rooms_in(wave, claim("new", demand)) == {"a": stored.count(demand)}
 
 
 def test_many_distinct_node_claims_are_all_kept_exact():
@@ -108,7 +109,7 @@ def test_many_distinct_node_claims_are_all_kept_exact():
     demands = [replica(nodeSelector={"rack": str(i)}) for i in range(40)]
     wave = ledger([member], ONE, *demands)
     wave.take(claim("web", ONE), {"a": 40}, True)
-    assert [wave.rooms(claim("new", demand)) for demand in demands] == [{"a": 3}] * 40
+    assert [rooms_in(wave, claim("new", demand)) for demand in demands] == [{"a": 3}] * 40
 
 
 @pytest.mark.parametrize("scale", [1, 100])
@@ -156,10 +157,10 @@ def test_only_clusters_that_are_debited_are_loaded_and_silent_ones_have_no_room(
 
     wave = WaveRoom(ESTIMATOR, load, [ONE], {"a": [4], "b": [4], "c": [None]})
     asked = claim("web", ONE, held_in=["gone"])
-    assert wave.rooms(asked) == {"a": 4, "b": 4}
+    assert rooms_in(wave, asked) == {"a": 4, "b": 4}
     changes = wave.take(asked, {"a": 1, "c": 1}, True)
     assert (changes["a"].pods, changes["gone"], len(changes)) == (1, None, 2)
-    assert wave.rooms(claim("db", ONE)) == {"a": 3, "b": 4}
+    assert rooms_in(wave, claim("db", ONE)) == {"a": 3, "b": 4}
     assert loaded == ["a"]
 
 
@@ -167,7 +168,7 @@ def test_a_stale_count_takes_nothing_anywhere_and_is_corrected():
     members = {"a": Live(node("n", 2)), "b": Live(node("n"), name="b")}
     wave = WaveRoom(ESTIMATOR, members.get, [ONE], {"a": [4], "b": [4]})
     assert wave.take(claim("web", ONE), {"b": 4, "a": 4}, True) is None
-    assert wave.rooms(claim("db", ONE)) == {"a": 2, "b": 4}
+    assert rooms_in(wave, claim("db", ONE)) == {"a": 2, "b": 4}
 
 
 def test_a_strategy_that_ignores_room_holds_what_fits():
@@ -192,14 +193,14 @@ def test_a_decision_that_was_never_recorded_is_not_counted_twice():
     member.report(pod("web-0", "a", "web"))
     again = claim("web", ONE, held_in=["a"])
     wave = ledger([member], ONE)
-    assert wave.rooms(again) == {"a": 4}
+    assert rooms_in(wave, again) == {"a": 4}
     assert wave.take(again, {"a": 3}, True) == {}
 
 
 def test_a_hold_follows_its_binding_into_a_new_shape():
     member = Live(node("a", 8))
     member.place("web", ONE, 3)
-    assert ledger([member], TWO).rooms(claim("web", TWO, {"a": 3}, ["a"])) == {"a": 1}
+    assert rooms_in(ledger([member], TWO), claim("web", TWO, {"a": 3}, ["a"])) == {"a": 1}
     assert member.place("web", TWO, 4, current=3)
     assert member.count(ONE) == 0
 
@@ -220,7 +221,7 @@ def test_replaced_pods_free_their_real_size_on_nodes_and_quotas():
     wave, bigger = ledger([member], TWO, FOUR), claim("web", FOUR, {"a": 2}, replacing=True)
     assert not wave.runs_another_shape(claim("web", TWO, {"a": 2}))
     assert wave.runs_another_shape(bigger)
-    assert wave.rooms(bigger) == {"a": 2}
+    assert rooms_in(wave, bigger) == {"a": 2}
     assert not member.place("web", FOUR, 3, current=2, replacing=True)
 
     assert member.place("web", FOUR, 2, current=2, replacing=True)
@@ -234,7 +235,7 @@ def test_partly_freed_room_is_kept_on_the_nearest_node_only():
     member = Live(node("a"), node("b"), pod("p", "a", cpu=1), pod("q", "b", cpu=2))
     wave = ledger([member], ONE, FOUR)
     KeptRoom(wave).keep(claim("urgent", FOUR), {"a": 1})
-    assert wave.rooms(claim("small", ONE)) == {"a": 2}
+    assert rooms_in(wave, claim("small", ONE)) == {"a": 2}
     assert member.count(ONE) == 5
 
 
@@ -242,7 +243,7 @@ def test_room_kept_on_a_quota_does_not_block_other_namespaces():
     elsewhere = replica(namespace="free")
     wave = ledger([Live(node("a", 20), quota({"cpu": 5}, {"cpu": 2}))], ONE, FOUR, elsewhere)
     KeptRoom(wave).keep(claim("urgent", FOUR), {"a": 1})
-    assert [wave.rooms(claim("small", d)) for d in (ONE, elsewhere)] == [{"a": 0}, {"a": 16}]
+    assert [rooms_in(wave, claim("small", d)) for d in (ONE, elsewhere)] == [{"a": 0}, {"a": 16}]
 
 
 @pytest.mark.parametrize("grades", [[], [({"cpu": 1}, 3)]])
@@ -251,4 +252,4 @@ def test_room_is_kept_on_a_summary_only_for_what_could_ever_fit(grades):
     wave = ledger([member], ONE, FOUR)
     assert KeptRoom(wave).if_empty(claim("urgent", FOUR), "a") == 1
     KeptRoom(wave).keep(claim("urgent", FOUR), {"a": 1})
-    assert wave.rooms(claim("small", ONE)) == {"a": 0}
+    assert rooms_in(wave, claim("small", ONE)) == {"a": 0}

@@ -17,16 +17,20 @@ from moorage.estimate.room.sets.packing import best_sets, first_fit_sets
 from moorage.estimate.rules.table import node_fit, rules_for
 
 # Sets whose pods have rules about peers are tried one by one, and only one is ever placed.
-_MOST_SETS_TRIED = 16
+MOST_SETS_TRIED = 16
 
 
 def count_sets(room: FreeRoom, unit: Unit, most: int) -> int:
     most = min(most, MAX_COUNT, room.source.most(room.held.get(SUMMARY, {}), size_of(unit), True))
     if (eligible := _eligible(room, unit)) is None:
-        return _try_sets(room.fork(), unit, min(most, _MOST_SETS_TRIED))
+        return _try_sets(room.fork(), unit, min(most, MOST_SETS_TRIED))
     if room.source.knows_nodes and _fit_part_by_part(room, unit, eligible, most):
         return most
     return int(_packed(room, unit, eligible, most)[0].sum()) // unit[0][1]
+
+
+def is_tried_set_by_set(room: FreeRoom, unit: Unit) -> bool:
+    return _eligible(room, unit) is None
 
 
 def sets_at_most(room: FreeRoom, unit: Unit) -> int:

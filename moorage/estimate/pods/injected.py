@@ -9,9 +9,6 @@ from moorage.api.pod import Container, Pod, PodSpec
 from moorage.estimate.pods.admission import Admitted
 from moorage.estimate.pods.size import pod_requests
 
-CONTAINERS = "containers/"
-"""Before an owner's key: the fact that lists the layouts of its live pods."""
-
 _KEPT = {"__all__": {"name", "resources", "restart_policy"}}
 
 

@@ -5,12 +5,11 @@ import orjson
 from moorage.api.cluster import Cluster
 from moorage.api.quantity import is_extended
 from moorage.api.selectors import Toleration
+from moorage.estimate.facts import NAMESPACE_GATE
 from moorage.estimate.limit import Limit
 from moorage.estimate.pods.policies import Draft, Policies, Step
 from moorage.estimate.pods.size import pod_requests
 
-NAMESPACE_GATE = "gate/"
-"""What a namespace demands of new pods."""
 TOLERATES_EXTENDED = "moorage/extended-resource-toleration"
 """The annotation by which a `Cluster` says that its API server runs that plugin."""
 PLUGINS = "plugins"

@@ -1,7 +1,8 @@
-"""What a member seems to lack for a workload. It may yet come, so only the answer says so."""
+"""What may keep a pod from running, but is not certain to. Only the answer's notes say so."""
 
 from collections.abc import Hashable, Iterator
 
+from moorage.api.binding import DEFAULT_SCHEDULER
 from moorage.api.quantity import is_extended
 from moorage.api.selectors import Taint, untolerated
 from moorage.estimate.facts import NAMESPACE
@@ -17,7 +18,11 @@ APIS = "apis"
 
 class Readiness(Rule):
     def notes(self, room: FreeRoom, pod: AdmittedPod) -> Iterator[str]:
-        facts = room.facts
+        facts, spec = room.facts, pod.spec
+        if spec.scheduling_gates:
+            yield "its scheduling gates are taken to be lifted"
+        if spec.scheduler_name not in ("", DEFAULT_SCHEDULER):
+            yield f"scheduler {spec.scheduler_name} is taken to follow kube-scheduler's rules"
         if facts.complete and facts.get(NAMESPACE + pod.namespace) is None:
             yield f"the member has no namespace {pod.namespace}, so nothing runs until it is made"
         group = Shape.from_key(pod.shape).resource.partition(".")[2]
@@ -28,7 +33,7 @@ class Readiness(Rule):
         profiles = facts.profiles.values() if extended else ()
         found = {taint for node in profiles for taint in node.taints if taint[0] in extended}
         taints = [Taint.parse({"key": k, "value": v, "effect": e}) for k, v, e in sorted(found)]
-        if taint := untolerated(taints, pod.spec.tolerations):
+        if taint := untolerated(taints, spec.tolerations):
             yield (
                 f"it does not tolerate {taint}; if the member runs ExtendedResourceToleration, as "
                 f'managed clusters do, annotate its Cluster with {TOLERATES_EXTENDED}: "true"'

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.cases import ROOT
@@ -151,3 +153,15 @@ def test_a_cluster_that_the_fleet_lacks_is_named(explain):
     misspelt = {"clusterAffinity": {"clusterNames": ["a", "eats"]}}
     told = explain(binding(placement=DYNAMIC | misspelt), a=4, east=4)
     assert told["notes"] == ["Its placement names eats, which the fleet does not have."]
+
+
+def test_remedies_count_the_nodes_that_a_pool_could_add(explain):
+    pools = [
+        {"name": "more", "max": 3, "labels": {"pool": "more"}, "allocatable": {"cpu": 4, "pods": 9}}
+    ]
+    scalable = cluster("a")
+    scalable["metadata"]["annotations"] = {"moorage/node-pools": json.dumps(pools)}
+    assert (
+        "Lower its replicas from 30 to 16."
+        in explain(binding(replicas=30), scalable, a=4)["remedies"]
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from moorage.api.base import MAX_COUNT
 from moorage.api.quantity import Amounts
 from moorage.place.decision import Situation
 from moorage.place.wave.deciding import Wave
@@ -48,7 +49,9 @@ def turn_of(job: Job, snapshot: Snapshot) -> Turn:
     def rooms() -> dict[str, int]:
         if request is None:
             return {}
-        return rooms_of(job, replace(request, replacing=resized), room, exact=True)
+        plain = replace(request, replacing=resized)
+        grown = room.with_new_nodes(plain, snapshot.fleet.with_pools, MAX_COUNT)
+        return rooms_of(job, grown or plain, room, exact=True)
 
     wave, free = Wave(snapshot, room), rooms()
     found: list[tuple[Situation, list[Kept]]] = []

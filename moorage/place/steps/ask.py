@@ -56,7 +56,9 @@ def ask_of(binding: Binding, options: Options) -> Ask:
     placement = checked(binding.spec.placement)
     strategy = strategy_of(placement)
     whole = not is_divided(binding)
-    runs_pods = not is_non_workload(binding) or (options.strict and options.unlisted_pods)
+    runs_pods = not is_non_workload(binding) or (
+        options.unlisted_pods and (options.strict or options.moving)
+    )
     count = int(runs_pods) if whole else binding.spec.replicas
     ignores_spread = strategy is Strategy.STATIC and not options.strict
     need = 1 if whole and is_set(binding) else binding.spec.replicas

@@ -1,6 +1,6 @@
 """The placed bindings that others in a wave may preempt."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from moorage.place.queue.order import serving_order
 from moorage.place.wave.budgets import Budgets
@@ -18,6 +18,7 @@ class Candidates:
         self._jobs: dict[str, Job] = {}
         self._read_up_to: int | None = None
         self._changed: list[Job] = []
+        self._in_vain: set[Hashable] = set()
         self._taken: set[str] = set()
         self._first_victim: tuple[int, str, str, str] | None = None
 
@@ -47,8 +48,15 @@ class Candidates:
                 if not any(entry.binding.key in keys for keys in (known, self._jobs, self._taken)):
                     job = prepare(entry, self._snapshot.fleet, self._snapshot.rules)
                     self._jobs.update({entry.binding.key: job} if _can_lose(job) else {})
+        if not self._jobs or _likeness(winner) in self._in_vain:
+            return []
         found = [job for job in self._jobs.values() if _yields_to(job, winner, highest)]
         return sorted(found, key=lambda job: _order(job)[1:])
+
+    def were_in_vain_for(self, winner: Job) -> None:
+        """Room only falls within a wave, so they would not do for another like it."""
+        if self._jobs:
+            self._in_vain.add(_likeness(winner))
 
     def are_pending_for(self, winner: Job) -> bool:
         """Whether the next wave will have candidates for it that this one has changed."""
@@ -70,6 +78,14 @@ class Candidates:
 
 def _order(job: Job) -> tuple[int, str, str, str]:
     return serving_order(job.entry.binding, job.entry.arrival)
+
+
+def _likeness(job: Job) -> Hashable:
+    binding, spec = job.entry.binding, job.entry.binding.spec
+    if spec.clusters or spec.graceful_eviction_tasks or binding.groups or job.overridden.demands:
+        return binding.key
+    asked = job.demand, spec.replicas, spec.placement and spec.placement.text, repr(job.options)
+    return binding.priority, tuple(job.clusters), *asked
 
 
 def _can_lose(job: Job) -> bool:

@@ -20,11 +20,7 @@ from moorage.place.steps.moving import NO_MOVE, STUCK, Move, may_move, weigh_mov
 from moorage.place.steps.record import catch_up, record
 from moorage.place.wave.budgets import Budgets
 from moorage.place.wave.candidates import Candidates
-from moorage.place.wave.jobs import (
-    Job,
-    describe_fault,
-    room_request,
-)
+from moorage.place.wave.jobs import Job, describe_fault, room_request
 from moorage.place.wave.keeping import Keepers
 from moorage.place.wave.outcome import Holds, Outcome
 from moorage.place.wave.preempting import Preemptor
@@ -59,9 +55,6 @@ class Wave:
                     untouched.append(Outcome(job, job.entry.binding, deferred=True))
             elif not put_off(job):
                 outcome = self._outcome(job)
-                self.budgets.count(outcome)
-                self.keepers.consider(outcome)
-                self._candidates.note(outcome)
                 if job in self._candidates:  # One that follows may still preempt it.
                     untouched.append(outcome)
                 elif not job.entry.passenger:
@@ -69,22 +62,29 @@ class Wave:
         yield from (each for each in untouched if not self._candidates.is_taken(each.job))
 
     def _outcome(self, job: Job) -> Outcome:
-        binding = job.entry.binding
+        try:
+            outcome = self._look_at(job)
+            self.budgets.count(outcome)
+            self.keepers.consider(outcome)
+            self._candidates.note(outcome)
+        except Unavailable:
+            raise
+        except Exception as error:  # One binding's fault must not cost the others their decisions.
+            outcome = self._failed(job, describe_fault(error))
+            outcome.use = job.entry.use or {}
+        return outcome
+
+    def _look_at(self, job: Job) -> Outcome:
+        binding, resized = job.entry.binding, job.resized
         if job.skipped:
             return Outcome(job, binding)
         if job.fault:
             return self._failed(job, job.fault)
-        try:
-            resized = job.resized
-            if resized is None:
-                resized = self._room.runs_another_shape(room_request(job, binding))
-            if not (job.due or job.movable or resized):
-                return Outcome(job, catch_up(binding))
+        if resized is None:
+            resized = self._room.runs_another_shape(room_request(job, binding))
+        if job.due or job.movable or resized:
             return self._decide(job, resized)
-        except Unavailable:
-            raise
-        except Exception as error:  # One binding's fault must not cost the others their decisions.
-            return self._failed(job, describe_fault(error))
+        return Outcome(job, catch_up(binding))
 
     def _decide(self, job: Job, resized: bool) -> Outcome:
         request = room_request(job, job.entry.binding, resized) if job.demand else None
@@ -157,6 +157,7 @@ class Wave:
             search = Preemptor(job, situation, candidates, vacating, self._snapshot, self.budgets)
             found = search.cheapest(failure.wanted)
         if found is None:
+            self._candidates.were_in_vain_for(job)
             if self._candidates.are_pending_for(job):
                 wanting.again_at = self._snapshot.now
             return None

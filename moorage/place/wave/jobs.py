@@ -23,6 +23,7 @@ from moorage.place.inputs.demand import (
     is_set,
     owner_of,
     units,
+    without_requests,
 )
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import Options, options_of
@@ -132,7 +133,7 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     movable = leaves_whole or may_move(binding, fleet, options)
     # Components are always held as a set, though Karmada's ranking may ignore their requests.
     unsized = is_multi_component(binding) and not is_set(binding, options.strict or movable)
-    ranked_by = demand_of(binding, entry.workload) if unsized else None
+    ranked_by = without_requests(binding) if unsized else None
     due = why_due(
         binding,
         fleet,

@@ -161,3 +161,12 @@ def test_under_fair_share_every_wave_has_the_head_of_each_namespace(new_stack):
             assert last == {"flood/b1", "late/b1"}
             served.update(queue.commit(wave, dict.fromkeys(keys, "a")))
     assert len(served) == 103
+
+
+def test_an_event_from_before_a_preemption_does_not_give_the_targets_back(queue):
+    placed = [{"name": "a", "replicas": 1}]
+    queue.publish(versioned(4, clusters=[]))
+    queue.redis.hset(queue.key("binding", "shop/web"), "preempted_at", 4)
+    for generation, targets in ((4, {}), (5, {"a": 1})):
+        queue.publish(versioned(generation, clusters=placed))
+        assert queue.stack.client.get("shop/web").targets == targets

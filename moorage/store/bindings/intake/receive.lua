@@ -12,7 +12,7 @@ local effort, MOST_EFFORT = 0, 2000
 
 local function stored(key)
   local binding = binding_of(key, 'event', 'uid', 'generation', 'targets', 'groups', 'held_in',
-    'reason', 'asks', 'voided', 'evicted', 'finished')
+    'reason', 'asks', 'voided', 'evicted', 'finished', 'preempted_at')
   effort = effort + 4 + select(2, (binding.held_in or ''):gsub('"', '')) * 2
   return binding
 end
@@ -52,6 +52,10 @@ end
 
 local function replace(event, binding, fields)
   if binding.finished then event.targets, event.evicted, event.groups = nil, nil, {} end
+  -- Its source has not yet taken the preemption in, and would give back what the winner now has.
+  if event.generation and tonumber(event.generation) == tonumber(binding.preempted_at) then
+    event.targets, event.pieces.clusters = nil, nil
+  end
   local rank = (event.created or not binding.rank) and event.rank or binding.rank
   if binding.rank and (binding.rank ~= rank or binding.score ~= event.score) then
     leave_queues(binding)

@@ -5,7 +5,6 @@ import pytest
 from moorage.api.events import stream_order
 from moorage.estimate.room.batch import Batch
 from moorage.estimate.wave.wave_room import WaveRoom
-from moorage.place.inputs import options
 from moorage.place.wave.deciding import Wave
 from moorage.place.wave.jobs import Questions
 from moorage.store.bindings.budgets import namespace_use
@@ -87,12 +86,17 @@ def test_a_wave_keeps_what_still_fits_of_room_that_another_took(idle):
         assert wave.snapshots.members.read("a").member.holds == idle.member("a").holds
 
 
+def victim(**spec):
+    made = binding(replicas=4, annotations={"moorage/preemptible": "true"}, **spec)
+    made["metadata"]["generation"] = 3
+    return made
+
+
 @pytest.fixture(params=["held", "running"])
-def full(request, idle, monkeypatch):
+def full(request, idle):
     """A member whose four CPUs go to one preemptible binding."""
-    monkeypatch.setattr(options, "_KNOWN", {*options._KNOWN, options.PREEMPTIBLE})
     add_member(idle, cpu=4)
-    ByHand(idle, binding(replicas=4, annotations={"moorage/preemptible": "true"})).commit()
+    ByHand(idle, victim()).commit()
     if request.param == "running":
         add_member(idle, cpu=4, extra=[pod(f"p{n}", "web") for n in range(4)])
     return idle
@@ -114,3 +118,9 @@ def test_a_winner_that_loses_leaves_its_victim_whole(full):
     ByHand(full, binding(replicas=4)).commit()
     assert winner.commit() == {"one": "lost"}
     assert full.client.get("shop/web").targets == {"a": 4}
+
+
+def test_an_event_from_before_a_preemption_does_not_undo_it(full):
+    ByHand(full, urgent("one", 5, replicas=4)).commit()
+    ByHand(full, victim(clusters=[{"name": "a", "replicas": 4}])).commit()
+    assert full.client.get("shop/web").targets == {}

@@ -35,8 +35,9 @@ end
 local function victim_in_the_way(item)
   for _, victim in ipairs(item.victims or NOTHING) do
     local found = read(record_of(victim.key), 'wave', 'event', 'decided_in')
-    if found.event ~= victim.event or (found.decided_in or '') ~= victim.decided_in or
-        call('HEXISTS', prefix .. 'parked', victim.key) == 1 then
+    -- With no generation to tell by, a parked event would give the victim its targets back.
+    local undone = not victim.fields.preempted_at and call('HEXISTS', prefix .. 'parked', victim.key) == 1
+    if undone or found.event ~= victim.event or (found.decided_in or '') ~= victim.decided_in then
       return 'the victim ' .. victim.key
     end
     victim.binding = leased(victim.key, {id = found.wave})

@@ -91,6 +91,8 @@ class Commit:
         item = self._settled(outcome, blobs, dict.fromkeys(record.binding.groups.values(), ""))
         # Whatever else it was due is still due.
         item["fields"].pop("size", None)
+        if (generation := record.binding.metadata.generation) is not None:
+            item["fields"]["preempted_at"] = blobs.add(str(generation))
         return item | {
             "saw_fleet": False,
             "event": record.event_id,

@@ -17,6 +17,7 @@ from moorage.api.quantity import PODS, Amounts, format_amount
 from moorage.estimate.facts import LOAD, Debits, add_to, merge
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.hold import Part
+from moorage.estimate.member.node_pools import with_future_nodes
 from moorage.estimate.member.nodes import BoolArray, IntArray, Nodes
 from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.pods import claims
@@ -94,9 +95,9 @@ class Volumes(Rule):
     def takes(self, facts: ParsedFacts, pod: AdmittedPod, part: Part) -> Debits:
         if isinstance(volumes := _volumes(facts, pod), Limit):
             return {}
-        nodes = facts.source().nodes
+        nodes = with_future_nodes(facts) or facts.source().nodes
         spots = {nodes.columns[a]: pods for a, pods in part.spots.items() if a in nodes.columns}
-        debits = {key: {PODS: part.pods} for key, c, _ in volumes.shared if c.free and spots}
+        debits = {key: {PODS: part.pods} for key, c, _ in volumes.shared if c.free and part.pods}
         for among, once in _once(nodes, volumes):
             merge(debits, {nodes.accounts[column]: once for column in spots if among[column]})
         for of, taken, largest in _from_pools(volumes):

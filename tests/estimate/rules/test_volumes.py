@@ -167,3 +167,5 @@ def test_nodes_that_a_pool_could_add_reach_the_volumes_of_their_zone():
     live.apply(settings_facts(Cluster.parse(known)))
     demand = replica(cpu=9, volumes=[own_volume()])
     assert live.estimate(demand).on_new_nodes == 3
+    assert live.place("db", demand, 2, must_fit=False)
+    assert live.estimate(demand).on_new_nodes == 1

@@ -22,6 +22,7 @@ from moorage.api.workload import Workload
 from moorage.config.settings import load_settings
 from moorage.store import streams
 from moorage.store.bindings import records
+from moorage.store.bindings.held_nodes import held_nodes
 from moorage.store.bindings.submission import submission
 from moorage.store.connection import Store
 
@@ -79,6 +80,10 @@ class Client:
         """The binding as it now stands, or `None` if no worker has stored one by that key."""
         found = records.read_records(self._store, [join_key(*split_key(key))])
         return found[0].binding if found else None
+
+    def held_nodes(self, key: str) -> dict[str, dict[str, int]]:
+        """By cluster and node, how many of the binding's pods have room held until they bind."""
+        return held_nodes(self._store, join_key(*split_key(key)))
 
     def bindings(self) -> Iterator[Binding]:
         """Every stored binding, in order of key."""

@@ -17,10 +17,10 @@ from benchmarks.gpu_trace import Job, Slice
 WAYS = {
     "karmada": Way(karmada=True),
     "karmada-packing": Way(karmada=True, packs=True, told=True),
-    "karmada-pinned": Way(karmada=True, pinned=True),
+    "karmada-named": Way(karmada=True, named=True),
     "submit": Way(),
     "submit-packing": Way(packs=True, told=True),
-    "submit-pinned": Way(pinned=True),
+    "submit-named": Way(named=True),
 }
 NODES = 6
 """In each member."""

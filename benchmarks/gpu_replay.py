@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 from benchmarks.gpu_trace import GPU, MEMBERS, Job, Slice
 from benchmarks.rig import empty_stack
+from examples.dispatcher import prefer
 from moorage import Result
 from moorage.api.base import Json
 from moorage.api.member_settings import MOST_ALLOCATED
-from moorage.estimate.facts import LOAD
 from moorage.kube.connection import Connection
 from moorage.kube.watching import Signal, follow
-from moorage.store.members.cache import MemberCache
 from tests.support import live
 from tests.support.control_plane import ControlPlane, pod
 from tests.support.manifests import cluster
@@ -48,8 +47,8 @@ class Way:
     """The members' schedulers use MostAllocated."""
     told: bool = False
     """Their `Cluster`s say so."""
-    pinned: bool = False
-    """Each pod requires the node that is held for it."""
+    named: bool = False
+    """Each pod prefers the node that is held for it."""
 
 
 @contextmanager
@@ -99,7 +98,7 @@ def _cluster(name: str, way: Way) -> Json:
 
 class _Replay:
     def __init__(self, stack: Stack, planes: Planes, drawn: Slice, jobs: list[Job], way: Way):
-        self._client, self._members = stack.client, MemberCache(stack.store)
+        self._client = stack.client
         self._planes, self._way, self._spare = planes, way, dict(drawn.gpus)
         self._jobs = {job.key: job for job in jobs}
         self._news: queue.SimpleQueue[tuple[float, Result | Json]] = queue.SimpleQueue()
@@ -167,9 +166,8 @@ class _Replay:
         made = self._manifest(job)
         if self._way.packs:
             made["spec"]["schedulerName"] = "packing"
-        if self._way.pinned:
-            [account] = self._members.read(job.cluster).member.holds[job.key].parts[0].spots
-            made["spec"]["nodeSelector"] = {"kubernetes.io/hostname": account.removeprefix(LOAD)}
+        if self._way.named:
+            prefer({"spec": {"template": made}}, self._client.held_nodes(job.key)[job.cluster])
         return made
 
     def _follow_results(self) -> None:

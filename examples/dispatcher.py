@@ -20,6 +20,7 @@ import yaml
 from moorage import Client, InvalidInput
 
 LABEL = "dispatcher.example.com/managed"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 log = logging.getLogger("dispatcher")
 
@@ -51,6 +52,15 @@ def submit(moorage, file):
     return "submitted"
 
 
+def prefer(job, nodes):
+    """Left alone, kube-scheduler sends a small pod to the emptiest node, which may be kept."""
+    pod = job["spec"]["template"]["spec"]
+    terms = pod.setdefault("affinity", {}).setdefault("nodeAffinity", {}).setdefault(PREFERRED, [])
+    for node in nodes:
+        named = {"key": "metadata.name", "operator": "In", "values": [node]}
+        terms.append({"weight": 100, "preference": {"matchFields": [named]}})
+
+
 def has_ended(job):
     true = {c["type"] for c in job["status"].get("conditions", ()) if c["status"] == "True"}
     return bool(true & {"Complete", "Failed"})
@@ -79,6 +89,7 @@ def follow(moorage, clusters, found, file):
             kubectl(clusters[cluster], "delete", *it, "--cascade=foreground", "--wait=false")
     for cluster in () if copies else wanted:
         log.info("starting %s in %s", key, cluster)
+        prefer(job, moorage.held_nodes(key).get(cluster, ()))
         kubectl(clusters[cluster], "create", "--filename=-", manifest=job)
     return "submitted" if binding or copies else "ended"
 

@@ -104,6 +104,8 @@ def test_jobs_queue_run_once_and_end_though_the_dispatcher_is_killed(
     dispatcher = dispatch()
     soon(lambda: running_in(planes, "first") == ["east"] and running_in(planes, "second"))
     assert not stack.client.get("default/third-job").targets
+    affinity = planes["east"].get("Job", "first", "default")["spec"]["template"]["spec"]["affinity"]
+    assert "'values': ['n0']" in str(affinity)
     assert (tmp_path / "refused" / "broken.yaml").exists()
 
     kill(dispatcher)
@@ -129,6 +131,7 @@ def test_a_stranded_job_moves_to_another_cluster_and_its_result_says_so(
         live.catches_up(stack, name, plane)
     placed = stack.client.wait(stack.client.submit(job("whole", 8)))
     assert placed.binding.targets == {"east": 1}
+    assert stack.client.held_nodes("default/whole-job") == {"east": {"n0": 1}}
     planes["east"].create(with_gpus("intruder", 1, nodeName="n0"))
     drop(tmp_path, "whole", 8)
     dispatch()

@@ -27,6 +27,8 @@ UNKNOWN = -1
 # Beyond this many sizes times nodes, counting them all at once would take too much memory.
 _MOST_CELLS = 12_000_000
 _MOST_TABLES = 16
+# A rare pattern costs as much as the plain computation, whose time the caller can ration.
+_MOST_PATTERNS = 64
 
 
 def off_nodes(room: FreeRoom, found: Lone) -> Debits:
@@ -110,14 +112,15 @@ class _Table:
                 patterns[found.pattern][index] = found.unit[0][0]
         self._charges, self._once = _Needs.of_accounts(charges), _Needs.of_accounts(onces)
         self._sets = _Needs(sets)
-        self._sizes = _Sizes(pod.size for alike in patterns.values() for pod in alike.values())
+        common = sorted(patterns.values(), key=len, reverse=True)[:_MOST_PATTERNS]
+        self._sizes = _Sizes(pod.size for alike in common for pod in alike.values())
         self._patterns = [
             (
                 next(iter(alike.values())),
                 np.array(list(alike)),
                 *np.unique([self._sizes.row(p.size) for p in alike.values()], return_inverse=True),
             )
-            for alike in patterns.values()
+            for alike in common
         ]
 
     def count(self, room: FreeRoom) -> IntArray:

@@ -120,6 +120,13 @@ def test_a_batch_is_counted_as_its_demands_are_one_by_one():
     assert quick > total * 0.6
 
 
+def test_rare_patterns_are_left_to_the_caller_and_crowd_out_no_common_one():
+    rare = [replica(nodeSelector={"rack": str(n)}) for n in range(200)]
+    counts = ESTIMATOR.count_batch(Live(node("a")), Batch([*rare, replica(), replica(cpu=2)]))
+    assert counts[-2:] == [4, 2]
+    assert counts.count(None) > 100
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_waves_room_is_what_a_fresh_count_gives_after_each_take(seed, monkeypatch):
     monkeypatch.setattr(wave_counts, "_COUNTS_A_MEMBER", seed % 3)

@@ -19,7 +19,6 @@ from moorage.estimate.rules import (
     readiness,
     resources,
     topology_spread,
-    unmodelled,
     volumes,
 )
 from moorage.estimate.rules.rule import NodeFit, Rule
@@ -32,7 +31,6 @@ RULES: tuple[Rule, ...] = (
     anti_affinity.AntiAffinity(),
     anti_affinity.AntiAffinityOfOthers(),
     topology_spread.TopologySpread(),
-    unmodelled.Unmodelled(),
     readiness.Readiness(),
     # These look for the worst of the places that the others leave, so they stay last.
     volumes.Volumes(),

@@ -4,8 +4,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.redis_server import RedisServer
+from tests.support.redis_server import RedisServer, documented_acl
 from tests.support.stack import Stack
+
+
+def stack_on_shared(server, folder, **settings):
+    """Every process that it starts runs under the manual's ACL rule."""
+    stack = Stack(server.url, folder, **settings)
+    prefix = stack.settings.prefix
+    stack.store.redis.execute_command(*documented_acl(prefix, "pw"))
+    stack.env["MOORAGE_REDIS_URL"] = server.url.replace("//", f"//{prefix}:pw@")
+    return stack
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +25,7 @@ def redis_server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def _shared_stack(redis_server, tmp_path_factory):
-    with Stack(redis_server.url, tmp_path_factory.mktemp("stack")) as stack:
+    with stack_on_shared(redis_server, tmp_path_factory.mktemp("stack")) as stack:
         stack.start_workers()
         yield stack
 
@@ -35,6 +44,6 @@ def new_stack(redis_server, tmp_path):
 
         def make(**settings):
             folder = tempfile.mkdtemp(dir=tmp_path)
-            return stacks.enter_context(Stack(redis_server.url, Path(folder), **settings))
+            return stacks.enter_context(stack_on_shared(redis_server, Path(folder), **settings))
 
         yield make

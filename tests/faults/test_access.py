@@ -1,6 +1,5 @@
 """Every role on a secured Redis, and no secret in sight."""
 
-import re
 import subprocess
 import tempfile
 from urllib.parse import quote
@@ -13,12 +12,12 @@ from moorage.store.workers import live_workers
 from tests.faults.sentinel import Sentinel
 from tests.faults.traffic import persistently
 from tests.support import karmada as objects
-from tests.support.cases import ROOT
 from tests.support.fleets import add_member
 from tests.support.karmada import Karmada
 from tests.support.live import grant_watcher, start_watcher, stored, watcher_kubeconfig
 from tests.support.manifests import binding
 from tests.support.operating import descendants, fetch
+from tests.support.redis_server import documented_acl
 from tests.support.servers import eventually, free_port, program
 from tests.support.stack import MOORAGE
 
@@ -56,12 +55,6 @@ def tls_query(cert, key):
     return f"ssl_ca_certs={cert}&ssl_certfile={cert}&ssl_keyfile={key}"
 
 
-def documented_acl():
-    page = (ROOT / "docs" / "reliability.md").read_text()
-    rule = re.search(r"^ACL SETUSER [^`]*", page, re.MULTILINE)[0]
-    return [word.replace("PASSWORD", PASSWORD) for word in rule.split()]
-
-
 def assert_every_role_works(stack, plane, name):
     port = free_port()
     start_watcher(stack, a=watcher_kubeconfig(plane))
@@ -89,7 +82,7 @@ def test_over_tls_as_a_user_with_the_documented_acl(
     port = free_port()
     server = own_redis("--requirepass", "admin", *tls_options(port, *certificate))
     admin = closing(server.client(password="admin"))
-    admin.execute_command(*documented_acl())
+    admin.execute_command(*documented_acl("moorage", PASSWORD))
     url = f"rediss://moorage:{QUOTED}@127.0.0.1:{port}/0?{tls_query(*certificate)}"
     assert_every_role_works(stack_on(url, prefix="moorage"), plane, "tls")
     # Flower names its library to Redis, and does without when it is refused.

@@ -1,10 +1,19 @@
 """A real redis-server on loopback."""
 
+import re
 import subprocess
 
 import redis
 
+from tests.support.cases import ROOT
 from tests.support.servers import eventually, free_port, program
+
+
+def documented_acl(prefix, password):
+    """The manual's command, for a user that is named after the prefix."""
+    page = (ROOT / "docs" / "reliability.md").read_text()
+    rule = re.search(r"^ACL SETUSER [^`]*", page, re.MULTILINE)[0]
+    return [word.replace("moorage", prefix).replace("PASSWORD", password) for word in rule.split()]
 
 
 class RedisServer:

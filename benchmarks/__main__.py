@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import cliffs, real_fleets, single, throughput
+from benchmarks import cliffs, on_call, real_fleets, single, throughput
 from benchmarks.bridge import WORLDS, Programs, bridge
 from benchmarks.deciding import deciding
 from benchmarks.empty_tasks import EMPTY_TASKS, empty_tasks
@@ -31,6 +31,8 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "many-waiting": cliffs.many_waiting,
     "pod-churn": cliffs.pod_churn,
     "failover": cliffs.failover,
+    "on-call": on_call.commands,
+    "wrong-label": on_call.wrong_label,
     "million-nodes": cliffs.million_nodes,
 }
 

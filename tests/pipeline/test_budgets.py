@@ -46,7 +46,16 @@ def test_a_budget_counts_what_an_earlier_release_placed(stack):
     stack.decide(binding("old", replicas=4))
     stack.store.redis.hdel(stack.store.key("binding", "shop/old"), "use")
     stack.store.redis.delete(stack.store.key("use"))
+    stack.store.redis.hdel(stack.store.key("state"), "all_counted")
     assert reason(*stack.decide(budget(cpu=5), binding(replicas=2))) == "QuotaExceeded"
+
+
+def test_the_first_budget_queues_no_binding_that_is_counted_already(stack):
+    add_member(stack)
+    stack.decide(binding("old"))
+    looked_at = stack.record("shop/old").decided_in
+    stack.decide(budget(cpu=5), binding())
+    assert stack.record("shop/old").decided_in == looked_at
 
 
 def test_an_absurd_request_leaves_the_others_use_exact(stack):

@@ -35,6 +35,8 @@ local function add_use(key, amounts, sign)
 end
 
 local function save_use()
+  -- Where nothing has been decided yet, no earlier release has placed anything uncounted.
+  if call('EXISTS', prefix .. 'outcomes') == 0 then call('HSET', STATE, 'all_counted', '1') end
   for name, namespace in pairs(namespaces) do
     if namespace.changed and namespace.use.pods then
       local amounts = {}
@@ -72,5 +74,5 @@ local function put_budget(event)
   end
   signal('budget/' .. event.namespace)
   -- Bindings that an earlier release placed are counted once a wave has looked at them.
-  if call('HSETNX', STATE, 'budgeted', '1') == 1 then wake_all(prefix .. 'bindings', PENDING) end
+  if call('HSETNX', STATE, 'all_counted', '1') == 1 then wake_all(prefix .. 'bindings', PENDING) end
 end

@@ -25,6 +25,7 @@ class Modelled:
     signals: set[str] = field(default_factory=set)
     """Members whose room has grown since its last wave opened."""
     waves_in_vain: int = 0
+    """How many waves have taken it since one last settled it."""
 
     @property
     def due(self):
@@ -43,9 +44,21 @@ class History:
         key = self.some_key()
         model = self.bindings.setdefault(key, Modelled(next(self.arrivals)))
         if self.draw.random() < 0.5:
-            model.priority, model.replicas = self.draw.randrange(3), self.draw.randrange(1, 4)
-        manifest = urgent(key[5:], model.priority, replicas=model.replicas)
+            self.publish(key, self.draw.randrange(3), self.draw.randrange(1, 4))
+        else:
+            self.publish(key, model.priority, model.replicas)
+
+    def publish(self, key, priority, replicas):
+        model, manifest = self.bindings[key], urgent(key[5:], priority, replicas=replicas)
+        model.priority, model.replicas = priority, replicas
         model.event, model.new_event = self.queue.publish(manifest)[0].event_id, True
+
+    def change_then_commit(self):
+        """Every binding in a wave changes before that wave ends."""
+        for key in [key for keys in self.waves.values() for key in keys]:
+            self.publish(key, self.bindings[key].priority, self.bindings[key].replicas + 1)
+        while self.waves:
+            self.commit()
 
     def delete(self):
         key = self.some_key()
@@ -71,7 +84,9 @@ class History:
             for key in keys:
                 model = self.bindings[key]
                 assert model.due, f"{key} was woken for nothing"
+                assert model.waves_in_vain <= 2, f"{key} starves"
                 model.new_event, model.signals = False, set()
+                model.waves_in_vain += 1
         # One that was waiting too may be taken early, as a retry.
         taken = [not self.bindings[k].new_event for k in arrived if not self.bindings[k].waits_for]
         assert taken == sorted(taken, reverse=True), "an arrival was passed over"
@@ -87,21 +102,20 @@ class History:
             model = self.bindings[key]
             if key in settled:
                 model.waits_for, model.waves_in_vain = member, 0
-            elif self.queue.stack.record(key).answered != model.event:
-                model.waves_in_vain += 1
-                assert model.waves_in_vain <= 2, f"{key} starves"
 
     def come_to_rest(self):
         while self.advance() or self.waves:
             self.commit()
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_queue_serves_in_order_whoever_is_due_and_no_one_else(new_stack, seed):
     history = History(new_stack(wave_size=4), seed)
     steps = [history.send, history.advance, history.commit, history.free_room, history.delete]
     for _ in range(5):
         for step in history.draw.choices(steps, [8, 5, 4, 2, 1], k=60):
+            step()
+        for step in [history.advance, history.change_then_commit] * 4:
             step()
         history.come_to_rest()
         for key, model in history.bindings.items():

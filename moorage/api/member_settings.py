@@ -1,4 +1,4 @@
-"""Annotations by which a `Cluster` says how its autoscaler and its scheduler behave."""
+"""Annotations by which a `Cluster` says how its autoscaler, scheduler and API server behave."""
 
 import re
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from moorage.api.selectors import Taint
 
 NODE_POOLS = "moorage/node-pools"
 MOST_ALLOCATED = "moorage/most-allocated"
+TOLERATES_EXTENDED = "moorage/extended-resource-toleration"
 
 # What Kubernetes supports in a cluster. Each node is a column in memory.
 _MOST_NODES = 5000
@@ -73,3 +74,15 @@ def most_allocated(annotations: Mapping[str, str]) -> dict[str, int]:
 
 def _is_standard(resource: str) -> bool:
     return resource in (CPU, MEMORY, "ephemeral-storage") or resource.startswith("hugepages-")
+
+
+def is_on(annotations: Mapping[str, str], name: str) -> bool:
+    if (text := annotations.get(name, "false")) not in ("true", "false"):
+        raise ValueError(f'{name} must be "true" or "false"')
+    return text == "true"
+
+
+def check_settings(annotations: Mapping[str, str]) -> None:
+    node_pools(annotations)
+    most_allocated(annotations)
+    is_on(annotations, TOLERATES_EXTENDED)

@@ -3,7 +3,14 @@ import json
 import pytest
 
 from moorage.api.cluster import Cluster
-from moorage.api.member_settings import MOST_ALLOCATED, NODE_POOLS, most_allocated, node_pools
+from moorage.api.member_settings import (
+    MOST_ALLOCATED,
+    NODE_POOLS,
+    TOLERATES_EXTENDED,
+    check_settings,
+    most_allocated,
+    node_pools,
+)
 from moorage.api.pod import Pod
 from moorage.estimate.member.cluster_facts import settings_facts
 from tests.support.rooms import (
@@ -166,3 +173,9 @@ def test_packing_weighs_a_gpu_only_for_pods_that_ask_for_one():
 def test_a_bad_packing_setting_is_refused_by_name(text):
     with pytest.raises(ValueError, match=MOST_ALLOCATED):
         most_allocated({MOST_ALLOCATED: text})
+
+
+def test_a_switch_that_is_neither_true_nor_false_is_refused_by_name():
+    check_settings({TOLERATES_EXTENDED: "false"})
+    with pytest.raises(ValueError, match=TOLERATES_EXTENDED):
+        check_settings({TOLERATES_EXTENDED: "yes"})

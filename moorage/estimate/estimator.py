@@ -68,13 +68,10 @@ class Estimator:
         else:
             limit = wording.node_limit(room, unit, is_set, count)
         notes = [_STALE] * member.stale + [n for pod, _ in unit for n in wording.notes(room, pod)]
-        more = (
-            self.counter.count(whole, request.demand) - count
-            if (whole := room.with_pools()) is not room
-            else 0
-        )
+        whole = room.with_pools()
+        more = 0 if whole is room else max(self.counter.count(whole, request.demand) - count, 0)
         notes += wording.on_pools(whole, unit, more)
-        return Estimate(count, limit, tuple(dict.fromkeys(notes)), max(more, 0))
+        return Estimate(count, limit, tuple(dict.fromkeys(notes)), more)
 
     def _after_setting_aside(self, room: FreeRoom, request: Request) -> FreeRoom:
         if request.set_aside:

@@ -8,7 +8,8 @@ from moorage.api.pod import Container, PodSpec, Resources
 from moorage.api.quantity import Amounts, amounts, format_amount
 from moorage.estimate import facts
 from moorage.estimate.limit import Limit
-from moorage.estimate.pods import limit_range, plugins
+from moorage.estimate.pods import limit_range
+from moorage.estimate.pods.plugins import EXTENDED_RESOURCES, NAMESPACE
 from moorage.estimate.pods.policies import Draft, Policies, Step
 from moorage.estimate.pods.shape import Shape
 from moorage.estimate.pods.size import pod_level_requests, pod_requests
@@ -106,11 +107,11 @@ def _runtime_class(draft: Draft, policies: Policies) -> Limit | None:
 
 STEPS = (
     Step(_defaults),
-    plugins.NAMESPACE,
+    NAMESPACE,
     Step(_priority_class, (facts.PRIORITY_CLASS,)),
     Step(_limit_ranges, (facts.LIMIT_RANGE,)),
     Step(_runtime_class, (facts.RUNTIME_CLASS, facts.COMPLETE)),
-    plugins.EXTENDED_RESOURCES,
+    EXTENDED_RESOURCES,
 )
 POLICY_FACTS = tuple(prefix for step in STEPS for prefix in step.reads)
 

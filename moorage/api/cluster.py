@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from moorage.api.base import Count, Model, Quantities, Quantity
-from moorage.api.member_settings import most_allocated, node_pools
+from moorage.api.member_settings import check_settings
 from moorage.api.meta import ObjectMeta
 from moorage.api.selectors import Taint
 
@@ -82,8 +82,7 @@ class Cluster(Model):
     @field_validator("metadata")
     @classmethod
     def _settings_are_valid(cls, metadata: ObjectMeta) -> ObjectMeta:
-        node_pools(metadata.annotations)
-        most_allocated(metadata.annotations)
+        check_settings(metadata.annotations)
         return metadata
 
     @classmethod

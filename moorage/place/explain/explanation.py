@@ -92,7 +92,7 @@ def explanation_of(entry: Entry, snapshot: Snapshot) -> Explanation:
 def _everywhere(job: Job, snapshot: Snapshot) -> Job:
     """The job with every cluster as a candidate, so that the rejected ones are counted too."""
     entry, names = job.entry, list(snapshot.fleet.clusters)
-    overridden = snapshot.fleet.overrides.demands(entry.binding, entry.workload, names, strict=True)
+    overridden = snapshot.fleet.overrides.demands(entry.binding, entry.workload, names)
     return replace(job, clusters=names, overridden=overridden)
 
 

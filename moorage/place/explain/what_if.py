@@ -22,7 +22,7 @@ def explained(outcomes: Sequence[Outcome], snapshot: Snapshot) -> Iterator[Expla
     for outcome in outcomes:
         _hold(outcome, snapshot)
         use.count(outcome)
-        entry = replace(_standing(outcome), use=outcome.use)
+        entry = outcome.entry()
         yield explanation_of(entry, replace(snapshot, use=use.use))
         keepers += [entry] * (outcome.keeps_room and len(keepers) < MOST_KEEPERS)
 

@@ -26,7 +26,6 @@ class Move:
     able_since: Mapping[str, float] = field(default_factory=dict)
     """The earlier affinity terms that could take it, each with since when."""
     over_budget: bool = False
-    delayed: bool = False
 
 
 NO_MOVE = Move()

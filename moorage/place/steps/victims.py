@@ -7,13 +7,14 @@ from itertools import combinations, islice
 _MOST_TRIED = 300
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Piece:
     """What can be taken from a binding at one stroke: all of it, or its part in one cluster."""
 
     key: str
-    cluster: str | None
-    """`None` for a binding that is taken whole."""
+    priority: int
+    clusters: tuple[str, ...]
+    whole: bool
     replicas: int
     divisible: bool
     youth: int
@@ -36,10 +37,12 @@ def choose_victims(
     It finds a set from which nothing can be spared, and then tries the smaller sets for a better
     one. Among a few pieces those are all sets; among many, the first few hundred.
     """
-    if not (pieces and suffice(pieces)):
-        return None
-    promising = sorted(pieces, key=lambda p: (_least(p), -p.size, -p.youth))
-    best = trimmed(_needed([], promising, suffice))
+    promising, enough = sorted(pieces, key=lambda p: (_least(p), -p.size, -p.youth)), 1
+    while not suffice(promising[:enough]):
+        if enough >= len(promising):
+            return None
+        enough *= 4
+    best = trimmed(_needed([], promising[:enough], suffice))
     for some in islice(_sets(promising), _MOST_TRIED):
         if best and len(some) > sum(best.values()):
             break

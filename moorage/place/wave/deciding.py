@@ -151,11 +151,13 @@ class Wave:
         if not (failure and failure.lacks_room) or job.entry.passenger:
             return None
         found = None
-        if candidates := self._candidates.of(job):
+        if pieces := self._candidates.of(job):
             situation = replace(situation, rooms=rooms_of(job, request, self._room, exact=True))
             vacating = Vacating(self._room, request)
-            search = Preemptor(job, situation, candidates, vacating, self._snapshot, self.budgets)
-            found = search.cheapest(failure.wanted)
+            search = Preemptor(
+                job, situation, self._candidates.jobs, vacating, self._snapshot, self.budgets
+            )
+            found = search.cheapest(pieces, failure.wanted)
         if found is None:
             self._candidates.were_in_vain_for(job)
             if self._candidates.are_pending_for(job):
@@ -176,11 +178,7 @@ class Wave:
         cause = "it would preempt others" if outcome.victims else outcome.cause
         why = f"A move is due ({cause}), and waits for MOORAGE_MOVES_PER_MINUTE."
         entry, at = outcome.job.entry, self._snapshot.next_move_at
-        return Outcome(
-            outcome.job,
-            entry.binding,
-            unmade=Move(None, why, (), at, entry.able_since, delayed=True),
-        )
+        return Outcome(outcome.job, entry.binding, unmade=Move(None, why, (), at, entry.able_since))
 
     def _take(self, job: Job, request: RoomRequest | None, decision: Decision) -> Holds | None:
         """The holds that change. `None` if there is less room than the decision counted on."""

@@ -128,7 +128,7 @@ def describe_fault(error: Exception) -> str:
 def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     binding = entry.binding
     options = options_of(binding, entry.workload, rules)
-    demand = demand_of(binding, entry.workload, strict=True)
+    demand = demand_of(binding, entry.workload)
     leaves_whole = bool(entry.stuck) and is_one_cluster(binding.spec.placement)
     movable = leaves_whole or may_move(binding, fleet, options)
     # Components are always held as a set, though Karmada's ranking may ignore their requests.
@@ -149,7 +149,7 @@ def _prepare(entry: Entry, fleet: Fleet, rules: Rules) -> Job:
     overridden = NOT_OVERRIDDEN
     if fleet.overrides.policies and demand:
         names = clusters or binding.targets.keys() & fleet.clusters.keys()
-        overridden = fleet.overrides.demands(binding, entry.workload, names, strict=True)
+        overridden = fleet.overrides.demands(binding, entry.workload, names)
     return Job(
         entry, False, "", due, resized, options, demand, ranked_by, clusters, movable, overridden
     )

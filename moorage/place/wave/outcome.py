@@ -67,11 +67,6 @@ class Outcome:
         return self.job.is_preemptible and bool(self.binding.spec.clusters)
 
     @property
-    def delayed(self) -> bool:
-        """Whether it only waits for the limit on moves."""
-        return self.unmade.delayed
-
-    @property
     def able_since(self) -> Mapping[str, float]:
         return self.unmade.able_since
 
@@ -87,16 +82,11 @@ class Outcome:
     @property
     def wake(self) -> Wake:
         wake, move = self._wake_to_decide(), self.unmade
-        if not (move.why or self.again_at):
-            return wake
-        room_in = tuple(sorted({*wake.room_in, *move.room_in}))
-        return replace(
-            wake,
-            fleet=True,
-            room_in=room_in,
-            at=self.again_at or move.at,
-            budget=wake.budget or move.over_budget,
-        )
+        if move.why or self.again_at:
+            wake.room_in = tuple(sorted({*wake.room_in, *move.room_in}))
+            wake.fleet, wake.at = True, self.again_at or move.at
+            wake.budget |= move.over_budget
+        return wake
 
     def entry(self) -> Entry:
         """How the next wave would find the binding."""

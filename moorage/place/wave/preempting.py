@@ -2,19 +2,15 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from moorage.api.binding import Reason
-from moorage.api.kinds.table import kind_of
-from moorage.api.quantity import CPU, MEMORY, PODS
 from moorage.estimate.facts import Debits, merge
 from moorage.estimate.wave.vacating import Vacancy, Vacating
 from moorage.estimate.wave.wave_room import RoomRequest
 from moorage.place.decision import Decision, Situation
-from moorage.place.inputs.demand import is_divided
-from moorage.place.inputs.placement import Strategy, is_one_cluster, strategy_of
 from moorage.place.steps.decide import decide
 from moorage.place.steps.record import record_preemption
 from moorage.place.steps.victims import Losses, Piece, choose_victims
@@ -40,13 +36,13 @@ class Preemption:
 
 
 class Preemptor:
-    """One binding's search for victims. `candidates` come oldest first."""
+    """One binding's search for victims."""
 
     def __init__(
         self,
         job: Job,
         situation: Situation,
-        candidates: Sequence[Job],
+        candidates: Mapping[str, Job],
         vacating: Vacating,
         snapshot: Snapshot,
         budgets: Budgets,
@@ -57,37 +53,22 @@ class Preemptor:
             snapshot,
             budgets,
         )
-        self._jobs = {victim.entry.binding.key: victim for victim in candidates}
+        self._jobs = candidates
         self._vacating = vacating
         self._requests: dict[str, RoomRequest] = {}
         self._open: set[str] = set()
         self._vacancies: dict[tuple[str, str, int], Vacancy] = {}
         self._rooms: dict[tuple[str, frozenset[tuple[Piece, int]]], int] = {}
 
-    def cheapest(self, wanted: Sequence[str]) -> Preemption | None:
+    def cheapest(self, pieces: Sequence[Piece], wanted: Sequence[str]) -> Preemption | None:
         """Among victims of the lowest priority first."""
         self._open = self._situation.rooms.keys() & wanted
-        pieces = list(self._pieces())
-        for priority in sorted({self._priority(piece) for piece in pieces}):
-            up_to = [piece for piece in pieces if self._priority(piece) <= priority]
+        pieces = [piece for piece in pieces if not self._open.isdisjoint(piece.clusters)]
+        for priority in sorted({piece.priority for piece in pieces}):
+            up_to = [piece for piece in pieces if piece.priority <= priority]
             if losses := choose_victims(up_to, self._suffice, self._trimmed):
                 return self._preemption(losses)
         return None
-
-    def _pieces(self) -> Iterator[Piece]:
-        for youth, (key, victim) in enumerate(self._jobs.items()):
-            binding = victim.entry.binding
-            if not (here := [n for n in self._request(key).current if n in self._open]):
-                continue
-            use = use_of(victim, binding.targets)
-            # Devices are what is scarce, where there are any.
-            devices = sum(n for r, n in use.items() if "/" in r)
-            size = (devices * 2**40 + use.get(CPU, 0) + use.get(MEMORY, 0) / 2**22) / use[PODS]
-            if _is_taken_whole(victim):
-                yield Piece(key, None, use[PODS], False, youth, size)
-            else:
-                divisible = strategy_of(binding.spec.placement) is not Strategy.DUPLICATED
-                yield from (Piece(key, n, binding.targets[n], divisible, youth, size) for n in here)
 
     def _suffice(self, pieces: Sequence[Piece]) -> bool:
         return self._decision(self._rooms_after({p: p.replicas for p in pieces})) is not None
@@ -95,14 +76,12 @@ class Preemptor:
     def _trimmed(self, pieces: Sequence[Piece]) -> Losses | None:
         """In each cluster, the piece that gains most by it keeps the replicas that it can."""
         losses = {piece: piece.replicas for piece in pieces}
-        for name in sorted(
-            {piece.cluster for piece in pieces if piece.divisible and piece.cluster}
-        ):
+        for name in sorted({piece.clusters[0] for piece in pieces if piece.divisible}):
             rooms = self._rooms_after(losses)
             need = bisect_left(range(rooms[name]), True, key=partial(self._fits, rooms, name))
             options = []
             for piece in pieces:
-                if piece.cluster == name and piece.divisible and piece.replicas > 1:
+                if piece.clusters == (name,) and piece.divisible and piece.replicas > 1:
                     others = self._in(name, {p: n for p, n in losses.items() if p != piece})
                     lost = self._vacating.fewest(name, others, self._request(piece.key), need)
                     options.append((lost - piece.replicas, piece.youth, lost, piece))
@@ -112,7 +91,7 @@ class Preemptor:
         decision = self._decision(self._rooms_after(losses))
         if not decision or self._budgets.objection(self._job, decision.targets):
             return None
-        if any((decision.targets or {}).keys().isdisjoint(self._clusters(p)) for p in pieces):
+        if any((decision.targets or {}).keys().isdisjoint(p.clusters) for p in pieces):
             return None
         return losses if self._spares_guarantees(losses) else None
 
@@ -133,7 +112,9 @@ class Preemptor:
         decision = self._decision(self._rooms_after(losses))
         assert decision is not None
         vacancies = {
-            name: own for name in decision.targets or () if (own := self._in(name, losses))
+            name: own
+            for name in self._open.intersection(decision.targets or ())
+            if (own := self._in(name, losses))
         }
         victims = []
         for key, staying in self._staying(losses).items():
@@ -150,18 +131,18 @@ class Preemptor:
         """Each victim's targets afterwards."""
         targets = {piece.key: self._jobs[piece.key].entry.binding.targets for piece in losses}
         for piece, lost in losses.items():
-            if piece.cluster is None:
+            if piece.whole:
                 targets[piece.key] = {}
             elif lost < piece.replicas:
-                targets[piece.key][piece.cluster] -= lost
+                targets[piece.key][piece.clusters[0]] -= lost
             else:
-                del targets[piece.key][piece.cluster]
+                del targets[piece.key][piece.clusters[0]]
         return targets
 
     def _rooms_after(self, losses: Losses) -> dict[str, int]:
         by_cluster: dict[str, Losses] = defaultdict(dict)
         for piece, lost in losses.items():
-            for name in self._clusters(piece):
+            for name in self._open.intersection(piece.clusters):
                 by_cluster[name][piece] = lost
         rooms = dict(self._situation.rooms)
         for name, own in by_cluster.items():
@@ -173,18 +154,13 @@ class Preemptor:
     def _in(self, name: str, losses: Losses) -> list[Vacancy]:
         found = []
         for piece, replicas in losses.items():
-            if name in self._clusters(piece):
+            if name in piece.clusters:
                 request = self._request(piece.key)
-                lost = replicas if piece.cluster else request.current[name]
+                lost = request.current[name] if piece.whole else replicas
                 if (which := (piece.key, name, lost)) not in self._vacancies:
                     self._vacancies[which] = self._vacating.vacancy(request, name, lost)
                 found.append(self._vacancies[which])
         return found
-
-    def _clusters(self, piece: Piece) -> Sequence[str]:
-        if piece.cluster:
-            return (piece.cluster,)
-        return [name for name in self._request(piece.key).current if name in self._open]
 
     def _fits(self, rooms: dict[str, int], name: str, room: int) -> bool:
         return self._decision(rooms | {name: room}) is not None
@@ -200,13 +176,3 @@ class Preemptor:
         if key not in self._requests:
             self._requests[key] = room_request(self._jobs[key], self._jobs[key].entry.binding)
         return self._requests[key]
-
-    def _priority(self, piece: Piece) -> int:
-        return self._jobs[piece.key].entry.binding.priority
-
-
-def _is_taken_whole(job: Job) -> bool:
-    binding, resource = job.entry.binding, job.entry.binding.spec.resource
-    kind = kind_of(resource.api_version, resource.kind)
-    is_job = bool(kind and kind.finished)
-    return is_job or not is_divided(binding) or is_one_cluster(binding.spec.placement)

@@ -47,13 +47,14 @@ class Snapshot:
         peers: Iterable[Binding] = (),
     ) -> "Snapshot":
         """From objects at hand. `peers` are the placed bindings of its workload groups."""
-        return Snapshot(fleet, members.__getitem__, rules, estimator, now, groups_of(peers))
+        return Snapshot(fleet, members.__getitem__, rules, estimator, now).beside(peers)
 
     def beside(self, peers: Iterable[Binding]) -> "Snapshot":
         """With these bindings in their workload groups too."""
-        groups = dict(self.groups)
-        for group, placed in groups_of(peers).items():
-            groups[group] = {**groups.get(group, {}), **placed}
+        groups = {group: dict(placed) for group, placed in self.groups.items()}
+        for peer in peers:
+            for group in () if peer.is_finished else peer.groups.values():
+                groups.setdefault(group, {})[peer.key] = set(peer.targets)
         return replace(self, groups=groups)
 
 
@@ -73,13 +74,3 @@ def by_namespace(budgets: Iterable[Budget]) -> dict[str, list[Budget]]:
     for budget in sorted(budgets, key=lambda budget: budget.key):
         grouped.setdefault(budget.namespace, []).append(budget)
     return grouped
-
-
-def groups_of(bindings: Iterable[Binding]) -> Groups:
-    groups: dict[str, dict[str, set[str]]] = {}
-    for binding in bindings:
-        for group in (
-            binding.groups.values() if binding.spec.clusters and not binding.is_finished else ()
-        ):
-            groups.setdefault(group, {})[binding.key] = set(binding.targets)
-    return groups

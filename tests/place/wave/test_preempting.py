@@ -146,6 +146,17 @@ def test_a_guarantee_is_taken_back_from_equals_that_keep_their_own(theirs, left)
     assert outcomes(world, placed("batch", 1, {"a": 4}), owed)["batch"].binding.targets == left
 
 
+def test_a_guarantee_is_taken_from_the_borrower_among_many_that_are_within_theirs():
+    names = [f"own-{n}" for n in range(30)]
+    pods = [running(name, 1)[0] for name in names]
+    pods += [running(name, 1, namespace="ads")[0] for name in ("x", "y")]
+    world = snapshot(a=[*nodes(1, 32), *pods])
+    world = with_budgets(world, lab={"guaranteed": 2}, shop={"guaranteed": 30})
+    borrowed = [placed(name, age=5, namespace="ads") for name in ("x", "y")]
+    owed = urgent(replicas=2, priority=0, namespace="lab")
+    assert losers(outcomes(world, *map(placed, names), *borrowed, owed)).keys() == {"x", "y"}
+
+
 def test_a_preemptible_binding_may_borrow_kept_room():
     world = snapshot(a=[*nodes(1, 8), *running("fixed", 1)])
     keeper = urgent(8, annotations={"moorage/keep-room": "true"})

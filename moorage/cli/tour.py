@@ -9,6 +9,7 @@ import typer
 from rich.padding import Padding
 
 from moorage.api.binding import Binding, Reason
+from moorage.cli import draining
 from moorage.cli.exits import Status
 from moorage.cli.options import Format
 from moorage.cli.reading.manifests import read_manifests
@@ -63,6 +64,12 @@ _WOKEN = _Scene(
     Reason.SUCCESS,
     {"oregon": 4},
 )
+_DRAINED = _Scene(
+    "singapore is drained, and its replicas move into room that is held for them.",
+    "shop/web-deployment",
+    Reason.SUCCESS,
+    {"frankfurt": 4, "oregon": 14},
+)
 
 
 class Tour:
@@ -78,6 +85,8 @@ class Tour:
             client.delete(_GPU_JOB.key)
             retries = (result.binding for result in results if result.binding.key == _WOKEN.key)
             _tell(_WOKEN, next((b for b in retries if b.targets), decided[_WOKEN.key]))
+        moves = draining.run(self._store, "singapore", _PATIENCE_SECONDS)
+        _tell(_DRAINED, moves[0].binding)
         show()
         page = Observer(self._store, Format.TABLE).look()
         show_table(page.headers, page.rows)

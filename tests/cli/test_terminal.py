@@ -30,6 +30,12 @@ def on_a_terminal(*args, **env):
     return seen.decode()
 
 
+def test_help_shows_each_commands_whole_summary():
+    summaries = moorage("--help").stdout.partition("Commands:")[2]
+    assert "drain" in summaries
+    assert "..." not in summaries
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys, moorage.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()

@@ -15,16 +15,16 @@ import time
 from moorage.cli import main
 from moorage.estimate.estimator import Estimator
 
-count = Estimator.count
+def troubled(count):
+    def counted(self, member, asked):
+        if member.name == "broken":
+            raise RuntimeError("this estimate is broken")
+        if member.name == "slow":
+            time.sleep(600)
+        return count(self, member, asked)
+    return counted
 
-def troubled(self, member, demand):
-    if member.name == "broken":
-        raise RuntimeError("this estimate is broken")
-    if member.name == "slow":
-        time.sleep(600)
-    return count(self, member, demand)
-
-Estimator.count = troubled
+Estimator.count, Estimator.count_batch = troubled(Estimator.count), troubled(Estimator.count_batch)
 main()
 """
 TROUBLED_MOORAGE = (sys.executable, "-c", _TROUBLED)

@@ -7,7 +7,7 @@ from typing import TypeVar
 from moorage.api.binding import APPLIED_PLACEMENT, Binding
 from moorage.cli.reading.manifests import Manifests, Objects
 from moorage.cli.reading.work import work_in
-from moorage.estimate.member.summary import SUMMARY, summary_fact
+from moorage.estimate.member.cluster_facts import cluster_facts
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.jobs import Entry
 from moorage.place.wave.snapshot import Snapshot, by_namespace
@@ -31,14 +31,15 @@ def live_work(
 ) -> tuple[list[Entry], Snapshot]:
     """The files' bindings as `apply` would leave them, with those on the clusters to be lost.
 
-    If the files have no binding and no workload, it is every stored one.
+    If the files have no binding and no workload, it is every stored one. A loss is tried on those
+    that are placed, so that one which waits anyway does not pass for a casualty.
     """
     work = work_in(manifests, rules_of(store.settings))
     if work or manifests.workloads.present:
         keys = {binding.key for binding, _ in work}.union(*(keys_on(store, name) for name in lost))
         records: Iterable[Record] = read_records(store, sorted(keys))
     else:
-        records = all_records(store)
+        records = (r for r in all_records(store) if r.binding.targets or not lost)
     entries = {record.binding.key: _entry(record) for record in records}
     for binding, workload in work:
         stored = entries.get(binding.key)
@@ -55,7 +56,7 @@ def live_snapshot(store: Store, manifests: Manifests, entries: Sequence[Entry] =
     snapshot = _snapshot(store, entries)
     stored = snapshot.fleet
     for cluster in manifests.clusters.values():
-        snapshot.member(cluster.name).apply({SUMMARY: summary_fact(cluster)})
+        snapshot.member(cluster.name).apply(cluster_facts(cluster))
     clusters = _edited(stored.clusters, manifests.clusters)
     overrides = _edited({p.key: p for p in stored.overrides.policies}, manifests.overrides)
     budgets = {budget.key: budget for some in snapshot.budgets.values() for budget in some}

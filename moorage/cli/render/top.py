@@ -42,7 +42,9 @@ class Top:
             sums = (total.get(resource, 0) for total in totals)
             rows.append(["(all)", resource, *_cluster_cells(resource, *sums)])
         headers = ["CLUSTER", "RESOURCE", "ALLOCATABLE", "USED", "HELD", "FREE", "TAKEN"]
-        return Page({"items": items}, headers, rows, below="" if rows else "No cluster has room.")
+        return Page(
+            {"items": items}, headers, rows, below="" if rows else "No such cluster is known."
+        )
 
     def namespaces(self, only: str | None) -> Page:
         total = fleet_total(self._fleet, self._store)
@@ -79,4 +81,4 @@ def _amount(resource: str, amount: int) -> str:
     """Sums of bytes are seldom round, and nobody reads twelve digits."""
     text = format_amount(resource, amount)
     is_bytes = MEMORY in resource or "storage" in resource
-    return f"{amount / _GIB:.1f}Gi" if is_bytes and len(text) > 5 and amount >= _GIB else text
+    return f"{amount / _GIB:.1f}Gi" if is_bytes and amount > _GIB and amount % _GIB else text

@@ -48,7 +48,7 @@ def test_with_no_file_it_says_whether_everything_would_survive_a_loss(stack, run
     add_member(stack, "a", cpu=8)
     stack.decide(binding("first", replicas=3), binding("second", replicas=3))
     add_member(stack, "b", cpu=4)
-    stack.decide(binding("third", cpu="0"))
+    stack.decide(binding("third", cpu="0"), binding("waits", replicas=99))
     ran = run("plan", "--live", "--without=a")
     assert ran.status == 1
     assert "1 would not be placed" in ran.stderr

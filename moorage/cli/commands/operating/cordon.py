@@ -5,10 +5,10 @@ from moorage.cli.render.terminal import note
 
 
 def cordon(cluster: ClusterName, redis: RedisUrl = None) -> None:
-    """Let a cluster keep its replicas and get no more, until `uncordon`.
+    """Let a cluster keep its replicas and get no more.
 
-    That holds for every strategy, and whatever is published about the cluster. It also stops a
-    drain.
+    That holds until `uncordon`, for every strategy, and whatever is published about the cluster.
+    It also stops a drain.
 
     \b
     Example:

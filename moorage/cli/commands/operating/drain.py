@@ -23,7 +23,7 @@ def drain(
     output: Output = Format.TABLE,
     redis: RedisUrl = None,
 ) -> None:
-    """Cordon a cluster, and move each of its bindings that has somewhere to go.
+    """Cordon a cluster, and move each binding that has somewhere to go.
 
     It exits with 1 if some stay. Those move when they can, until `cordon` or `uncordon` stops the
     drain. Interrupting this command does not stop it.

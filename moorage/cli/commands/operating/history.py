@@ -9,7 +9,7 @@ def history(
     output: Output = Format.TABLE,
     redis: RedisUrl = None,
 ) -> None:
-    """Show a binding's last decisions that changed something, and the cause of each.
+    """Show the last decisions that changed a binding, and their causes.
 
     \b
     Example:

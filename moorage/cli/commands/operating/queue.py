@@ -21,7 +21,7 @@ def queue(
     output: Output = Format.TABLE,
     redis: RedisUrl = None,
 ) -> None:
-    """List what waits for a decision or for room, in the order in which it would be served.
+    """List what waits, in the order in which it would be served.
 
     Positions are in the whole queue, whatever is selected. A binding that fits may pass one that
     does not.

@@ -24,7 +24,7 @@ def top(
     output: Output = Format.TABLE,
     redis: RedisUrl = None,
 ) -> None:
-    """Show how much of each resource is taken, by cluster or by namespace.
+    """Show each resource's use, by cluster or by namespace.
 
     The figures are what pods request, not what they consume.
 

@@ -26,3 +26,8 @@ def test_sets_are_counted_beside_the_sets_placed_first(given, tmp_path):
 def test_each_cluster_is_asked_about_the_pod_that_it_would_get(given):
     files = given(deployment(), override(patch(CPU, "4"), to=["a"]), a=8, b=8)
     assert counts(*files) == {"a": 2, "b": 8}
+
+
+def test_overrides_count_for_a_workload_that_is_scaled_to_zero(given):
+    files = given(deployment(replicas=0), override(patch(CPU, "4"), to=["a"]), a=8, b=8)
+    assert counts(*files) == {"a": 2, "b": 8}

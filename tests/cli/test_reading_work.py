@@ -41,3 +41,20 @@ def test_a_misspelt_field_of_an_override_is_warned_of(given):
     ran = moorage("plan", *given(deployment(), policy(), misspelt, a=4))
     assert "overriders.plainText: unknown field, ignored" in ran.stderr
     assert "imageOverrider" not in ran.stderr
+
+
+def test_a_job_that_has_finished_takes_no_room(given):
+    kind = {"apiVersion": "batch/v1", "kind": "Job"}
+    status = {"conditions": [{"type": "Complete", "status": "True"}]}
+    jobs = deployment("done", cpu=4) | kind | {"status": status}, deployment("next", cpu=4) | kind
+    ran = moorage("plan", *given(*jobs, policy(select=kind), a=4))
+    rows = [line.split()[:2] for line in ran.stdout.splitlines()[1:]]
+    assert (ran.status, rows) == (0, [["shop/done-job", "Finished"], ["shop/next-job", "Success"]])
+
+
+def test_applying_it_finishes_it_and_applying_it_afresh_starts_a_new_run(given, run):
+    kind = {"apiVersion": "batch/v1", "kind": "Job"}
+    job, status = deployment() | kind, {"conditions": [{"type": "Failed", "status": "True"}]}
+    for manifest, outcome in ((job, "Success"), (job | {"status": status}, "Finished")) * 2:
+        ran = run("apply", *given(manifest, policy(select=kind), a=4), "--wait")
+        assert ran.stdout.splitlines()[1].split()[1:3] == [outcome, "a=1"]

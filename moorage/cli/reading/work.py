@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from moorage.api.binding import Binding
+from moorage.api.binding import FINISHED, Binding
 from moorage.api.errors import InvalidInput
 from moorage.api.kinds.table import kind_of
 from moorage.api.policy import Policy
@@ -13,7 +13,7 @@ from moorage.cli.reading.manifests import Entry, Manifests, resource_key
 from moorage.cli.render.terminal import warn
 from moorage.estimate.pods.shape import Demand
 from moorage.place.decision import Rules
-from moorage.place.inputs.demand import demand_of, estimated_demand, is_divided, named_by
+from moorage.place.inputs.demand import estimated_demand, is_divided, is_set, named_by, sized
 from moorage.place.inputs.derive import (
     Policies,
     derive_binding,
@@ -43,12 +43,21 @@ def work_in(manifests: Manifests, rules: Rules) -> list[Work]:
             if earlier := work.get(binding.key):
                 raise InvalidInput(f"its binding {binding.key} also comes from {earlier.where}")
             strict = options_of(binding, workload, rules).strict
-        if workload and workload.components and not is_divided(binding):
-            demand = demand_of(binding, workload, strict)
-            if not (demand and demand.is_set):
-                warn(f"{entry.where}: {_UNCHECKED}")
+        undivided = workload and workload.components and not is_divided(binding)
+        if undivided and not (strict or is_set(binding)):
+            warn(f"{entry.where}: {_UNCHECKED}")
         work[binding.key] = entry
-    return [entry.value for entry in work.values()]
+    return [_with_its_end(*entry.value) for entry in work.values()]
+
+
+def _with_its_end(binding: Binding, workload: Workload | None) -> Work:
+    """An export holds jobs that are over. As workers do, `plan` is to leave those alone."""
+    if workload and workload.finished and not binding.is_finished:
+        data = binding.to_dict()
+        conditions = data.setdefault("status", {}).setdefault("conditions", [])
+        conditions.append({"type": FINISHED, "status": "True"})
+        return Binding.parse(data), workload
+    return binding, workload
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,8 +83,8 @@ def counted_in(manifests: Manifests, fleet: Fleet) -> list[Counted]:
         warn("the input holds no binding, and no workload with a pod template")
     counted = []
     for name, binding, workload in work:
-        changed = fleet.overrides.demands(binding, workload, fleet.clusters, strict=True)
-        demands = dict.fromkeys(fleet.clusters, estimated_demand(binding, workload))
+        changed = fleet.overrides.demands(binding, workload, fleet.clusters, size=estimated_demand)
+        demands = dict.fromkeys(fleet.clusters, estimated_demand(binding, sized(binding, workload)))
         units = binding.spec.replicas if is_divided(binding) else 1
         counted.append(
             Counted(binding.namespace, name, units, demands | changed.demands, changed.notes)

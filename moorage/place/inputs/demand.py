@@ -28,13 +28,19 @@ def is_non_workload(binding: Binding) -> bool:
 
 
 def is_set(binding: Binding, strict: bool = False) -> bool:
-    """Whether room is counted in whole sets of its components."""
-    return is_multi_component(binding) and _fits_whole(binding, strict)
+    """Whether clusters are chosen by their room for whole sets of its components.
+
+    Karmada does so only for a binding that asks for just one cluster.
+    """
+    spreads = binding.spec.placement.spread_constraints if binding.spec.placement else ()
+    return is_multi_component(binding) and (
+        strict or any(is_by_cluster(c) and Span.of(c) == Span(1, 1) for c in spreads)
+    )
 
 
-def demand_of(binding: Binding, workload: Workload | None, strict: bool = False) -> Demand | None:
-    """What to estimate before deciding, or `None` if it runs no pods."""
-    return demand_as_sized(binding, sized(binding, workload), strict)
+def demand_of(binding: Binding, workload: Workload | None) -> Demand | None:
+    """What each unit of it takes, or `None` if it runs no pods."""
+    return demand_as_sized(binding, sized(binding, workload))
 
 
 def sized(binding: Binding, workload: Workload | None) -> Workload | None:
@@ -46,14 +52,11 @@ def sized(binding: Binding, workload: Workload | None) -> Workload | None:
     return workload if raised is template else workload.with_template(raised)
 
 
-def demand_as_sized(binding: Binding, workload: Workload | None, strict: bool) -> Demand | None:
+def demand_as_sized(binding: Binding, workload: Workload | None) -> Demand | None:
     """As `demand_of`, for a workload whose requests are final."""
-    if is_divided(binding):
-        return _replica(binding, workload) if binding.spec.replicas else None
-    if _fits_whole(binding, strict):
-        return whole_set(binding, workload)
-    # Karmada ranks the other multi-component workloads without their components' requests.
-    return without_requests(binding) if binding.spec.components else None
+    if not is_divided(binding):
+        return _whole_set(binding, workload)
+    return _replica(binding, workload) if binding.spec.replicas else None
 
 
 def without_requests(binding: Binding) -> Demand:
@@ -62,14 +65,13 @@ def without_requests(binding: Binding) -> Demand:
 
 
 def estimated_demand(binding: Binding, workload: Workload | None) -> Demand:
-    """What `moorage estimate` counts, whatever the placement."""
-    workload = sized(binding, workload)
+    """What `moorage estimate` counts for a sized workload, even one that runs no pods now."""
     counts_sets = binding.spec.components or not (workload and workload.template)
-    whole = whole_set(binding, workload) if counts_sets and not is_divided(binding) else None
+    whole = _whole_set(binding, workload) if counts_sets and not is_divided(binding) else None
     return whole or _replica(binding, workload)
 
 
-def whole_set(binding: Binding, workload: Workload | None) -> Demand | None:
+def _whole_set(binding: Binding, workload: Workload | None) -> Demand | None:
     """The pods that each target of an undivided binding gets. Its workload knows them best."""
     if workload and workload.components:
         names = {n for c in workload.components for n in container_names(c.template.spec)}
@@ -97,12 +99,6 @@ def named_by(binding: Binding) -> Workload:
     metadata = {"name": resource.name, "namespace": resource.namespace or binding.namespace}
     named = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
     return Workload.parse(named)
-
-
-def _fits_whole(binding: Binding, strict: bool) -> bool:
-    """Karmada sees to it only for a binding that asks for just one cluster."""
-    spreads = binding.spec.placement.spread_constraints if binding.spec.placement else ()
-    return strict or any(is_by_cluster(c) and Span.of(c) == Span(1, 1) for c in spreads)
 
 
 def _replica(binding: Binding, workload: Workload | None) -> Demand:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,7 +63,7 @@ class Overrides:
         binding: Binding,
         workload: Workload | None,
         clusters: Iterable[str],
-        strict: bool = False,
+        size: Callable[[Binding, Workload], Demand | None] = demand_as_sized,
     ) -> Overridden:
         """The clusters in which the binding needs something other than `demand_of` says."""
         overridden = Overridden()
@@ -79,8 +79,8 @@ class Overrides:
             if variant.notes:
                 overridden.notes.update(dict.fromkeys(variant.clusters, variant.notes))
             if variant.workload is not subject:
-                demand = demand_as_sized(binding, variant.workload, strict)
-                if demand and demand != demand_as_sized(binding, subject, strict):
+                demand = size(binding, variant.workload)
+                if demand and demand != size(binding, subject):
                     overridden.demands.update(dict.fromkeys(variant.clusters, demand))
         return overridden
 

@@ -175,7 +175,8 @@ class _Watch:
             self._over.wait(_ASK_AGAIN_SECONDS)
 
     def is_in_touch(self) -> bool:
-        return not self._trouble and self._mirror.silence() < self._period + _SLACK_SECONDS
+        slack = max(_SLACK_SECONDS, self._period / 2)
+        return not self._trouble and self._mirror.silence() < self._period + slack
 
     def _may_report(self) -> bool:
         """One that takes over must have heard from the member since the last leader wrote."""

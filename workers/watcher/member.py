@@ -134,16 +134,16 @@ class _Watch:
 
     def _probe(self) -> None:
         """A list takes etcd's word. Watches go on from the API server's cache without it."""
+        path, pause = KINDS["Namespace"].path, min(self._period, _PROBE_SECONDS)
         while not self._over.is_set():
             try:
-                path = KINDS["Namespace"].path
-                self._connection.request("GET", path, query={"limit": 1}, timeout=_PROBE_SECONDS)
+                self._connection.request("GET", path, query={"limit": 1}, timeout=pause + 2)
                 self._trouble = None
                 self._discover()
                 self._reached.set()
             except KubeError as error:
                 self._trouble = error
-            self._over.wait(min(self._period, _PROBE_SECONDS))
+            self._over.wait(min(pause, 2) if self._trouble else pause)
 
     def _discover(self) -> None:
         """Which APIs the member serves. Redis hears of it when everything is next compared."""

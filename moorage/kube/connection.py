@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
@@ -23,6 +24,7 @@ Query = Mapping[str, str | int]
 
 _CONNECT_SECONDS = 5.0
 _IDLE_CONNECTIONS = 32
+_TOKEN_SECONDS = 30
 
 
 class KubeError(MoorageError):
@@ -64,8 +66,16 @@ class _Login:
         configuration.connection_pool_maxsize = _IDLE_CONNECTIONS
         self.configuration = configuration
         self.pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
+        self._headers = urllib3.HTTPHeaderDict(), 0.0
 
     def headers(self) -> urllib3.HTTPHeaderDict:
+        """Asking the client for its token costs as much as a request, so it is done seldom."""
+        headers, until = self._headers
+        if time.monotonic() >= until:
+            headers, _ = self._headers = self._read_headers(), time.monotonic() + _TOKEN_SECONDS
+        return headers
+
+    def _read_headers(self) -> urllib3.HTTPHeaderDict:
         headers = urllib3.HTTPHeaderDict({"Accept": "application/json", "User-Agent": "moorage"})
         headers.extend(self._impersonation)
         if token := (self.configuration.get_api_key_with_prefix("BearerToken") or "").strip():

@@ -1,5 +1,6 @@
 """Deciding when a bridge may write, and starting it afresh after any trouble."""
 
+import gc
 import logging
 import threading
 import time
@@ -30,6 +31,8 @@ class _Yield(MoorageError):
 
 def run_bridge(settings: Settings, options: BridgeOptions, stop: threading.Event) -> None:
     """Schedule Karmada's bindings until `stop` is set."""
+    # Every binding is kept as plain dicts, which the collector would otherwise go over and over.
+    gc.set_threshold(100_000, 10, 10)
     with closing(Connection(options.karmada)) as connection, closing(Store(settings)) as store:
         bridge = _Bridge(store, connection, options, stop)
         with Monitor(settings, hindered=lambda: bridge.hindrance):

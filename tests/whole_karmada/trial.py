@@ -141,26 +141,26 @@ class Trial:
 
     def at_rest(self):
         """Wait until Karmada has delivered everything and no pod is Pending. Returns the pods."""
-        last = [None, 0]
-
-        def is_at_rest():
+        last, since, deadline = None, 0, time.monotonic() + 120
+        while True:
             pods = self.pods()
             now = {(member, p["metadata"]["name"], p["metadata"]["uid"]) for member, p in pods}
-            if now != last[0] or not all(_runs(pod) for _, pod in pods):
-                last[:] = now, time.monotonic()
-            return time.monotonic() - last[1] > 3 and self._is_delivered()
+            late = [(member, p["metadata"], p["status"]) for member, p in pods if not _runs(p)]
+            late += self._undelivered()
+            assert time.monotonic() < deadline, f"not at rest: {late}"
+            if late or now != last:
+                last, since = now, time.monotonic()
+            elif time.monotonic() > since + 3:
+                return now
+            time.sleep(1)
 
-        self.wait(is_at_rest, "no pod is Pending", 240)
-        return last[0]
-
-    def _is_delivered(self):
+    def _undelivered(self):
         for found in self.karmada.list("ResourceBinding"):
             reports = found.get("status", {}).get("aggregatedStatus", ())
             healthy = {report["clusterName"] for report in reports if report["health"] == "Healthy"}
             is_workload = found["spec"]["resource"]["apiVersion"] == "apps/v1"
             if is_workload and healthy != targets(found).keys():
-                return False
-        return True
+                yield found["metadata"]["name"], found["spec"], found["status"]
 
     def wait(self, check, what, timeout=120):
         try:

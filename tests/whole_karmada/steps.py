@@ -129,6 +129,9 @@ def lose_member(trial, name):
 def recover_member(trial, name):
     trial.members[name].start_api_server()
     trial.wait(lambda: _is_ready(trial, name), f"{name} is ready")
+    # Karmada can lose a workload that returns while it is still deleting the evicted copy.
+    trial.wait(lambda: not trial.pods(members=[name]), f"the evicted pods have left {name}")
+    time.sleep(10)
     trial.karmada.patch("Cluster", name, {"spec": {"taints": None}})
 
 

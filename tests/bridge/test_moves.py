@@ -1,5 +1,6 @@
 """Moves of Moorage's own accord, and jobs that have ended."""
 
+from moorage.store.operating.controls import Cordon, set_cordon
 from tests.support.cli import moorage
 from tests.support.karmada import (
     CLAIMED,
@@ -56,6 +57,20 @@ def test_a_drain_keeps_the_old_replicas_and_their_config_until_the_new_are_ready
     karmada.settled("config", clusters={"b": 0})
     assert drain.wait(60) == 0
     assert moorage("uncordon", "a", env=bridged.env).status == 0
+
+
+def test_a_drain_that_is_stopped_before_it_is_written_is_still_graceful(karmada, bridged, webhook):
+    join(karmada, bridged, cluster("a"), cluster("b"))
+    karmada.add(binding(labels=CLAIMED | INTERCEPTED, replicas=4))
+    karmada.settled(clusters={"a": 2, "b": 2})
+    webhook.judge = lambda request: {"code": 500}
+    set_cordon(bridged.store, "a", Cordon.DRAINING)
+    eventually(lambda: bridged.client.get("shop/web").targets == {"b": 4})
+    set_cordon(bridged.store, "a", Cordon.NONE)
+    barrier(karmada)
+    webhook.judge = lambda request: None
+    karmada.settled(clusters={"b": 4})
+    assert tasks(karmada) == [("a", 2, True)]
 
 
 def test_a_finished_job_is_not_placed_again_and_lets_its_cluster_go(karmada, bridged):

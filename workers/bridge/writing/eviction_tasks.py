@@ -5,12 +5,11 @@ task has `suppressDeletion`, and the bridge releases it.
 """
 
 import time
-from collections.abc import Set
 
 from moorage.api.base import Json, to_timestamp
 from moorage.api.binding import Binding
 from moorage.api.pods_shown import pods_shown
-from moorage.place.inputs.options import FAILBACK
+from moorage.store.bindings.history import changes_in
 from moorage.workers.bridge.objects import is_observed, scheduled, targets_of
 
 PRODUCER = "moorage"
@@ -25,13 +24,18 @@ def kept_running(live: Json) -> set[str]:
     return {task["fromCluster"] for task in _tasks(live) if _is_waiting(task)}
 
 
-def tasks_for(live: Json, result: Json, draining: Set[str]) -> list[Json]:
+def reason_for(history: str, result: Json) -> str:
+    """`Drain` or `Failback`, if the decision that gave these targets was one."""
+    changes = [each for each in changes_in(history) if each.targets == targets_of(result)]
+    word = changes[-1].cause.partition(" ")[0] if changes else ""
+    return word.capitalize() if word in ("drain", "failback") else ""
+
+
+def tasks_for(live: Json, result: Json, reason: str) -> list[Json]:
     """All the binding's tasks once the result is written, or none if it adds no task."""
     before, after = targets_of(live), targets_of(result)
     if not any(name not in before or after[name] > before[name] for name in after):
         return []  # Nothing new starts, so there is nothing to wait for.
-    reasons = dict.fromkeys(before if _is_failback(live, result) else (), "Failback")
-    reasons |= dict.fromkeys(draining, "Drain")
     added = [
         {
             "fromCluster": name,
@@ -39,12 +43,12 @@ def tasks_for(live: Json, result: Json, draining: Set[str]) -> list[Json]:
             "purgeMode": "Gracefully",
             "suppressDeletion": True,
             "producer": PRODUCER,
-            "reason": reasons[name],
+            "reason": reason,
             "creationTimestamp": to_timestamp(time.time()),
         }
-        for name in sorted(dropped(live, result) & reasons.keys())
+        for name in sorted(dropped(live, result))
     ]
-    return [*_tasks(live), *added] if added else []
+    return [*_tasks(live), *added]
 
 
 def released(live: Json, workload_generation: int) -> list[Json]:
@@ -65,12 +69,3 @@ def _tasks(live: Json) -> list[Json]:
 
 def _is_waiting(task: Json) -> bool:
     return task.get("producer") == PRODUCER and bool(task.get("suppressDeletion"))
-
-
-def _is_failback(live: Json, result: Json) -> bool:
-    if FAILBACK not in result["metadata"].get("annotations", {}):
-        return False
-    terms = (live["spec"].get("placement") or {}).get("clusterAffinities") or ()
-    names = [term.get("affinityName") for term in terms]
-    old, new = (each["status"].get("schedulerObservingAffinityName") for each in (live, result))
-    return old in names and new in names[: names.index(old)]

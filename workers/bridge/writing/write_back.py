@@ -14,7 +14,8 @@ from moorage.api.events import ResultType
 from moorage.place.steps.record import PREEMPTED_BY
 from moorage.store import backoff, streams
 from moorage.store.connection import Store
-from moorage.store.operating.controls import Cordon, read_cordons
+from moorage.store.operating.controls import read_cordons
+from moorage.store.operating.listing import read_fields
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.tracked import Tracked, Tracker
@@ -123,7 +124,7 @@ class WriteBack:
         while self._waiting and self._writes < _WRITES_AHEAD:
             del self._waiting[key := next(iter(self._waiting))]
             tracked, write = self._tracker.all[key], Write(self._api, self._view.bindings[key])
-            if self._awaits_victims(key) or (work := self._work(tracked, write)) is None:
+            if self._awaits_victims(key) or (work := self._work(key, tracked, write)) is None:
                 self._tracker.look_in(_PAUSE_SECONDS, key)
                 continue
             tracked.writing, self._writes = True, self._writes + 1
@@ -131,7 +132,7 @@ class WriteBack:
             done = partial(self._end_write, key, write, tracked.result, quotas)
             self._writers.submit(self._inbox.guard, partial(self._write, work, done))
 
-    def _work(self, tracked: Tracked, write: Write) -> Callable[[], None] | None:
+    def _work(self, key: str, tracked: Tracked, write: Write) -> Callable[[], None] | None:
         """What to write, or nothing if another binding must be written first."""
         if (result := tracked.result) is None:
             if tracked.fault:
@@ -139,13 +140,17 @@ class WriteBack:
             return partial(write.spec, self._tidying(tracked, write.live))
         if not (left := eviction_tasks.dropped(write.live, result)):
             return partial(write.result, result)
-        cordons = read_cordons(self._store)
-        draining = {n for n in left if cordons.get(n) in (Cordon.DRAINING, Cordon.EMPTIED)}
-        if draining and not tracked.runs_pods and draining & self._occupied_clusters():
+        # By what was decided, since a drain may have been stopped while its results waited.
+        [(history,)] = read_fields(self._store, [key], "history")
+        reason = eviction_tasks.reason_for(history, result)
+        if not reason and left & read_cordons(self._store).keys():
+            reason = "Drain"
+        if not reason:
+            return partial(write.result, result)
+        if not tracked.runs_pods and left & self._occupied_clusters():
             return None
-        tasks = eviction_tasks.tasks_for(write.live, result, draining) if tracked.runs_pods else []
-        # `moorage drain` waits to hear that the move is written.
-        write.is_news = bool(draining or tasks)
+        write.is_news = True  # `moorage drain` waits to hear that the move is written.
+        tasks = eviction_tasks.tasks_for(write.live, result, reason) if tracked.runs_pods else []
         return partial(write.result, result, tasks)
 
     def _occupied_clusters(self) -> set[str]:

@@ -63,7 +63,8 @@ def sure_count(caps: IntArray, rules: Sequence[DomainRule]) -> int:
         for fine, coarse in permutations(rules):
             if (parents := _parents(fine, coarse, caps > 0)) is not None:
                 return _nested(fine, coarse, parents, caps)
-    return max(bound(caps, rules) for bound in (_arranged, _until_full, _unhindered, _searched))
+    bounds = (_arranged, _until_full, _unhindered, _node_by_node, _searched)
+    return max(bound(caps, rules) for bound in bounds)
 
 
 def _taken(rule: DomainRule, room: IntArray) -> IntArray:
@@ -147,6 +148,18 @@ def _unhindered(caps: IntArray, rules: Sequence[DomainRule]) -> int:
         slack.append(int(allowance[allowance < rule.by_domain(caps)].min(initial=caps.sum())))
     loosest = slack.index(max(slack))
     return min(slack[loosest], sure_count(caps, [*rules[:loosest], *rules[loosest + 1 :]]))
+
+
+def _node_by_node(caps: IntArray, rules: Sequence[DomainRule]) -> int:
+    """A rule over single nodes is only a cap on each, until all those at its floor have a pod."""
+    for rule in rules:
+        if rule.by_domain(np.sign(caps)).max() == 1:
+            capped = np.minimum(caps, rule.allowance(rule.floor())[rule.codes])
+            count = sure_count(capped, [other for other in rules if other is not rule])
+            if rule.levelled is None or rule.floor(rule.by_domain(caps)) == rule.floor():
+                return count
+            return min(count, int(np.count_nonzero(rule.pods[rule.levelled] == rule.floor())))
+    return 0
 
 
 def _searched(caps: IntArray, rules: Sequence[DomainRule]) -> int:

@@ -204,3 +204,11 @@ def test_held_pods_attract_and_spread_like_running_ones():
     member.place("web", replica(WEB, topologySpreadConstraints=[spread("zone")]), 4)
     assert member.held("web") == {"a": 1, "b": 1, "c": 2}
     assert member.count(replica(affinity=beside(term()))) == 8
+
+
+def test_a_spread_over_nodes_does_not_hide_the_room_that_crossing_rules_leave():
+    """Pods keep coming at least until one of the six crossings has a pod on its twenty nodes."""
+    labels = [{"zone": "xyz"[n % 3], "rack": "ab"[n % 2]} for n in range(120)]
+    member = Live(*(node(f"n{n}", labels=own) for n, own in enumerate(labels)))
+    rules = [spread(key) for key in ("zone", "rack", "kubernetes.io/hostname")]
+    assert member.count(replica({"app": "web"}, topologySpreadConstraints=rules)) >= 20

@@ -10,12 +10,14 @@ from benchmarks.bridge import WORLDS, Programs, bridge
 from benchmarks.deciding import deciding
 from benchmarks.empty_tasks import EMPTY_TASKS, empty_tasks
 from benchmarks.figures import Figure
+from benchmarks.sharing import sharing
 from benchmarks.slow_log import slow_log
 
 MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "empty-tasks": empty_tasks,
     "production": partial(real_fleets.backlog, nodes=100),
     "production-large": partial(real_fleets.backlog, nodes=1000),
+    "production-sharing": sharing,
     "behind-costly": real_fleets.behind_costly,
     "standing-holds": real_fleets.standing_holds,
     "distant-redis": real_fleets.distant_redis,

@@ -17,7 +17,7 @@ from moorage.api.workload import Workload
 from moorage.place.queue.order import AGE_LENGTH
 from moorage.store.connection import Blobs, Store
 
-_PAGE = 250
+_PAGE = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,11 +125,13 @@ def _record(fields: Mapping[str, Any]) -> Record:
 
 def read_records(store: Store, keys: Sequence[str]) -> list[Record]:
     """Those of the bindings that exist, in the order given."""
-    return [
-        _record(fields)
-        for first in range(0, len(keys), _PAGE)
-        for fields in orjson.loads(store.run("bindings/read", keys=keys[first : first + _PAGE]))
-    ]
+    records: list[Record] = []
+    first = 0
+    while first < len(keys):
+        through, text = store.run("bindings/read", keys=keys[first : first + _PAGE])
+        records += map(_record, orjson.loads(text))
+        first += through
+    return records
 
 
 def all_keys(store: Store) -> list[str]:

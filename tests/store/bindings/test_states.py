@@ -170,3 +170,10 @@ def test_an_event_from_before_a_preemption_does_not_give_the_targets_back(queue)
     for generation, targets in ((4, {}), (5, {"a": 1})):
         queue.publish(versioned(generation, clusters=placed))
         assert queue.stack.client.get("shop/web").targets == targets
+
+
+def test_large_bindings_are_published_and_read_whole_in_several_steps(queue):
+    names = [f"b{i:02}" for i in range(30)]
+    receipts = queue.publish(*(binding(name, annotations={"a": "x" * 2**19}) for name in names))
+    assert [receipt.key for receipt in receipts] == [f"shop/{name}" for name in names]
+    assert [each.metadata.name for each in queue.stack.client.bindings()] == names

@@ -86,3 +86,19 @@ def test_a_federated_quota_is_a_budget_only_when_asked(karmada, stack):
     bridge.terminate()
     karmada.start_bridge(stack)
     karmada.settled(clusters={"a": 4})
+
+
+def test_a_kind_that_karmada_gives_no_size_is_counted_from_its_workload(karmada, stack):
+    kind = {"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet"}
+    job = {"parallelism": 3, "completions": 3, "template": deployment(cpu=2)["spec"]["template"]}
+    spec = {"replicatedJobs": [{"name": "train", "replicas": 1, "template": {"spec": job}}]}
+    karmada.add(kind | {"metadata": manifests.metadata("web", "shop"), "spec": spec})
+    made = binding(placement={}, annotations={"moorage/strict": "true"})
+    made["spec"] = {"resource": made["spec"]["resource"] | kind, "placement": {}}
+    small, large = cluster("small", cpu=5), cluster("large", cpu=6)
+    for each in (small, large):
+        served = {"groupVersion": kind["apiVersion"], "resources": [{"kind": "JobSet"}]}
+        each["status"]["apiEnablements"].append(served)
+    karmada.add(small, large, made)
+    karmada.start_bridge(stack)
+    karmada.settled(clusters={"large": 0})

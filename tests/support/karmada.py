@@ -26,6 +26,7 @@ _KINDS = {
     "ClusterPropagationPolicy": ("clusterpropagationpolicies.policy.karmada.io", "v1alpha1"),
     "OverridePolicy": ("overridepolicies.policy.karmada.io", "v1alpha1"),
     "ClusterOverridePolicy": ("clusteroverridepolicies.policy.karmada.io", "v1alpha1"),
+    "JobSet": ("jobsets.jobset.x-k8s.io", "v1alpha2"),
     "FederatedResourceQuota": ("federatedresourcequotas.policy.karmada.io", "v1alpha1"),
 }
 

@@ -23,8 +23,8 @@ class Kind(NamedTuple):
 
 
 def follow_if_able(connection: Connection, kind: Kind, stop: threading.Event) -> Iterator[Event]:
-    """As `follow`, but `LOST` means that it is no use waiting for the kind. That is said once."""
-    failures, said = 0, False
+    """As `follow`, but `LOST` means that it is no use waiting for the kind."""
+    failures = 0
     while not stop.is_set():
         try:
             with closing(follow(connection, _locate(connection, kind), stop)) as events:
@@ -41,9 +41,7 @@ def follow_if_able(connection: Connection, kind: Kind, stop: threading.Event) ->
             if error.status not in REFUSALS and failures < _PATIENT_ATTEMPTS:
                 stop.wait(max(1, min(error.retry_after, _ASK_AGAIN_SECONDS)))
                 continue
-            if not said:
-                said = True
-                log.warning("going on without %s: %s", kind.name, error, extra={"action": "lack"})
+            log.warning("going on without %s: %s", kind.name, error, extra={"action": "lack"})
             yield Event(Signal.LOST, {}, error)
             stop.wait(_ASK_AGAIN_SECONDS)
 

@@ -156,7 +156,7 @@ class _Watch:
 
     def _follow(self, kind: str) -> None:
         self._reached.wait()
-        path, is_optional, said = KINDS[kind].path, bool(KINDS[kind].feature), False
+        path, is_optional = KINDS[kind].path, bool(KINDS[kind].feature)
         while not self._over.is_set():
             events = follow(
                 self._connection, path, self._over, period=self._period, quiet=is_optional
@@ -169,9 +169,8 @@ class _Watch:
             except KubeError as refusal:
                 events.close()
                 self._mirror.lack(kind)
-                if not said:
-                    said, extra = True, {"action": "lack", "member": self._name}
-                    log.warning("going on without %s: %s", kind, refusal, extra=extra)
+                extra = {"action": "lack", "member": self._name}
+                log.warning("going on without %s: %s", kind, refusal, extra=extra)
             self._over.wait(_ASK_AGAIN_SECONDS)
 
     def is_in_touch(self) -> bool:

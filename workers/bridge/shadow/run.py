@@ -48,19 +48,22 @@ def run_shadow(
     seconds: float = math.inf,
 ) -> Summary:
     """Until `stop` is set, or `seconds` have passed and all that was listed has been compared."""
-    deadline = time.monotonic() + seconds
+    deadline, summary = time.monotonic() + seconds, Summary()
     with closing(Connection(options.karmada)) as connection, closing(Store(settings)) as store:
         while True:
             inbox = Inbox()
             try:
                 view = View(connection, options.scheduler_name, inbox)
                 estimators = partial(members_with_estimators, connection, options)
-                shadow = _Shadow(view, SecondOpinion(store), estimators, options, report)
-                return shadow.run(stop, deadline)
+                shadow = _Shadow(view, SecondOpinion(store), estimators, options, report, summary)
+                shadow.run(stop, deadline)
+                return summary
             except Unavailable as error:
                 if time.monotonic() > deadline:
                     raise
                 log.warning("%s; starting over", error, extra={"action": "shadow"})
+                # The takeover is tried afresh, but past decisions cannot be.
+                summary = Summary(decided_otherwise=summary.decided_otherwise)
             finally:
                 inbox.closed.set()
                 connection.close()
@@ -82,6 +85,7 @@ class _Shadow:
         estimators: Callable[[Set[str]], Set[str]],
         options: BridgeOptions,
         report: Callable[[Finding], None],
+        summary: Summary,
     ) -> None:
         self._view = view
         self._opinion = opinion
@@ -90,15 +94,15 @@ class _Shadow:
         self._report = report
         self._open: dict[str, _Question] = {}
         self._answered: list[tuple[str, Json, Json]] = []
-        self._summary = Summary()
+        self._summary = summary
         self._told = (-1, -_TALLY_SECONDS * 1.0)
         self._warned: set[str] = set()
         self._look_at = time.monotonic() + _LOOK_SECONDS / 3  # a watcher may be starting too
 
-    def run(self, stop: threading.Event, deadline: float) -> Summary:
+    def run(self, stop: threading.Event, deadline: float) -> None:
         while not self._view.is_complete:
             if stop.is_set():
-                return self._summary
+                return
             self._view.advance(_TICK_SECONDS)
         for name, cluster in self._view.clusters.items():
             self._opinion.put_cluster(name, cluster)
@@ -118,7 +122,6 @@ class _Shadow:
                 break
             self._follow()
         self._tell(time.monotonic())
-        return self._summary
 
     def _follow(self) -> None:
         changes = self._view.advance(_TICK_SECONDS)

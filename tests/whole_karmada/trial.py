@@ -7,6 +7,7 @@ import yaml
 
 from tests.support import manifests
 from tests.support.cases import ROOT
+from tests.support.cli import moorage_process
 from tests.support.karmada import deployment, is_observed, output, reason_of, targets
 from tests.support.servers import eventually
 from tests.support.stack import MOORAGE, kill
@@ -168,6 +169,8 @@ class Trial:
         except AssertionError:
             found = self.karmada.list("ResourceBinding", NAMESPACE)
             states = {b["metadata"]["name"]: (reason_of(b), targets(b)) for b in found}
+            for name in (name for name, (reason, _) in states.items() if reason != "Success"):
+                print(moorage_process("explain", f"{NAMESPACE}/{name}", env=self.stack.env).stdout)
             raise AssertionError(f"not so after {timeout} s: {what}. Bindings: {states}") from None
 
 

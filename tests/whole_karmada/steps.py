@@ -49,6 +49,7 @@ def run_a_job(trial):
 
 
 def preempt_a_job(trial):
+    """Grades do not tell what a running victim would free, so this takes a watcher."""
     trial.karmada.create({"kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 1000})
     urgent = {"priorityClassSource": "KubePriorityClass", "priorityClassName": "urgent"}
     trial.add_policy("batch", kind="Job", annotations={"moorage/preemptible": "true"})

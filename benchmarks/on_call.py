@@ -11,7 +11,7 @@ from moorage import Reason
 from moorage.store.members.reports import Reporter
 from tests.support.fleets import summarised
 from tests.support.manifests import binding
-from tests.support.stack import MOORAGE, Stack
+from tests.support.stack import MOORAGE, Stack, kill
 
 STORED = 100_000
 _STEP = 5000
@@ -20,6 +20,8 @@ _STEP = 5000
 def commands(runs: int) -> Iterator[Figure]:
     with empty_stack() as stack:
         fill(stack)
+        for worker in stack.processes:
+            kill(worker)  # so that Redis' slow log has only the commands
         yield from timed(stack, runs)
 
 

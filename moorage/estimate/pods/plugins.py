@@ -3,6 +3,7 @@
 import orjson
 
 from moorage.api.cluster import Cluster
+from moorage.api.member_settings import TOLERATES_EXTENDED, is_on
 from moorage.api.quantity import is_extended
 from moorage.api.selectors import Toleration
 from moorage.estimate.facts import NAMESPACE_GATE
@@ -10,17 +11,15 @@ from moorage.estimate.limit import Limit
 from moorage.estimate.pods.policies import Draft, Policies, Step
 from moorage.estimate.pods.size import pod_requests
 
-TOLERATES_EXTENDED = "moorage/extended-resource-toleration"
-"""The annotation by which a `Cluster` says that its API server runs that plugin."""
 PLUGINS = "plugins"
-"""The fact that follows from it."""
+"""The fact that lists the optional plugins that a `Cluster` says its API server runs."""
 
 _NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 
 
 def plugins_fact(cluster: Cluster) -> bytes | None:
-    is_on = cluster.metadata.annotations.get(TOLERATES_EXTENDED) == "true"
-    return b'["ExtendedResourceToleration"]' if is_on else None
+    runs_it = is_on(cluster.metadata.annotations, TOLERATES_EXTENDED)
+    return b'["ExtendedResourceToleration"]' if runs_it else None
 
 
 def _namespace(draft: Draft, policies: Policies) -> Limit | None:

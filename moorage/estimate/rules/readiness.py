@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterator
 
 from moorage.api.binding import DEFAULT_SCHEDULER
+from moorage.api.member_settings import TOLERATES_EXTENDED
 from moorage.api.quantity import is_extended
 from moorage.api.selectors import Taint, untolerated
 from moorage.estimate.facts import NAMESPACE
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.pods.admitted import AdmittedPod
-from moorage.estimate.pods.plugins import TOLERATES_EXTENDED
 from moorage.estimate.pods.shape import Shape
 from moorage.estimate.rules.rule import Rule
 

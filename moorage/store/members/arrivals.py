@@ -1,4 +1,4 @@
-"""What events say of pods arriving in a member, in the terms of `holds.lua`."""
+"""What events say of pods arriving in a member, in the terms of `arrivals.lua`."""
 
 import zlib
 

@@ -53,20 +53,8 @@ local function set_fact(member, field, value)
   member.writes[field], member.facts_changed = value, true
 end
 
--- A node's fact begins with what it has free, and goes on to list all its pods.
-local function parse_free(fact)
-  if not fact then return NOTHING end
-  local cut = fact:find('},"pods":{', 1, true)
-  if cut and fact:sub(1, 8) == '{"free":' then return cjson.decode(fact:sub(9, cut)) end
-  return cjson.decode(fact).free or NOTHING
-end
-
+-- The sum of all holds on an account. MessagePack keeps large numbers exact.
 local function parse_held(packed) return packed and cmsgpack.unpack(packed) or {holds = 0, amounts = {}} end
-
-local function free_in(member, account)
-  member.free[account] = member.free[account] or parse_free(get_fact(member, account))
-  return member.free[account]
-end
 
 local function held_in(member, account)
   member.held[account] = member.held[account] or parse_held(call('HGET', member.sums, account))

@@ -4,6 +4,19 @@
 -- With `rival`, the wave has itself found a newer hold in its way.
 -- uses: members/facts, members/pools
 
+-- A node's fact begins with what it has free, and goes on to list all its pods.
+local function parse_free(fact)
+  if not fact then return NOTHING end
+  local cut = fact:find('},"pods":{', 1, true)
+  if cut and fact:sub(1, 8) == '{"free":' then return cjson.decode(fact:sub(9, cut)) end
+  return cjson.decode(fact).free or NOTHING
+end
+
+local function free_in(member, account)
+  member.free[account] = member.free[account] or parse_free(get_fact(member, account))
+  return member.free[account]
+end
+
 -- Reads ahead what the items' new holds debit, since a command for each account costs more.
 local function read_accounts(items)
   local wanted = {}

@@ -34,7 +34,7 @@ class Metrics(Collector):
         try:
             status, totals = read_status(self._store), counters.read(self._store)
             found = [*_work(status), *_members(status.members), *_totals(totals)]
-            found += _tenants(self._store, fleet_total(self._fleet, self._store))
+            found += _tenants(self._store, fleet_total(self._store, self._fleet))
         except Unavailable:
             found = []
         return [_gauge("redis_up", "Whether this process can read Redis.", bool(found)), *found]

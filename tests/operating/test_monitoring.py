@@ -10,6 +10,7 @@ import yaml
 from moorage.tasks.recording import record_wave
 from moorage.workers.monitor import Monitor
 from tests.support.cases import ROOT
+from tests.support.cli import moorage
 from tests.support.fleets import add_member, budget, reason
 from tests.support.manifests import binding
 from tests.support.operating import (
@@ -231,4 +232,9 @@ def test_prometheus_finds_data_for_every_panel_and_alert(new_stack):
         return {alert["labels"]["alertname"] for alert in ask("alerts")["alerts"]}
 
     eventually(lambda: raised() == {"MoorageDeadLetters"}, interval=0.3)
+    for command in ["drain", "a"], ["pause"]:
+        moorage(*command, env=stack.env)
+    eventually(lambda: raised() == {"MoorageDeadLetters", "MooragePaused"}, interval=0.3)
+    found = metrics(port)
+    assert found["moorage_member_cordoned/a"] == found["moorage_member_left_to_drain/a"] == 1
     assert {rule["health"] for rule in ask("rules")["groups"][0]["rules"]} == {"ok"}

@@ -47,7 +47,7 @@ class Top:
         )
 
     def namespaces(self, only: str | None) -> Page:
-        total = fleet_total(self._fleet, self._store)
+        total = fleet_total(self._store, self._fleet)
         items: list[Json] = []
         rows: list[list[Cell]] = []
         for name, tenant in read_tenants(self._store, total).items():

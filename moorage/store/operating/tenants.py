@@ -49,7 +49,7 @@ def tenant_waits(store: Store, most: int) -> dict[str, tuple[int, float]]:
     }
 
 
-def fleet_total(fleet: FleetCache, store: Store) -> Amounts:
+def fleet_total(store: Store, fleet: FleetCache) -> Amounts:
     """What is allocatable in all clusters, without reading their nodes."""
     with store.reaching(), store.redis.pipeline(transaction=False) as pipeline:
         for name in fleet.read()[1].clusters:

@@ -91,7 +91,7 @@ def _key(rank: bytes) -> str:
 def _by_share(store: Store, entries: Iterator[_Entry]) -> Iterator[_Entry]:
     """As the workers would serve them if each found room, and so raised its namespace's share."""
     cache, rules = FleetCache(store), rules_of(store.settings)
-    fleet, total = cache.read()[1], fleet_total(cache, store)
+    fleet, total = cache.read()[1], fleet_total(store, cache)
     tenants = defaultdict(Tenant, read_tenants(store, total))
 
     def asked(key: str) -> Amounts:

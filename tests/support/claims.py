@@ -163,7 +163,9 @@ def device_claim(name, node=None, devices=("g0",), namespace="shop", of="gpu"):
     if node:
         results = [{"request": "r0", "driver": GPUS, "pool": node, "device": d} for d in devices]
         allocation = {"devices": {"results": results}, "nodeSelector": on(HOST, node)}
-        made["status"] = {"allocation": allocation}
+        # kube-scheduler takes back the devices of a claim that no pod uses.
+        user = {"resource": "pods", "name": "user", "uid": "user"}
+        made["status"] = {"allocation": allocation, "reservedFor": [user]}
     return made
 
 

@@ -34,7 +34,7 @@ class Mirror:
         self._writer = FactWriter(complete=True)
         self._lock = threading.Lock()
         # None until a kind is listed, and again from a loss of contact until it is listed anew.
-        # Infinite for a kind that the member lacks.
+        # Infinite for an optional kind: the required ones show whether the line is alive.
         self._heard: dict[str, float | None] = dict.fromkeys(KINDS)
         self._unreadable: set[str] = set()
 
@@ -49,8 +49,8 @@ class Mirror:
                 self._writer.set_listed(kind, True)
         if event.signal is Signal.LOST:
             self._heard[kind] = None
-        elif event.signal is Signal.SYNCED or self._heard[kind] not in (None, math.inf):
-            self._heard[kind] = time.monotonic()
+        elif event.signal is Signal.SYNCED or self._heard[kind] is not None:
+            self._heard[kind] = math.inf if KINDS[kind].feature else time.monotonic()
             if event.signal is not Signal.ALIVE:
                 self.changed.set()
 

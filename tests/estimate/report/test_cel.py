@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from moorage.api.devices import Device
+from moorage.api.member.devices import Device
 from moorage.estimate.report.claims.cel import SelectorError, selects
 
 DRIVER = "gpu.example.com"

@@ -13,7 +13,7 @@ from celpy import celtypes
 from celpy.celparser import CELParseError
 from celpy.evaluation import Activation, Evaluator
 
-from moorage.api.devices import Device
+from moorage.api.member.devices import Device
 from moorage.api.quantity import parse_quantity
 
 MOST_STEPS = 10_000

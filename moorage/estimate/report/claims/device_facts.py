@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from moorage.api.devices import DeviceClaim, ResourceClaim, ResourceClaimTemplate
+from moorage.api.member.devices import DeviceClaim, ResourceClaim, ResourceClaimTemplate
 from moorage.api.quantity import PODS, Amounts
 from moorage.estimate.facts import add_to
 from moorage.estimate.pods.claims import (

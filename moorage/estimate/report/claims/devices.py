@@ -12,7 +12,7 @@ some of the same devices, and a node is never held for rivals at once.
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
-from moorage.api.devices import (
+from moorage.api.member.devices import (
     Device,
     DeviceClaim,
     DeviceClass,

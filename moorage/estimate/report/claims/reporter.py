@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from moorage.api.devices import ResourceClaim, ResourceClaimTemplate
 from moorage.api.member import KINDS, MemberObject, Node
+from moorage.api.member.devices import ResourceClaim, ResourceClaimTemplate
+from moorage.api.member.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from moorage.api.pod import Pod
-from moorage.api.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from moorage.estimate.pods.size import is_finished
 from moorage.estimate.report.claims import device_facts, devices, volume_facts
 from moorage.estimate.report.claims.findings import Claimant, Findings, NodeLabels

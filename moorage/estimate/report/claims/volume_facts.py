@@ -3,11 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
-from moorage.api import storage
-from moorage.api.meta import DEFAULT_NAMESPACE, join_key
-from moorage.api.quantity import PODS, Amounts
-from moorage.api.selectors import NodeSelector
-from moorage.api.storage import (
+from moorage.api.member import storage
+from moorage.api.member.storage import (
     CSINode,
     CSIStorageCapacity,
     PersistentVolume,
@@ -15,6 +12,9 @@ from moorage.api.storage import (
     StorageClass,
     VolumeAttachment,
 )
+from moorage.api.meta import DEFAULT_NAMESPACE, join_key
+from moorage.api.quantity import PODS, Amounts
+from moorage.api.selectors import NodeSelector
 from moorage.estimate.facts import add_to, less
 from moorage.estimate.pods import claims
 from moorage.estimate.pods.claims import ATTACH, NO_LIMIT, KnownClaim, KnownClass, fact_of

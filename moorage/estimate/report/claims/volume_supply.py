@@ -7,16 +7,16 @@ an account of its own.
 from collections import defaultdict
 from collections.abc import Iterable
 
-from moorage.api.meta import join_key
-from moorage.api.quantity import Amounts, amount
-from moorage.api.selectors import NodeSelector, NodeSelectorTerm, Requirement
-from moorage.api.storage import (
+from moorage.api.member.storage import (
     CSIDriver,
     CSIStorageCapacity,
     PersistentVolume,
     PersistentVolumeClaim,
     StorageClass,
 )
+from moorage.api.meta import join_key
+from moorage.api.quantity import Amounts, amount
+from moorage.api.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from moorage.estimate.facts import add_to
 from moorage.estimate.pods.claims import STORAGE, VOLUME_POOL, VOLUMES, Pool, Stock, Supply, fact_of
 from moorage.estimate.report.claims.findings import NodeLabels, digest

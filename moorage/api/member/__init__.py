@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
-from moorage.api import devices, storage
 from moorage.api.base import Json, Labels, Quantities, Reported, View
+from moorage.api.member import devices, storage
 from moorage.api.pod import MemberMeta, Pod
 from moorage.api.selectors import Taint, Toleration
 

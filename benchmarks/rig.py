@@ -98,7 +98,9 @@ class Rig:
 
     def check_holds(self) -> None:
         by_member: defaultdict[str, dict[str, Binding]] = defaultdict(dict)
-        for key, binding in self._placed.items():
+        # As stored, since one that failed when it was timed may have been placed since.
+        stored = self.stack.client.bindings() if self._placed else ()
+        for key, binding in ((binding.key, binding) for binding in stored):
             for name in binding.targets:
                 by_member[name][key] = binding
         for name, placed in by_member.items():

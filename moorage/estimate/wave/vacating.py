@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from moorage.api.quantity import Amounts
+from moorage.api.quantity import PODS, Amounts
 from moorage.estimate.facts import Debits, add_to, merge, requested
 from moorage.estimate.holds.making import RoomRequest, promise, without_own_pods
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
-from moorage.estimate.member.summary import SUMMARY
+from moorage.estimate.member.sources import Grades
+from moorage.estimate.member.summary import SUMMARY, Summary
 from moorage.estimate.room.counting import admit_unit
 from moorage.estimate.room.debits import own_use, positive
 from moorage.estimate.rules.table import node_fit
@@ -30,6 +31,8 @@ class Vacancy:
     groups: Sequence[str]
     credit: Debits
     """What its running pods take, and will go on taking until they are seen to go."""
+    pods: Sequence[tuple[Amounts, int]] = ()
+    """Their sizes and numbers, in a member whose nodes are not known."""
 
 
 class Vacating:
@@ -42,9 +45,11 @@ class Vacating:
         """Pods that have not arrived go first, and then those on the most crowded nodes."""
         room, victim = self._room(name), victim.in_cluster(name)
         current, hold = victim.current[name], room.hold(victim.binding)
-        staying, credit = current - lost, Debits()
+        staying, credit, pods = current - lost, Debits(), list[tuple[Amounts, int]]()
         if not room.source.knows_nodes:
-            credit = _summary_credit(room, victim, hold, current, staying)
+            pods = _in_the_summary(room, victim, hold, lost)
+            for size, count in pods:
+                merge(credit, _credit(room, size, {SUMMARY: count}))
         elif not staying:
             return Vacancy(victim.binding, None, *own_use(room.facts, victim.owner))
         else:
@@ -54,9 +59,9 @@ class Vacating:
             credit = _credit(room, size, going)
         if hold and staying:
             hold = promise(self._wave.counter, room, victim, current, staying).hold
-        return Vacancy(victim.binding, hold if staying else None, (), credit)
+        return Vacancy(victim.binding, hold if staying else None, (), credit, pods)
 
-    def room(self, name: str, vacancies: Iterable[Vacancy]) -> int:
+    def room(self, name: str, vacancies: Sequence[Vacancy]) -> int:
         room, request = self._without(name, vacancies), self._request.in_cluster(name)
         if request.replacing:
             room = without_own_pods(room, request)
@@ -115,14 +120,16 @@ class Vacating:
             self._wave.counts.set_hold(self._member(name), request.binding, holds[name])
         return rest | holds
 
-    def _without(self, name: str, vacancies: Iterable[Vacancy]) -> FreeRoom:
+    def _without(self, name: str, vacancies: Sequence[Vacancy]) -> FreeRoom:
         room, groups, credit = self._room(name).fork(), list[str](), Debits()
         for vacancy in vacancies:
             if room.hold(vacancy.binding) is not vacancy.hold:
                 room.set_hold(vacancy.binding, vacancy.hold)
             groups += vacancy.groups
             merge(credit, vacancy.credit)
-        room.vacate(groups, credit)
+        if isinstance(room.source, Grades):
+            _add_nodes(room, room.source.summary, [pods for v in vacancies for pods in v.pods])
+        room.vacate(groups, {} if room.source.pours_holds else credit)
         if SUMMARY in credit:  # A summary bounds the count once more, beside its column.
             held = room.held[SUMMARY] = dict(room.held.get(SUMMARY, {}))
             add_to(held, credit[SUMMARY], -1)
@@ -137,13 +144,17 @@ class Vacating:
         return found[0]
 
 
-def still_leaving(wave: WaveRoom, victim: RoomRequest, names: Iterable[str]) -> Iterator[str]:
-    """Clusters where it has more pods than replicas. Given more, it would keep those pods."""
+def still_leaving(
+    wave: WaveRoom, victim: RoomRequest, winner: str, names: Iterable[str]
+) -> Iterator[str]:
+    """Clusters that may still run the pods that it lost. Given more there, it would keep them."""
+    each = sum(pods for _, pods in victim.demand.parts)
     for name in names:
         if found := wave.find(victim, name):
-            sizes = wave.counts.room(found[0]).facts.owner(victim.owner).sizes
-            each = sum(pods for _, pods in victim.demand.parts)
-            if sum(bound for _, bound, _ in sizes) > victim.current.get(name, 0) * each:
+            room = wave.counts.room(found[0])
+            running = sum(bound for _, bound, _ in room.facts.owner(victim.owner).sizes)
+            unseen = not room.source.knows_nodes and room.hold(winner)
+            if unseen or running > victim.current.get(name, 0) * each:
                 yield name
 
 
@@ -170,18 +181,27 @@ def _credit(room: FreeRoom, size: Amounts, going: Mapping[str, int]) -> Debits:
     )
 
 
-def _summary_credit(
-    room: FreeRoom, victim: RoomRequest, hold: Hold | None, current: int, staying: int
-) -> Debits:
-    """Pods that are not held are in the summary. Grades and stale nodes tell nothing."""
-    unit, credit = admit_unit(room.facts, victim.demand), Debits()
-    if room.source.pours_holds or room.facts.profiles or isinstance(unit, Limit):
-        return credit
-    for part, (pod, each) in enumerate(unit):
-        held = hold.parts[part].pods if hold and part < len(hold.parts) else 0
-        going = max((current - staying) * each - held, 0)
-        merge(credit, _credit(room, requested(pod.size), {SUMMARY: going}))
-    return credit
+def _in_the_summary(
+    room: FreeRoom, victim: RoomRequest, hold: Hold | None, lost: int
+) -> list[tuple[Amounts, int]]:
+    """The lost pods that are not held any more. Of a stale member's nothing is sure."""
+    unit = admit_unit(room.facts, victim.demand)
+    if room.facts.profiles or isinstance(unit, Limit):
+        return []
+    held = dict(enumerate(part.pods for part in hold.parts)) if hold else {}
+    return [
+        (requested(pod.size), max(lost * each - held.get(part, 0), 0))
+        for part, (pod, each) in enumerate(unit)
+    ]
+
+
+def _add_nodes(room: FreeRoom, summary: Summary, pods: Iterable[tuple[Amounts, int]]) -> None:
+    """Wherever a pod ran, it leaves at least a node of its own size beside those of the grades."""
+    graded = summary.grades[0][0]
+    freed = [(graded | {r: size.get(r, 0) for r in graded if r != PODS}, n) for size, n in pods]
+    room.source = Grades(replace(summary, grades=[*summary.grades, *freed]))
+    room.nodes, room.free = room.source.nodes, room.source.free.copy()
+    room.source.pour(room.free, room.holds().values())
 
 
 def _most_in_vain(gains: list[list[int]], pods: list[int], missing: int) -> int:

@@ -19,8 +19,8 @@ def rooms_of(job: Job, request: RoomRequest, room: WaveRoom, exact: bool = False
     rooms = dict(zip(room.names, counts, strict=True))
     if SILENT in counts:
         rooms = {name: count for name, count in rooms.items() if count != SILENT}
-    if preempted_by(job.entry.binding):
-        rooms |= dict.fromkeys(still_leaving(room, request, job.clusters), 0)
+    if winner := preempted_by(job.entry.binding):
+        rooms |= dict.fromkeys(still_leaving(room, request, winner, job.clusters), 0)
     return rooms
 
 

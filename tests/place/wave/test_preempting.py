@@ -13,7 +13,7 @@ from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.snapshot import members_of
 from tests.support.fleets import summarised
 from tests.support.manifests import binding, node
-from tests.support.placing import after
+from tests.support.placing import after, edited
 from tests.support.waves import (
     ONE_CLUSTER,
     committed,
@@ -136,6 +136,34 @@ def test_a_summary_gives_back_the_victims_requests():
     fleet = Fleet([Cluster.parse(summarised("a", cpu=4, used=4))])
     world = replace(snapshot(), fleet=fleet, member=members_of(fleet.clusters.values(), {}).get)
     assert losers(outcomes(world, placed("batch", 1, {"a": 4}), urgent(3))) == {"batch": {"a": 1}}
+
+
+def graded(nodes_of_one_cpu):
+    cluster = summarised("a", cpu=16, used=16 - nodes_of_one_cpu)
+    cluster["spec"]["resourceModels"] = [{"grade": 0, "ranges": [{"name": "cpu", "min": "1"}]}]
+    counts = [{"grade": 0, "count": nodes_of_one_cpu}]
+    cluster["status"]["resourceSummary"]["allocatableModelings"] = counts
+    fleet = Fleet([Cluster.parse(cluster)])
+    return replace(snapshot(), fleet=fleet, member=members_of(fleet.clusters.values(), {}).get)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "replicas", "left"), [(2, 1, {"a": 2}), (1, 3, {"a": 1}), (3, 1, {"a": 3})]
+)
+def test_on_grades_a_running_pod_frees_a_node_of_its_own_size(cpu, replicas, left):
+    decided = outcomes(graded(0), placed("batch", 2, {"a": 3}), urgent(cpu, replicas))
+    assert decided["batch"].binding.targets == left
+    assert decided["urgent"].binding.targets == ({} if cpu == 3 else {"a": replicas})
+
+
+def test_on_grades_a_victim_does_not_return_before_the_winner_has_arrived():
+    small = placed("batch", 2)
+    world = graded(9)
+    victim = committed(world, small, urgent(2))["batch"]
+    shrunk = replace(victim.entry(), binding=edited(victim.binding, replicaRequirements={}))
+    assert outcomes(world, shrunk)["batch"].binding.targets == {}
+    world.member("a").set_hold("shop/urgent", None)
+    assert outcomes(world, shrunk)["batch"].binding.targets == {"a": 1}
 
 
 @pytest.mark.parametrize(("theirs", "left"), [(0, {"a": 2}), (2, {"a": 2}), (3, {"a": 4})])

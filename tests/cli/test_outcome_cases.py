@@ -49,3 +49,10 @@ def test_workers_give_the_expected_outcomes(folder, stack, new_stack):
         stack.start_workers(concurrency=1)
     moorage("apply", *arguments, "--wait", env=stack.env)
     eventually(lambda: outcomes(moorage("get", "-o", "json", env=stack.env)) == expected)
+
+
+def test_plan_says_where_a_node_selector_went_unchecked():
+    arguments, _, _ = case(CASES / "outcomes" / "karmada" / "selector-under-default-grades")
+    said = moorage("plan", *arguments).stderr
+    assert said.startswith("shop/web-deployment: only a count of nodes by resource grade is known")
+    assert "kubernetes.io/os=linux" in said

@@ -56,6 +56,7 @@ def plan(
     from moorage.cli.reading.work import work_in
     from moorage.cli.render.output import exit_unless_placed, show_bindings
     from moorage.config.settings import load_settings
+    from moorage.place.explain.what_if import unchecked
     from moorage.place.wave.jobs import Entry
     from moorage.place.wave.plan import plan as decide_all
     from moorage.store.rules import rules_of
@@ -92,6 +93,8 @@ def plan(
         _show_changes([outcome.binding for outcome in first], bindings, skipped, lost)
     else:
         show_bindings(bindings, skipped, output)
+        for text, keys in () if output.is_data else unchecked(outcomes, snapshot).items():
+            note(keys[0], f" and {len(keys) - 1} more: " if keys[1:] else ": ", text, ".")
     exit_unless_placed(
         bindings, skipped, "" if explain else "--explain says why, and what to change."
     )

@@ -28,8 +28,8 @@ class Trial:
     fleet: Fleet
     situation: Situation
     options: Options
-    too_small: Set[str] = frozenset()
-    """Clusters with no node that could ever take its pods."""
+    passed_over: Set[str] = frozenset()
+    """Clusters where freed room would not help: silent ones, and those of too small nodes."""
 
     @property
     def placement(self) -> Placement:
@@ -74,7 +74,7 @@ def remedies(trial: Trial, limit: Callable[[str], str]) -> list[str]:
 
 def _more_room(trial: Trial, limit: Callable[[str], str]) -> Iterator[str]:
     """The least room to add in one cluster, or else in all of those that could use it."""
-    wanted = [name for name in trial.decision().wanted if name not in trial.too_small]
+    wanted = [name for name in trial.decision().wanted if name not in trial.passed_over]
     wanted.sort(key=lambda name: -trial.situation.rooms.get(name, 0))
     most = max(trial.binding.spec.replicas, 1)
 

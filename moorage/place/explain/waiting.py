@@ -68,7 +68,9 @@ def changes_for(turn: Turn, snapshot: Snapshot) -> list[str]:
 
     wanted = trial.decision().wanted
     too_small = {name: why for name in wanted if (why := _outsizes_every_node(job, snapshot, name))}
-    found = remedies(replace(trial, too_small=too_small.keys()), limit)
+    silent = [name for name in wanted if name not in turn.free]
+    found = [f"Restore the watch on {', '.join(silent[:_MOST_NAMED])}."] if silent else []
+    found += remedies(replace(trial, passed_over={*too_small, *silent}), limit)
     if wanted and len(too_small) == len(wanted):
         found.append(f"Have each pod request less: {too_small[wanted[0]]}.")
     return found

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
+from functools import cache
 
+from moorage.estimate.estimator import Request
+from moorage.estimate.pods.shape import Demand
 from moorage.place.explain.explanation import Explanation, explanation_of
 from moorage.place.wave.budgets import Budgets
 from moorage.place.wave.jobs import Entry
@@ -25,6 +28,25 @@ def explained(outcomes: Sequence[Outcome], snapshot: Snapshot) -> Iterator[Expla
         entry = outcome.entry()
         yield explanation_of(entry, replace(snapshot, use=use.use))
         keepers += [entry] * (outcome.keeps_room and len(keepers) < MOST_KEEPERS)
+
+
+def unchecked(outcomes: Iterable[Outcome], snapshot: Snapshot) -> dict[str, list[str]]:
+    """What was taken on trust in clusters whose nodes are not known, with the bindings' keys."""
+
+    @cache
+    def notes(name: str, demand: Demand) -> Sequence[str]:
+        member = snapshot.member(name)
+        if member.room.source.knows_nodes:
+            return ()
+        return snapshot.estimator.estimate(member, Request(demand)).notes
+
+    found: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        job, decision = outcome.job, outcome.decision
+        names = decision.targets or () if decision and decision.respects_room else ()
+        for note in sorted({note for name in names for note in notes(name, job.demand_in(name))}):
+            found.setdefault(note, []).append(outcome.binding.key)
+    return found
 
 
 def without(snapshot: Snapshot, lost: Set[str]) -> Snapshot:

@@ -3,9 +3,10 @@
 import pytest
 
 from moorage.place.decision import Wake
+from moorage.place.explain.explanation import explanation_of
 from tests.support.manifests import DYNAMIC, binding
-from tests.support.placing import edited
-from tests.support.waves import ONE_CLUSTER, entry, nodes, outcomes, snapshot, stored
+from tests.support.placing import edited, static
+from tests.support.waves import ONE_CLUSTER, entry, nodes, outcomes, snapshot, stored, verdicts
 
 
 def outcome(subject):
@@ -48,3 +49,22 @@ def test_an_outcome_names_its_cause():
     assert outcomes(snapshot(a=nodes(1)), stored(first))["web"].cause == "it has to leave b"
     waiting = stored(outcome(binding(replicas=20)))
     assert outcomes(snapshot(a=nodes(3)), waiting)["web"].cause == "room was freed"
+
+
+def test_a_stale_member_matters_only_to_a_strategy_that_minds_room_and_explain_agrees():
+    world = snapshot(a=nodes(1), b=nodes(1))
+    world.member("a").set_stale(True)
+    decided = outcomes(
+        world,
+        binding("copies", replicas=5, cpu=0, placement={}),
+        binding("weights", replicas=9, cpu=0, placement={"replicaScheduling": static(a=2, b=1)}),
+        binding("by-room", replicas=9),
+    )
+    assert verdicts(decided) == {
+        "copies": ("Success", {"a": 5, "b": 5}),
+        "weights": ("Success", {"a": 6, "b": 3}),
+        "by-room": ("SchedulerError", {}),
+    }
+    first, second, *_ = explanation_of(stored(decided["by-room"]), world).remedies
+    assert first == "Restore the watch on a."
+    assert second.startswith("Make room for 1 more replica in b")

@@ -179,4 +179,4 @@ def _load(
     rig.stack.start_workers(workers, concurrency=2)
     # Any process may estimate any member, so it takes several waves for all to know all.
     for _ in range(8 * workers):
-        rig.run(work(25), expect=None)
+        rig.run(work(50), expect=None)

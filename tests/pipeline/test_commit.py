@@ -17,7 +17,8 @@ from moorage.store.waves.rivals import Rivals
 from moorage.store.waves.snapshot import Seen, Snapshots
 from moorage.store.workers import run_timers
 from tests.pipeline.test_holds import pod
-from tests.support.fleets import add_member, results, urgent
+from tests.pipeline.test_reports import watch
+from tests.support.fleets import add_member, facts_of, results, summarised, urgent
 from tests.support.manifests import binding, deployment, node
 
 
@@ -84,6 +85,18 @@ def test_a_wave_keeps_what_still_fits_of_room_that_another_took(idle):
     assert list(late.commit().values()) == ["published", "published", "lost", "lost"]
     for wave in (early, late):
         assert wave.snapshots.members.read("a").member.holds == idle.member("a").holds
+
+
+def test_holds_on_a_stale_members_nodes_count_against_its_summary(idle):
+    cluster = summarised(cpu=10)
+    cluster["status"]["conditions"] = [{"type": "Ready", "status": "True"}]
+    watch(idle).replace(facts_of([node("n0", 10)]))
+    ByHand(idle, cluster, binding(replicas=4)).commit()
+    idle.store.redis.hset(idle.store.key("member", "a"), "reported", 0)
+    early, late = (ByHand(idle, binding(name, replicas=4)) for name in ("one", "two"))
+    assert early.commit() == {"one": "published"}
+    assert idle.member("a").holds["shop/one"].debits.keys() == {"summary"}
+    assert late.commit() == {"two": "lost"}
 
 
 def victim(**spec):

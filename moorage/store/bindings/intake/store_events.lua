@@ -10,7 +10,7 @@ local handlers = {
 
 function handlers.cluster(event)
   call('SREM', prefix .. 'removed', event.name)
-  take_summary(event.name, event.summary)
+  effort = effort + 4 * take_summary(event.name, event.summary)
   if call('HGET', prefix .. 'clusters', event.name) ~= event.pieces.object then
     call('HSET', prefix .. 'clusters', event.name, event.pieces.object)
     fleet_moved = true

@@ -9,7 +9,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 from moorage.api.errors import Unavailable
@@ -35,8 +35,8 @@ _RESTART_SECONDS = 5
 _COMPARE_SECONDS = 30
 _MAX_PERIOD_SECONDS = 4
 _SLACK_SECONDS = 2
-# Karmada's proxy keeps no connection alive, so each request costs the member a TLS handshake.
-_PROXIED_PERIOD_SECONDS = 30
+# For the many optional kinds, and through Karmada's proxy, where each request costs a handshake.
+_LONG_PERIOD_SECONDS = 30
 _PROBE_SECONDS = 10
 _ASK_AGAIN_SECONDS = 60
 
@@ -87,10 +87,11 @@ class _Watch:
         self._store = store
         self._name = name
         self._connection = connection
+        self._unhurried = connection.beneath(connection.prefix)
         stale = store.settings.stale_seconds
         period = min(stale / 4, _MAX_PERIOD_SECONDS)
         if connection.prefix:
-            period = min(stale / 2, _PROXIED_PERIOD_SECONDS)
+            period = min(stale / 2, _LONG_PERIOD_SECONDS)
         self._period = max(int(period), 1)
         self._mirror = Mirror(name)
         self._endings = Endings(name)
@@ -107,8 +108,9 @@ class _Watch:
 
     def run(self, stop: threading.Event) -> None:
         start_thread(partial(self._guard, self._probe))
-        for kind in KINDS:
-            start_thread(partial(self._guard, partial(self._follow, kind)))
+        for name, kind in KINDS.items():
+            job = self._follow_optional if kind.feature else self._follow
+            start_thread(partial(self._guard, partial(job, name)))
         writers = [start_thread(partial(self._guard, job)) for job in (self._lead, self._report)]
         while not (stop.wait(0.1) or self._over.is_set()):
             pass
@@ -117,6 +119,7 @@ class _Watch:
         self._mirror.changed.set()
         # The followers are not waited for: one may be stuck in a plugin or a slow list.
         self._connection.close()
+        self._unhurried.close()
         for writer in writers:
             writer.join()
 
@@ -156,18 +159,24 @@ class _Watch:
 
     def _follow(self, kind: str) -> None:
         self._reached.wait()
-        path, is_optional = KINDS[kind].path, bool(KINDS[kind].feature)
+        for event in follow(self._connection, KINDS[kind].path, self._over, period=self._period):
+            if event.error and event.error.status is None:
+                self._unhurried.close()  # Those watches would be slow to notice a dead line.
+            self._mirror.take(kind, event)
+            if kind == "Pod":
+                self._endings.take(event)
+
+    def _follow_optional(self, kind: str) -> None:
+        self._reached.wait()
+        path, period = KINDS[kind].path, _LONG_PERIOD_SECONDS
         while not self._over.is_set():
-            events = follow(
-                self._connection, path, self._over, period=self._period, quiet=is_optional
-            )
             try:
-                for event in until_refused(events) if is_optional else events:
-                    self._mirror.take(kind, event)
-                    if kind == "Pod":
-                        self._endings.take(event)
+                with closing(
+                    follow(self._unhurried, path, self._over, period=period, quiet=True)
+                ) as events:
+                    for event in until_refused(events):
+                        self._mirror.take(kind, event)
             except KubeError as refusal:
-                events.close()
                 self._mirror.lack(kind)
                 extra = {"action": "lack", "member": self._name}
                 log.warning("going on without %s: %s", kind, refusal, extra=extra)

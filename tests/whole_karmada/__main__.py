@@ -24,11 +24,9 @@ def main():
     parser.add_argument("--source", type=Path, required=True, help="a checkout, for its CRDs")
     parser.add_argument("--manifests", type=Path, help="a folder of manifests for each namespace")
     parser.add_argument("--watch-members", action="store_true")
-    parser.add_argument("--steps", nargs="*", choices=steps, help="of the walk")
+    parser.add_argument("--steps", nargs="*", choices=steps, default=steps, help="of the walk")
     parser.add_argument("--runs", type=int, default=5, help="of the burst")
     options = parser.parse_args()
-    if options.steps is None:
-        options.steps = [name for name in steps if options.watch_members or name != "preempt_a_job"]
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
 
     folder = Path(tempfile.mkdtemp(prefix="moorage-whole-"))

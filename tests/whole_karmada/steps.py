@@ -49,13 +49,13 @@ def run_a_job(trial):
 
 
 def preempt_a_job(trial):
-    """Grades do not tell what a running victim would free, so this takes a watcher."""
     trial.karmada.create({"kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 1000})
     urgent = {"priorityClassSource": "KubePriorityClass", "priorityClassName": "urgent"}
     trial.add_policy("batch", kind="Job", annotations={"moorage/preemptible": "true"})
     trial.add_policy("urgent", kind="Job", schedulePriority=urgent)
     trial.add_job("batch", 20)
     trial.runs("batch", 20, "Job")
+    time.sleep(35)  # until the victim is in the members' figures, and no longer held
     trial.add_job("urgent", 20)
     trial.runs("urgent", 20, "Job")
     trial.outcome("batch", "Unschedulable", "Job")

@@ -66,7 +66,10 @@ def add_to(total: Amounts, amounts: Mapping[str, int], times: int = 1) -> None:
 
 def merge(total: Debits, debits: Mapping[str, Amounts], times: int = 1) -> None:
     for account, amounts in debits.items():
-        add_to(total.setdefault(account, {}), amounts, times)
+        if account in total:
+            add_to(total[account], amounts, times)
+        else:
+            total[account] = {key: n * times for key, n in amounts.items() if n and times}
 
 
 def requested(size: Amounts) -> Amounts:

@@ -42,6 +42,7 @@ class ParsedFacts:
         """What `room.lone` has worked out for each namespace from its policies and quotas."""
         self._loads: dict[str, bytes] = {}
         self.pods = PodIndex(self._loads)
+        self._quotas: dict[str, Quota] = {}
         self._owners: dict[str, bytes] = {}
         self._containers: dict[str, bytes] = {}
         self._kinds: dict[str, dict[str, bytes]] = {}
@@ -93,9 +94,8 @@ class ParsedFacts:
 
     def free(self, account: str) -> Amounts:
         """What the account has free before holds. It is negative where it is overcommitted."""
-        if account.startswith(facts.QUOTA):
-            quota = self.quotas.get(account.split("/")[1], {}).get(account)
-            return quota.free if quota else {}
+        if quota := self._quotas.get(account):
+            return quota.free
         if account == SUMMARY:
             return self.summary.free if self.summary else {}
         fact = self._loads.get(account) or self.of_kind(_kind(account)).get(account, _NO_LOAD)
@@ -174,9 +174,10 @@ class ParsedFacts:
     def _read_quota(self, account: str, fact: bytes | None) -> bool:
         namespace = account.split("/")[1]
         quotas = self.quotas.pop(namespace, {})
-        old, new = quotas.pop(account, None), None
+        quotas.pop(account, None)
+        old, new = self._quotas.pop(account, None), None
         if fact is not None:
-            new = quotas[account] = Quota.from_fact(fact)
+            new = quotas[account] = self._quotas[account] = Quota.from_fact(fact)
         if quotas:
             self.quotas[namespace] = dict(sorted(quotas.items()))
         if old is None or new is None or old.stated != new.stated:

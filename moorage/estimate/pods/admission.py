@@ -44,6 +44,10 @@ def _admit(body: bytes, bare: bool, policies: Policies) -> Admitted | Limit:
 def _defaults(draft: Draft, _: Policies) -> None:
     """What the API server fills in before any LimitRange has its say."""
     spec = draft.spec
+    stated = [container.resources for container in (*spec.containers, *spec.init_containers)]
+    is_whole = all(own.limits.keys() <= own.requests.keys() for own in stated)
+    if is_whole and not (draft.bare or spec.host_network or spec.resources):
+        return
 
     def fill(container: Container) -> Container:
         requests = container.resources.limits | container.resources.requests
@@ -80,15 +84,30 @@ def _limit_ranges(draft: Draft, policies: Policies) -> Limit | None:
     ranges = list(policies.objects(facts.LIMIT_RANGE, LimitRange).values())
     if not limit_range.bounds_pods(ranges):
         return None
-    spec = (limit_range.apply_to_bare if draft.bare else limit_range.apply)(draft.spec, ranges)
-    if isinstance(spec, Limit):
-        return spec
-    draft.spec = spec
+    if _have_a_say(ranges, draft.spec):
+        spec = (limit_range.apply_to_bare if draft.bare else limit_range.apply)(draft.spec, ranges)
+        if isinstance(spec, Limit):
+            return spec
+        draft.spec = spec
     if draft.bare:
         draft.notes.append(f"{LIMITS_ASSUMED} and LimitRange bounds are only partly checked")
     if len(ranges) > 1 and limit_range.disagree(ranges):
         draft.notes.append("LimitRanges give different defaults, and the largest is assumed")
     return None
+
+
+def _have_a_say(ranges: list[LimitRange], spec: PodSpec) -> bool:
+    """Many only give defaults, and most pods state their own."""
+    stated = [container.resources for container in (*spec.containers, *spec.init_containers)]
+    return any(
+        item.min
+        or item.max
+        or item.max_limit_request_ratio
+        or any(item.default.keys() - own.limits.keys() for own in stated)
+        or any((item.default | item.default_request).keys() - own.requests.keys() for own in stated)
+        for known in ranges
+        for item in known.spec.limits
+    )
 
 
 def _runtime_class(draft: Draft, policies: Policies) -> Limit | None:

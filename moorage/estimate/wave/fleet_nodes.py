@@ -103,7 +103,7 @@ class FleetNodes:
             for account in hold.debits.keys() & self._accounts.keys():
                 free = room.account_free(account)
                 for key, by_member in self._accounts[account].items():
-                    by_member[member] = max(free.get(key, 0), 0)
+                    by_member[member] = left if (left := free.get(key, 0)) > 0 else 0
         if new and (new.marks or new.watches) and room.source.knows_nodes:
             self._involve(member, self._batch.concerned(new.marks, new.watches))
 

@@ -1,6 +1,7 @@
 """A member's reports, and the caches that read them."""
 
 import itertools
+import time
 
 from moorage.store.leadership import Leadership
 from moorage.store.members import reports
@@ -51,6 +52,9 @@ def test_a_report_that_insists_leaves_a_newer_hold_alone(stack, monkeypatch):
 def test_pods_that_arrive_smaller_than_their_hold_wake_a_waiting_binding(stack):
     add_member(stack, cpu=4)
     stack.decide(binding(replicas=2, cpu=2))
+    # The first pod of its kind wakes everyone anyway, since it may be what an affinity waits for.
+    add_member(stack, cpu=4, extra=[pod("p0", "web")])
+    time.sleep(1)
     assert reason(*stack.decide(binding("next", cpu=2))) == "Unschedulable"
     stack.store.redis.delete(stack.store.key("retries"))
     add_member(stack, cpu=4, extra=[pod(f"p{i}", "web") for i in range(2)])

@@ -63,6 +63,7 @@ def _keep(kept: dict[str, _T], wave: str, value: _T, most: int) -> None:
 def this_process() -> Process:
     # A wave makes many objects and almost no cycles, beside caches that are costly to scan.
     gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
+    # More than a wave has alive at once, so most waves meet no collection at all.
+    gc.set_threshold(500_000, 4, 4)
     store = Store(settings)
     return Process(store, Snapshots(store))

@@ -55,8 +55,8 @@ def _result(answer: Answer | None, asked: Sequence[int], deadline: float) -> str
         return "missed"
     if answer.stale:
         return "stale"
-    costly = set(answer.costly)
-    counted = (i for i in asked if i not in costly)
-    if not answer.crashed and all(answer.counts[index] is not None for index in counted):
+    counts = answer.counts
+    uncounted = {i for i in asked if counts[i] is None} if None in counts else set()
+    if not answer.crashed and uncounted.issubset(answer.costly):
         return "answered"
     return "missed" if answer.seconds >= deadline * _NEARLY else "failed"

@@ -35,7 +35,7 @@ def test_an_applied_override_sizes_the_pods_until_it_is_deleted(given, run, name
     ran = run("apply", *given(deployment(replicas=2), policy(), larger, a=4), "--wait")
     assert "1 policy" in ran.stderr
     assert "Unschedulable" in ran.stdout
-    named = ["overridepolicy", "shop/o"] if namespace else ["cop", "o"]
+    named = ["overridepolicy", "shop/o"] if namespace else ["clusteroverridepolicy", "o"]
     deleted = run("delete", *(given(larger) if by_file else named))
     assert deleted.stderr == "Published the deletion of 1 policy.\n"
     eventually(lambda: "a=2" in run("get").stdout)

@@ -16,17 +16,14 @@ Names = Annotated[
     typer.Argument(metavar="[KIND] NAME...", help="Bindings as NS/NAME, or objects of a kind."),
 ]
 
+# No short forms: a first word that is not listed is a binding's name, as it always was.
 _KINDS = {
-    word: kind
-    for kind, *words in [
-        ("Cluster", "clusters"),
-        ("OverridePolicy", "overridepolicies", "op"),
-        ("ClusterOverridePolicy", "clusteroverridepolicies", "cop"),
-        ("FederatedResourceQuota", "federatedresourcequotas", "frq", "budget"),
-    ]
-    for word in (kind.lower(), *words)
+    "cluster": "Cluster",
+    "clusters": "Cluster",
+    "overridepolicy": "OverridePolicy",
+    "clusteroverridepolicy": "ClusterOverridePolicy",
+    "federatedresourcequota": "FederatedResourceQuota",
 }
-"""By the words that people type for them."""
 
 
 def delete(

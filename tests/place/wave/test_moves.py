@@ -1,5 +1,6 @@
 """Cordons, drains, failback and the limit on moves."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -174,3 +175,28 @@ def test_a_binding_that_lands_on_a_later_term_is_looked_at_again():
     subject = web(annotations={"moorage/failback": "0"}, clusterAffinities=terms)
     assert outcomes(world(b=9), subject)["web"].wake.at == NOW
     assert outcomes(world(a=9), subject)["web"].wake.at is None
+
+
+def test_in_random_fleets_a_cordon_adds_nothing_and_a_drain_loses_nothing():
+    rng, moved = random.Random(0), 0
+    for _ in range(150):
+        strategy = rng.choice([*DIVIDED, DUPLICATED])
+        options = {
+            f"moorage/{name}": rng.choice(["true", "false"]) for name in ("strict", "partial")
+        }
+        spread = rng.choice([None, [by("cluster", 1, 1)], [by("cluster", 2, 3)]])
+        subject = web(strategy, rng.randint(2, 8), options, spreadConstraints=spread)
+        entry = placed(subject, a=9, b=9, c=rng.choice([0, 9]))
+        before = entry.binding.targets
+        cordons = {name: rng.choice(["cordoned", "draining"]) for name in rng.sample("abcd", 2)}
+        rooms = {name: rng.choice([0, 2, 9]) for name in "abcd"}
+        outcome = then(entry, world(cordons, **rooms))
+        after = outcome.binding.targets
+        assert outcome.standing == "Success"
+        assert all(after.get(name, 0) <= before.get(name, 0) for name in cordons)
+        assert all(after.get(n) == before.get(n) for n in cordons if cordons[n] == "cordoned")
+        if outcome.cause.startswith("drain"):
+            moved += 1
+            assert all(n - before.get(name, 0) <= rooms[name] for name, n in after.items())
+            assert sum(after.values()) >= entry.binding.spec.replicas
+    assert moved > 20

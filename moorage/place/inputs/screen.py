@@ -111,7 +111,7 @@ def _taints(query: Query, cluster: Cluster) -> str | None:
 
 
 def _cordon(query: Query, cluster: Cluster) -> str | None:
-    return "are cordoned" if cluster.name in query.cordoned else None
+    return "had been cordoned" if cluster.name in query.cordoned else None
 
 
 @dataclass(frozen=True, slots=True)

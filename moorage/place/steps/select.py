@@ -12,6 +12,10 @@ from moorage.place.steps.combinations import Group, best_combination, by_score, 
 from moorage.place.steps.rank import WEIGHT_SCORE, Ranking
 
 _FAILED = "failed to select clusters"
+_NO_ROOM = f"{_FAILED}: no cluster has room for the whole workload."
+_TOO_FEW_WITH_ROOM = (
+    f"{_FAILED}: too few of them can take a replica to meet spreadConstraint.MinGroups"
+)
 
 
 def select(ask: Ask, ranking: Ranking, *, in_part: bool) -> list[str]:
@@ -24,10 +28,11 @@ def select(ask: Ask, ranking: Ranking, *, in_part: bool) -> list[str]:
     names = _able(ask, ranking)
     if spread is None:
         return names
+    waits_for_one = ask.options.strict and spread.clusters.most == 1
     if _too_few(names, ranking, spread):
         raise Refusal(
             Reason.UNSCHEDULABLE,
-            f"{_FAILED}: too few of them can take a replica to meet spreadConstraint.MinGroups",
+            _NO_ROOM if waits_for_one else _TOO_FEW_WITH_ROOM,
             shortfall=ask.count if ask.copies else max(ask.count - sum(ranking.have.values()), 1),
         )
     pinned = ranking.have.keys() if in_part and ask.steady else ranking.held
@@ -41,12 +46,11 @@ def select(ask: Ask, ranking: Ranking, *, in_part: bool) -> list[str]:
         return taken
     taken = _by_cluster(ranking, names, spread.clusters, ask.need, pinned)
     if ranking.total_of(taken) < ask.need and not in_part:
-        waits = ask.options.strict and spread.clusters.most == 1
-        raise Refusal(
-            Reason.UNSCHEDULABLE if waits else Reason.SCHEDULER_ERROR,
-            f"{_FAILED}: no enough resource when selecting {len(taken)} clusters",
-            shortfall=max(ask.need - sum(ranking.have.values()), 1),
-        )
+        shortfall = max(ask.need - sum(ranking.have.values()), 1)
+        if waits_for_one:
+            raise Refusal(Reason.UNSCHEDULABLE, _NO_ROOM, shortfall)
+        message = f"{_FAILED}: no enough resource when selecting {len(taken)} clusters"
+        raise Refusal(Reason.SCHEDULER_ERROR, message, shortfall)
     return taken
 
 

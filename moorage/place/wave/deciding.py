@@ -194,7 +194,8 @@ class Wave:
     def _accept(self, outcome: Outcome, decision: Decision, holds: Holds) -> Outcome:
         """Record the decision, and let those that follow see it."""
         if remarks := outcome.remarks():
-            decision = replace(decision, message=" ".join([decision.message, *remarks]))
+            first = decision.message.removesuffix(".")
+            decision = replace(decision, message=f"{first}. {' '.join(remarks)}")
         outcome.decision, outcome.holds = decision, holds
         outcome.binding = record(outcome.binding, decision, self._snapshot.now)
         if _has_fallen_back(outcome, self._snapshot):

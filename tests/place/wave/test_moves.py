@@ -62,7 +62,7 @@ def test_a_cordoned_copy_stays_at_its_size():
 def test_explain_says_that_a_cordon_is_in_the_way():
     found = world({"a": "cordoned"}, a=9)
     refused = outcomes(found, web())["web"]
-    assert refused.decision.message == "0/1 clusters are available: 1 cluster(s) are cordoned."
+    assert refused.decision.message == "0/1 clusters are available: 1 cluster(s) had been cordoned."
     assert explanation_of(stored(refused), found).remedies[0].startswith("Run moorage uncordon a")
 
 

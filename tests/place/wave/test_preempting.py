@@ -96,6 +96,21 @@ def test_a_one_cluster_binding_is_taken_whole():
     assert losers(decided) == {"batch": {}}
 
 
+@pytest.mark.parametrize(
+    ("strict", "said"),
+    [
+        ("true", "no cluster has room for the whole workload"),
+        ("false", "no enough resource when selecting 1 clusters"),
+    ],
+)
+def test_a_victims_message_is_whole_sentences(strict, said):
+    world = snapshot(a=[*nodes(1, 4), *running("batch", 4)])
+    marked = PREEMPTIBLE | {"moorage/strict": strict}
+    batch = placed("batch", 4, annotations=marked, placement=ONE_CLUSTER)
+    message = outcomes(world, batch, urgent())["batch"].binding.scheduled.message
+    assert message == f"failed to select clusters: {said}. Preempted by shop/urgent."
+
+
 def test_held_room_is_taken_back_before_the_pods_exist():
     world = snapshot(a=nodes(1, 4))
     batch = committed(world, binding("batch", replicas=4, annotations=PREEMPTIBLE))["batch"]

@@ -55,8 +55,9 @@ local function reach()
   return tonumber(call('ZRANGE', PENDING, last, last, 'WITHSCORES')[2]) or math.huge
 end
 
--- Chooses the next wave's kind and bindings, given the kinds of the open ones.
-local function choose(open)
+-- Chooses the next wave's kind and bindings, given the kinds of the open ones. With
+-- `suspects_turn`, those of a lost wave go first: they were at the head of the queue once already.
+local function choose(open, suspects_turn)
   -- Waves that decided side by side would each hand out room by shares that the other is changing.
   if open.turn or (next(open) and (open.shared or is_shared())) then return end
   -- Those that keep losing races get a wave with no other beside it.
@@ -67,7 +68,7 @@ local function choose(open)
   local pending, woken, half = top_score(PENDING), top_score(WOKEN), math.ceil(args.wave_size / 2)
   -- A trickle of urgent arrivals must not hold back those that rank with the other arrivals.
   local lowest, suspects = reach(), top_score(SUSPECTS)
-  if suspects < math.huge and suspects <= (open.suspect and pending or lowest) then
+  if suspects < math.huge and (suspects_turn or suspects <= (open.suspect and pending or lowest)) then
     return 'suspect', first_suspects()
   end
   local its_turn = pending == math.huge or (pending <= woken and woken <= lowest and
@@ -112,8 +113,10 @@ local function open_waves()
     slots = slots + (call('HGET', prefix .. 'pools', name) or 0)
   end
   local kinds, lanes, open = {}, {}, call('ZRANGE', WAVES, 0, -1)
+  local for_suspects = math.floor(slots / 2)
   for _, id in ipairs(open) do
     local wave = read(wave_of(id), 'kind', 'lane', 'shared')
+    if wave.kind == 'suspect' then for_suspects = for_suspects - 1 end
     kinds.shared = kinds.shared or wave.shared == '1' or nil
     kinds[wave.kind], lanes[tonumber(wave.lane)] = true, true
   end
@@ -121,8 +124,9 @@ local function open_waves()
   local budget = MOST_LEASED
   for _ = #open + 1, slots do
     if budget <= 0 then return true end
-    local kind, ranks = choose(kinds)
+    local kind, ranks = choose(kinds, for_suspects > 0)
     if not kind then return end
+    if kind == 'suspect' then for_suspects = for_suspects - 1 end
     -- Lane 0 leans towards no nodes, as `plan` does, and so is for a wave that runs alone.
     local lane = (next(lanes) or call('ZCARD', PENDING) > #ranks) and 1 or 0
     while lanes[lane] do lane = lane + 1 end

@@ -46,6 +46,7 @@ def preview(store: Store, cluster: str) -> list[Move]:
     return [
         _move(cluster, o.binding, o.job.entry.binding.targets, o.waiting, o.skipped)
         for o in sorted(outcomes, key=lambda outcome: outcome.binding.key)
+        if cluster in o.job.entry.binding.targets
     ]
 
 

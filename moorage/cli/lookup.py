@@ -49,6 +49,18 @@ def not_stored(store: Store, key: str) -> str:
     return f"no binding {key} is stored; {hint}"
 
 
+def stored_or_coming(store: Store, keys: list[str]) -> list[Record]:
+    """A binding that is not stored is an error, unless an unread event may yet bring it."""
+    with store.reaching():
+        unread = store.redis.xlen(store.key("events"))
+    records = read_records(store, keys)
+    for key in sorted(set(keys) - {record.binding.key for record in records}):
+        if not unread:
+            raise InvalidInput(not_stored(store, key))
+        warn(not_stored(store, key))
+    return records
+
+
 def check_cluster(store: Store, name: str) -> None:
     clusters = FleetCache(store).read()[1].clusters
     if name not in clusters:

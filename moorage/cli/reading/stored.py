@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from moorage.api.binding import APPLIED_PLACEMENT, Binding
 from moorage.cli.reading.manifests import Manifests, Objects
-from moorage.cli.reading.work import work_in
+from moorage.cli.reading.work import Work, work_in
 from moorage.estimate.member.cluster_facts import cluster_facts
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.jobs import Entry
@@ -22,8 +22,14 @@ T = TypeVar("T")
 
 
 def stored_state(store: Store, records: Iterable[Record]) -> tuple[list[Entry], Snapshot]:
-    entries = list(map(_entry, records))
-    return entries, _snapshot(store, entries)
+    return _beside_keepers(store, Manifests(), list(map(_entry, records)))
+
+
+def submitted_work(store: Store, work: Sequence[Work]) -> tuple[list[Entry], Snapshot]:
+    """A job that has finished starts a new run."""
+    records = read_records(store, [binding.key for binding, _ in work])
+    running = (record for record in records if not record.binding.is_finished)
+    return _beside_keepers(store, Manifests(), _as_applied(work, running))
 
 
 def live_work(
@@ -40,6 +46,18 @@ def live_work(
         records: Iterable[Record] = read_records(store, sorted(keys))
     else:
         records = (r for r in all_records(store) if r.binding.targets or not lost)
+    return _beside_keepers(store, manifests, _as_applied(work, records))
+
+
+def _beside_keepers(
+    store: Store, manifests: Manifests, entries: list[Entry]
+) -> tuple[list[Entry], Snapshot]:
+    """As in a wave, the waiting bindings that keep room ride along, and get no outcome."""
+    snapshot, keys = live_snapshot(store, manifests, entries), {e.binding.key for e in entries}
+    return [*entries, *(e for e in snapshot.keepers() if e.binding.key not in keys)], snapshot
+
+
+def _as_applied(work: Sequence[Work], records: Iterable[Record]) -> list[Entry]:
     entries = {record.binding.key: _entry(record) for record in records}
     for binding, workload in work:
         stored = entries.get(binding.key)
@@ -48,7 +66,7 @@ def live_work(
             entries[binding.key] = replace(stored, binding=binding, workload=workload)
         else:
             entries[binding.key] = Entry(binding, workload)
-    return list(entries.values()), live_snapshot(store, manifests, list(entries.values()))
+    return list(entries.values())
 
 
 def live_snapshot(store: Store, manifests: Manifests, entries: Sequence[Entry] = ()) -> Snapshot:

@@ -59,6 +59,15 @@ def test_with_no_file_it_says_whether_everything_would_survive_a_loss(stack, run
     assert stack.client.get("shop/second").targets == {"a": 3}
 
 
+def test_room_that_is_kept_for_a_waiting_binding_is_not_free(stack, run, given):
+    add_member(stack, cpu=4)
+    stack.decide(binding("running"))
+    stack.decide(binding("large", cpu=4, annotations={"moorage/keep-room": "true"}))
+    ran = run("plan", "--live", *given(binding()), "-o", "json")
+    assert (ran.status, targets(ran)) == (1, {"web": {}})
+    assert stack.decide(binding())[0].binding.targets == {}
+
+
 def test_an_edit_of_a_cluster_is_tried_on_every_stored_binding(stack, run, given):
     placement = {"clusterAffinity": {"labelSelector": {"matchLabels": {"env": "prod"}}}}
     stack.decide(summarised("a", labels={"env": "prod"}), binding(placement=placement))

@@ -46,13 +46,14 @@ def estimate(
     from moorage.config.settings import load_settings
     from moorage.estimate.estimator import Request
 
+    settings = load_settings()  # First, since it adds the user's kinds.
     store, manifests = live_store(ctx, live, redis, members), read_manifests(files)
     if store:
         from moorage.cli.reading.stored import live_snapshot
 
         snapshot = live_snapshot(store, manifests)
     else:
-        snapshot = snapshot_of(manifests, read_members(members), load_settings())
+        snapshot = snapshot_of(manifests, read_members(members), settings)
     fleet, estimator = snapshot.fleet, snapshot.estimator
     earlier = counted_in(read_manifests(after), fleet) if after else []
     items = []

@@ -18,12 +18,16 @@ Priority = Annotated[
     int | None,
     typer.Option("--priority", metavar="N", help="Higher goes first. Default: its priority class."),
 ]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Show what would be decided now, and publish nothing.")
+]
 Names = Annotated[list[str], typer.Argument(metavar="NS/NAME...", help="The jobs' bindings.")]
 
 
 def submit(
     files: RequiredFiles,
     priority: Priority = None,
+    dry_run: DryRun = False,
     wait: Wait = False,
     timeout: Timeout = 300,
     output: Output = Format.TABLE,
@@ -46,6 +50,9 @@ def submit(
 
     with open_store(redis) as store, Client(redis) as client:
         events = _submissions(store, read_manifests(files, random_names=True), priority)
+        if dry_run:
+            _try_out(store, events, output)
+            return
         receipts = publish(store, events)
         keys = [receipt.key for receipt in receipts]
         note(f"Submitted {', '.join(keys) if len(keys) <= 10 else counted(job=keys)}.")
@@ -70,19 +77,35 @@ def finish(names: Names, namespace: Namespace = None, redis: RedisUrl = None) ->
     Example:
       moorage finish ml/train-job
     """
+    from moorage.api.kinds.table import kind_of
     from moorage.cli import waiting
-    from moorage.cli.lookup import key_of, not_stored
+    from moorage.cli.lookup import key_of, stored_or_coming
     from moorage.client import Client
-    from moorage.store.bindings.records import read_records
 
     with open_store(redis) as store, Client(redis) as client:
         keys = [key_of(store, name, namespace) for name in names]
-        # What is not stored is finished all the same, since its event may still be on the way.
-        for key in set(keys) - {record.binding.key for record in read_records(store, keys)}:
-            warn(not_stored(store, key))
+        for binding in (record.binding for record in stored_or_coming(store, keys)):
+            resource = binding.spec.resource
+            if not ((kind := kind_of(resource.api_version, resource.kind)) and kind.finished):
+                warn(
+                    f"{binding.key}: a {resource.kind} is not a job. It is now never moved or "
+                    "scaled, and its holds and budget are freed though its pods may run on."
+                )
         receipts = [client.finish(key) for key in keys]
         note(f"Published the end of {counted(job=keys)}.")
         waiting.await_any_worker(store, receipts)
+
+
+def _try_out(store: "Store", events: list["Event"], output: Format) -> None:
+    from moorage.api.binding import Binding
+    from moorage.cli.reading.stored import submitted_work
+    from moorage.cli.render.output import exit_unless_placed, show_bindings
+    from moorage.place.wave.plan import plan
+
+    work = [(e.object, e.workload) for e in events if isinstance(e.object, Binding)]
+    bindings = [outcome.binding for outcome in plan(*submitted_work(store, work))]
+    show_bindings(bindings, set(), output)
+    exit_unless_placed(bindings, set(), "It would wait in the queue.")
 
 
 def _submissions(store: "Store", manifests: "Manifests", priority: int | None) -> list["Event"]:

@@ -103,3 +103,11 @@ def test_what_is_not_modelled_lowers_no_count_and_is_noted(live, note):
     estimate = live().estimate(claiming("any"))
     assert estimate.count == 32
     assert [note in each for each in estimate.notes] == [True]
+
+
+def test_a_pod_that_is_replaced_gives_its_devices_to_its_successor():
+    live, asked = member(devices=[gpu()]), [claims.own_devices("any")]
+    live.report(pod("job-0", "a", "job", resourceClaims=asked))
+    larger = replica(cpu=2, resourceClaims=asked)
+    assert live.count(larger) == 0
+    assert live.place("job", larger, 1, current=1, replacing=True)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from moorage.api.base import MAX_COUNT, Count, Labels, Model, Name, Quantities, Timestamp
 from moorage.api.meta import DEFAULT_NAMESPACE, Generation, ObjectMeta, join_key
-from moorage.api.placement import Placement
+from moorage.api.policies.placement import Placement
 from moorage.api.selectors import NodeSelector, Toleration
 
 BINDING_API_VERSION = "work.karmada.io/v1alpha2"

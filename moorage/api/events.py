@@ -9,11 +9,11 @@ import orjson
 
 from moorage.api.base import Json, Model, describe
 from moorage.api.binding import BINDING_API_VERSION, Binding
-from moorage.api.budget import Budget
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
 from moorage.api.meta import DEFAULT_NAMESPACE, LAST_APPLIED, ObjectMeta, join_key
-from moorage.api.override import OverridePolicy
+from moorage.api.policies.budget import Budget
+from moorage.api.policies.override import OverridePolicy
 from moorage.api.workload import Workload
 
 MAX_EVENT_BYTES = 2 * 1024 * 1024

@@ -1,7 +1,7 @@
 import pytest
 
-from moorage.api.budget import Budget
 from moorage.api.errors import InvalidInput
+from moorage.api.policies.budget import Budget
 
 
 def budget(overall, **annotations):

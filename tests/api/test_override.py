@@ -3,7 +3,7 @@ import json
 import pytest
 
 from moorage.api.errors import InvalidInput
-from moorage.api.override import OverridePolicy
+from moorage.api.policies.override import OverridePolicy
 from tests.support.overrides import CPU, POD, override, patch
 
 ENV = [{"name": "TOKEN", "value": "hunter2"}]

@@ -2,7 +2,7 @@ import pytest
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.binding import Binding
-from moorage.api.pods_shown import pods_shown, what_is_read
+from moorage.api.kinds.pods_shown import pods_shown, what_is_read
 
 ALL = MAX_COUNT
 SEEN = {"generation": 2, "observedGeneration": 2, "resourceTemplateGeneration": 5}

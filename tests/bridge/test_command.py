@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 import urllib3
 
-from moorage.api.placement import PLUGINS
+from moorage.api.policies.placement import PLUGINS
 from moorage.kube.connection import Connection, KubeError
 from moorage.workers.bridge.options import disabled_by
 from moorage.workers.bridge.writing.throttle import Throttle

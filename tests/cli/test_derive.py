@@ -2,7 +2,7 @@ from itertools import permutations
 
 import pytest
 
-from moorage.api.policy import Policy
+from moorage.api.policies.propagation import Policy
 from moorage.api.workload import Workload
 from moorage.place.inputs.derive import Policies, derive_binding, inherit_annotations
 from tests.support.manifests import deployment, policy

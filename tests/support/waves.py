@@ -4,8 +4,8 @@ import json
 from dataclasses import replace
 
 from moorage.api.binding import Binding
-from moorage.api.budget import BUDGET_KIND, Budget
 from moorage.api.cluster import Cluster
+from moorage.api.policies.budget import BUDGET_KIND, Budget
 from moorage.estimate.estimator import Estimator
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.wave.jobs import Entry

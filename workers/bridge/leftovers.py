@@ -5,8 +5,8 @@ from itertools import chain
 
 from moorage.api.base import Json
 from moorage.api.binding import BRIDGED_AS
-from moorage.api.budget import Budget
-from moorage.api.override import OverridePolicy
+from moorage.api.policies.budget import Budget
+from moorage.api.policies.override import OverridePolicy
 from moorage.kube.watching import Signal
 from moorage.store.bindings.budgets import stored_budgets
 from moorage.store.bindings.records import all_keys, read_records

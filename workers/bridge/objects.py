@@ -18,8 +18,8 @@ from moorage.api.binding import (
 )
 from moorage.api.cluster import CLUSTER_API_VERSION, Cluster
 from moorage.api.errors import InvalidInput
+from moorage.api.kinds.pods_shown import what_is_read
 from moorage.api.meta import LAST_APPLIED, join_key
-from moorage.api.pods_shown import what_is_read
 from moorage.api.workload import ANNOTATION_PREFIX
 from moorage.workers.bridge.options import BridgeOptions
 

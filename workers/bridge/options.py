@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from moorage.api.binding import DEFAULT_SCHEDULER
 from moorage.api.errors import InvalidInput
-from moorage.api.placement import PLUGINS
+from moorage.api.policies.placement import PLUGINS
 
 
 @dataclass(frozen=True, slots=True)

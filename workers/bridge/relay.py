@@ -9,9 +9,9 @@ import time
 from functools import partial
 
 from moorage.api.base import Json
-from moorage.api.budget import BUDGET_KIND
 from moorage.api.errors import InvalidInput, Unavailable
 from moorage.api.events import Event
+from moorage.api.policies.budget import BUDGET_KIND
 from moorage.kube.connection import Connection
 from moorage.kube.watching import Signal
 from moorage.store.connection import Store

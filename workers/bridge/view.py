@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from moorage.api.base import Json
-from moorage.api.budget import BUDGET_KIND
 from moorage.api.cluster import Cluster
 from moorage.api.errors import Unavailable
-from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
+from moorage.api.policies.budget import BUDGET_KIND
+from moorage.api.policies.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.kube.connection import Connection
 from moorage.kube.optional import Kind, follow_if_able
 from moorage.kube.watching import Event, Signal, follow

@@ -8,14 +8,14 @@ from typing import Any, Generic, TypeVar
 
 from moorage.api.base import describe
 from moorage.api.binding import BINDING_API_VERSION, Binding
-from moorage.api.budget import BUDGET_KIND, Budget
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
 from moorage.api.kinds.table import kind_of
 from moorage.api.member import PriorityClass
 from moorage.api.meta import join_key
-from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
-from moorage.api.policy import Policy
+from moorage.api.policies.budget import BUDGET_KIND, Budget
+from moorage.api.policies.override import OVERRIDE_KINDS, OverridePolicy
+from moorage.api.policies.propagation import Policy
 from moorage.api.workload import Workload, generated_name
 from moorage.cli.reading.files import STDIN, files_in, located, name_of, read_objects
 from moorage.cli.reading.found import Found, Sighting

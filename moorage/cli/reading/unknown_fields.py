@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from pydantic import BaseModel
 
 from moorage.api.base import Json
-from moorage.api.override import Overriders, OverrideRule, OverrideSpec
-from moorage.api.placement import ClusterAffinity
-from moorage.api.policy import PolicySpec, ResourceSelector
+from moorage.api.policies.override import Overriders, OverrideRule, OverrideSpec
+from moorage.api.policies.placement import ClusterAffinity
+from moorage.api.policies.propagation import PolicySpec, ResourceSelector
 from moorage.api.selectors import Toleration
 
 # Karmada's, with no part in a decision.

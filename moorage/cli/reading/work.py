@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from moorage.api.binding import FINISHED, Binding
 from moorage.api.errors import InvalidInput
 from moorage.api.kinds.table import kind_of
-from moorage.api.policy import Policy
+from moorage.api.policies.propagation import Policy
 from moorage.api.workload import Workload
 from moorage.cli.reading.files import located
 from moorage.cli.reading.manifests import Entry, Manifests, resource_key

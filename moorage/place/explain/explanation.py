@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from moorage.api.binding import Binding
-from moorage.api.placement import Placement
+from moorage.api.policies.placement import Placement
 from moorage.api.quantity import PODS, Amounts
 from moorage.estimate.estimator import Estimate, Request
 from moorage.estimate.facts import add_to, requested

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import Any
 
 from moorage.api.binding import Binding, Reason
-from moorage.api.placement import Placement, SpreadConstraint
+from moorage.api.policies.placement import Placement, SpreadConstraint
 from moorage.api.selectors import Toleration, untolerated
 from moorage.place.decision import Decision, Situation
 from moorage.place.inputs.demand import is_divided, is_set

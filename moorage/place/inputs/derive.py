@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from moorage.api.base import Json
 from moorage.api.binding import BINDING_API_VERSION, DEFAULT_SCHEDULER, Binding
 from moorage.api.meta import DEFAULT_NAMESPACE
-from moorage.api.placement import Placement
 from moorage.api.pod import PodSpec
-from moorage.api.policy import Policy
+from moorage.api.policies.placement import Placement
+from moorage.api.policies.propagation import Policy
 from moorage.api.quantity import format_amount
 from moorage.api.workload import Workload
 from moorage.estimate.pods.size import pod_requests

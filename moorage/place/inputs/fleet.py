@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.member_settings import NODE_POOLS
-from moorage.api.override import OverridePolicy
-from moorage.api.placement import Placement
+from moorage.api.policies.override import OverridePolicy
+from moorage.api.policies.placement import Placement
 from moorage.place.inputs.demand import is_non_workload
 from moorage.place.inputs.overrides import Overrides
 from moorage.place.inputs.screen import Query, Screen, screen_clusters

@@ -10,7 +10,7 @@ from moorage.api.base import Json
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
-from moorage.api.override import OverridePolicy, Overriders, Patch
+from moorage.api.policies.override import OverridePolicy, Overriders, Patch
 from moorage.api.workload import Workload
 from moorage.estimate.pods.shape import Demand
 from moorage.place.inputs.demand import demand_as_sized, named_by, sized

@@ -5,7 +5,7 @@ from enum import Enum
 
 from moorage.api.binding import Reason
 from moorage.api.cluster import Cluster
-from moorage.api.placement import AffinityTerm, Placement, SpreadConstraint
+from moorage.api.policies.placement import AffinityTerm, Placement, SpreadConstraint
 from moorage.place.decision import Refusal
 
 

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.cluster import Cluster
-from moorage.api.placement import AffinityTerm, ClusterAffinity, FieldRequirement, Placement
+from moorage.api.policies.placement import (
+    AffinityTerm,
+    ClusterAffinity,
+    FieldRequirement,
+    Placement,
+)
 from moorage.api.selectors import untolerated
 from moorage.place.inputs.placement import field_values, group_constraint, group_of, group_word
 

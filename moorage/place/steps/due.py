@@ -12,7 +12,7 @@ from moorage.api.binding import (
     Binding,
     Reason,
 )
-from moorage.api.placement import Placement
+from moorage.api.policies.placement import Placement
 from moorage.place.decision import Rules
 from moorage.place.inputs.demand import is_divided, is_multi_component, is_non_workload
 from moorage.place.inputs.fleet import Fleet

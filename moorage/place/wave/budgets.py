@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.binding import Reason
-from moorage.api.budget import BUDGET_KIND, Budget
+from moorage.api.policies.budget import BUDGET_KIND, Budget
 from moorage.api.quantity import PODS, Amounts, format_amount
 from moorage.estimate.facts import add_to
 from moorage.estimate.pods.shape import Demand

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from moorage.api.binding import Binding
-from moorage.api.budget import Budget
 from moorage.api.cluster import Cluster
+from moorage.api.policies.budget import Budget
 from moorage.api.quantity import Amounts
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member

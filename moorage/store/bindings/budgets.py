@@ -6,7 +6,7 @@ from functools import lru_cache
 import orjson
 
 from moorage.api.base import Json
-from moorage.api.budget import Budget
+from moorage.api.policies.budget import Budget
 from moorage.api.quantity import Amounts
 from moorage.store.connection import Store
 

@@ -8,7 +8,7 @@ import orjson
 from moorage.api.base import describe
 from moorage.api.errors import InvalidInput
 from moorage.api.events import Event
-from moorage.api.policy import Policy
+from moorage.api.policies.propagation import Policy
 from moorage.api.workload import Workload, generated_name
 from moorage.estimate.facts import PRIORITY_CLASS
 from moorage.place.inputs.derive import derive_binding, inherit_annotations

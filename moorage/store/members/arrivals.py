@@ -7,7 +7,7 @@ import orjson
 from moorage.api.base import Json
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
-from moorage.api.pods_shown import pods_shown
+from moorage.api.kinds.pods_shown import pods_shown
 from moorage.api.quantity import amounts
 from moorage.api.workload import Workload
 from moorage.estimate.member.cluster_facts import settings_facts

@@ -3,7 +3,7 @@
 import orjson
 
 from moorage.api.cluster import Cluster
-from moorage.api.override import OverridePolicy
+from moorage.api.policies.override import OverridePolicy
 from moorage.place.inputs.fleet import Fleet
 from moorage.store.connection import Store
 from moorage.store.leadership import Leadership

@@ -4,7 +4,7 @@ import pytest
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
-from moorage.api.override import OverridePolicy
+from moorage.api.policies.override import OverridePolicy
 from moorage.api.workload import Workload
 from moorage.estimate.pods.size import pod_requests
 from moorage.place.inputs.demand import demand_of

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.api.binding import BRIDGE_DISABLED_PLUGINS
-from moorage.api.placement import PLUGINS
+from moorage.api.policies.placement import PLUGINS
 from tests.support.placing import DEAD, DUPLICATED, EQUAL, binding, by, fleet, placed, term
 
 ROOMS = {"a": 5, "b": 9}

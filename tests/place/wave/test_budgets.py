@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from moorage.api.override import OverridePolicy
+from moorage.api.policies.override import OverridePolicy
 from moorage.api.workload import Workload
 from moorage.place.explain.explanation import explanation_of
 from moorage.place.inputs.fleet import Fleet

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from moorage.api.binding import Binding, Reason
 from moorage.api.cluster import Cluster
 from moorage.api.errors import Unavailable
-from moorage.api.override import OverridePolicy
+from moorage.api.policies.override import OverridePolicy
 from moorage.api.workload import ANNOTATION_PREFIX, Workload
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member

@@ -8,7 +8,7 @@ import time
 
 from moorage.api.base import Json, to_timestamp
 from moorage.api.binding import Binding
-from moorage.api.pods_shown import pods_shown
+from moorage.api.kinds.pods_shown import pods_shown
 from moorage.store.bindings.history import changes_in
 from moorage.workers.bridge.objects import is_observed, scheduled, targets_of
 

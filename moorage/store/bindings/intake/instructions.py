@@ -6,13 +6,13 @@ import orjson
 
 from moorage.api.base import Json
 from moorage.api.binding import Binding
-from moorage.api.budget import BUDGET_KIND, Budget
 from moorage.api.cluster import Cluster
 from moorage.api.events import Event, Reference
 from moorage.api.kinds.table import has_finished
 from moorage.api.member_settings import NODE_POOLS
 from moorage.api.meta import ObjectMeta
-from moorage.api.override import OVERRIDE_KINDS, OverridePolicy
+from moorage.api.policies.budget import BUDGET_KIND, Budget
+from moorage.api.policies.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.api.workload import Workload
 from moorage.place.queue.order import age_of, arrival_of
 from moorage.store.bindings.budgets import budget_instruction

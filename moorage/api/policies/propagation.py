@@ -7,7 +7,7 @@ from pydantic import Field
 
 from moorage.api.base import MAX_COUNT, Name, View
 from moorage.api.meta import DEFAULT_NAMESPACE
-from moorage.api.placement import Placement
+from moorage.api.policies.placement import Placement
 from moorage.api.selectors import LabelSelector
 from moorage.api.workload import Workload, WorkloadMeta
 

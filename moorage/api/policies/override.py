@@ -12,8 +12,8 @@ from pydantic import Field, field_validator, model_validator
 from moorage.api.base import Labels, Name, View
 from moorage.api.kinds.fields import Fields, below, pruned
 from moorage.api.meta import DEFAULT_NAMESPACE, join_key
-from moorage.api.placement import ClusterAffinity
-from moorage.api.policy import Precision, ResourceSelector
+from moorage.api.policies.placement import ClusterAffinity
+from moorage.api.policies.propagation import Precision, ResourceSelector
 from moorage.api.workload import Workload, every_kinds_fields, fields_read
 
 OVERRIDE_KINDS = ("OverridePolicy", "ClusterOverridePolicy")

@@ -1,0 +1,1 @@
+"""Karmada's policies: propagation and its placement, overrides and budgets."""

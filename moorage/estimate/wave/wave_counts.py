@@ -46,6 +46,7 @@ class WaveCounts:
         """A count is exact while this is the member's number of changes."""
         self._counted_at[batch.sets] = -1
         self._rooms: dict[int, FreeRoom] = {}
+        self._at_first: dict[int, IntArray] = {}
         self._fleet: FleetNodes | None = None
         self._recounts = 0
 
@@ -55,7 +56,8 @@ class WaveCounts:
     def room(self, member: int) -> FreeRoom:
         """The wave's own copy. Change it only through `set_hold`."""
         if member not in self._rooms:
-            self._rooms[member] = self._member(self.names[member]).room.fork(self._lane)
+            shared = self._member(self.names[member]).room
+            self._rooms[member], self._at_first[member] = shared.fork(self._lane), shared.free
         return self._rooms[member]
 
     def set_hold(self, member: int, binding: str, hold: Hold | None) -> None:
@@ -80,9 +82,11 @@ class WaveCounts:
             self._recounts += int(np.count_nonzero(outdated))
             if self._recounts > _COUNTS_A_MEMBER * len(self.names):
                 rooms = [self.room(member) for member in range(len(self.names))]
-                self._fleet = FleetNodes(self._counter, self._batch, rooms)
+                at_first = [self._at_first[member] for member in range(len(rooms))]
+                self._fleet = FleetNodes(self._counter, self._batch, rooms, at_first)
         if self._fleet:
-            quick = self._fleet.count(index)
+            as_answered = not self._counted_at[index].any() and counts.min() != SILENT
+            quick = self._fleet.count(index, counts if as_answered else None)
             np.copyto(counts, quick, where=outdated)
             outdated &= quick == UNKNOWN
         for member in outdated.nonzero()[0].tolist():

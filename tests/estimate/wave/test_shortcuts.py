@@ -8,7 +8,7 @@ from moorage.api.member import LimitRange
 from moorage.estimate.holds import making
 from moorage.estimate.room import picking
 from moorage.estimate.room.batch import Batch
-from moorage.estimate.wave import wave_counts
+from moorage.estimate.wave import fleet_nodes, wave_counts
 from moorage.estimate.wave.wave_room import WaveRoom
 from tests.support.rooms import (
     ESTIMATOR,
@@ -17,6 +17,7 @@ from tests.support.rooms import (
     avoiding,
     beside,
     claim,
+    ledger,
     node,
     pod,
     quota,
@@ -130,6 +131,7 @@ def test_rare_patterns_are_left_to_the_caller_and_crowd_out_no_common_one():
 @pytest.mark.parametrize("seed", range(20))
 def test_a_waves_room_is_what_a_fresh_count_gives_after_each_take(seed, monkeypatch):
     monkeypatch.setattr(wave_counts, "_COUNTS_A_MEMBER", seed % 3)
+    monkeypatch.setattr(fleet_nodes, "_CELLS_AFRESH", seed % 2 * 10**9)
     rng, members, batch = draw_world(seed)
     answers = {}
     for member in members:
@@ -153,6 +155,23 @@ def test_a_waves_room_is_what_a_fresh_count_gives_after_each_take(seed, monkeypa
         placed[name] = demand, targets
         for cluster, hold in wave.take(asked, targets, must_fit=False).items():
             rooms[cluster].set_hold(name, hold)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_that_go_on_from_the_answers_are_what_a_fresh_count_gives(seed, monkeypatch):
+    monkeypatch.setattr(fleet_nodes, "_CELLS_AFRESH", 0)
+    rng = random.Random(seed)
+    members = [
+        Live(*(node(f"n{i}", rng.randint(4, 16)) for i in range(30)), name=name) for name in "abc"
+    ]
+    demands = [replica(cpu=f"{size}m") for size in rng.sample(range(100, 3000), 30)]
+    wave, rooms = ledger(members, *demands), {m.name: m.room.fork() for m in members}
+    for number, demand in enumerate(demands * 2):
+        asked = claim(f"b{number}", demand)
+        fresh = [ESTIMATOR.counter.count(rooms[name], demand) for name in wave.names]
+        assert wave.column(asked).tolist() == fresh
+        for name, hold in wave.take(asked, {rng.choice("abc"): 2}, must_fit=False).items():
+            rooms[name].set_hold(asked.binding, hold)
 
 
 def test_a_hold_is_the_same_whether_or_not_it_is_made_by_a_shortcut(monkeypatch):

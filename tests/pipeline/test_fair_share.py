@@ -52,9 +52,10 @@ def test_room_that_a_namespace_cannot_use_is_lent(fair):
 
 def test_a_newcomer_behind_a_flood_gets_the_next_room_that_frees(fair):
     add_member(fair, cpu=6)
-    fair.decide(*jobs("flood", 150))
+    # Waves of one namespace run side by side, so any of the first may have got the room.
+    running = [r.binding.key for r in fair.decide(*jobs("flood", 150)) if reason(r) == "Success"]
     fair.decide(*jobs("late", 3))
     for number in range(3):
-        fair.client.delete(f"flood/j{number}")
+        fair.client.delete(running[number])
         becomes(fair, f"late/j{number}", "Success")
     assert placed(fair.client.bindings()) == {"flood": 3, "late": 3}

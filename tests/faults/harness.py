@@ -1,6 +1,7 @@
 """Streams events at several workers, injects faults, and checks the history."""
 
 import contextlib
+import math
 import random
 import threading
 import time
@@ -38,6 +39,8 @@ class Plan:
     """In each of four members."""
     patience: float = 120
     without: str = ""
+    plain: bool = False
+    """No budget, preemption or end of a job, which the first release does not know."""
     settings: dict = field(default_factory=dict)
 
     @property
@@ -99,10 +102,11 @@ class Run:
         self.patience = plan.patience
         self.members = load_fleet(stack, plan.nodes)
         self.cpus = len(self.members) * plan.nodes * NODE_CPUS
-        self.history = History(plan.nodes, {CAPPED: self.cpus // 10})
-        stack.client.publish(budget(namespace=CAPPED, cpu=self.cpus // 10))
+        self.history = History(plan.nodes, {CAPPED: math.inf if plan.plain else self.cpus // 10})
+        if not plan.plain:
+            stack.client.publish(budget(namespace=CAPPED, cpu=self.history.budgets[CAPPED]))
         # So many bindings ask for a little more than there is, and the fleet stays nearly full.
-        self.traffic = Traffic(stack.store, self.history, plan.seed, names=self.cpus // 2)
+        self.traffic = Traffic(stack.store, self.history, plan.seed, self.cpus // 2, plan.plain)
         self.orders = orders_of(stack)
         self.crew = Crew(stack, plan.workers, 2, plan.without, first_workers)
         self.locks = defaultdict(threading.Lock)

@@ -72,7 +72,8 @@ def persistently(action, timeout=120):
 
 
 class Traffic:
-    def __init__(self, store, history, seed, names):
+    def __init__(self, store, history, seed, names, plain=False):
+        self._plain = plain
         self.latest = {}
         self._store = store
         self._history = history
@@ -113,10 +114,12 @@ class Traffic:
             self._lives += 1
             cpu, priority = self._random.choice((1, 2)), self._random.choice((0, 0, TOP_PRIORITY))
             first = Version(name, f"life-{self._lives}", cpu, priority, replicas)
-            self.latest[name] = replace(first, preemptible=self._random.random() < 0.2)
+            self.latest[name] = replace(
+                first, preemptible=self._random.random() < 0.2 and not self._plain
+            )
         elif dice < 0.35 or last.finished:
             self.latest[name] = last.gone()
-        elif dice < 0.42:
+        elif dice < 0.42 and not self._plain:
             self.latest[name] = replace(last, finished=True)
         else:
             self.latest[name] = replace(last, generation=last.generation + 1, replicas=replicas)

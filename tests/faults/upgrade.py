@@ -62,7 +62,9 @@ def main():
         archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
         subprocess.run(["tar", "x"], input=archive, cwd=released, check=True)
         with Managed(Path(name)) as redis, Stack(redis.url, Path(name, "workers")) as stack:
-            report = Upgrade(Plan(events=0, rate=100, patience=40), redis, stack, released).go()
+            report = Upgrade(
+                Plan(events=0, rate=100, patience=40, plain=True), redis, stack, released
+            ).go()
     show(report, time.monotonic() - began)
     sys.exit(bool(report.violations))
 

@@ -56,7 +56,7 @@ end
 
 local members, outcomes = {}, {}
 for _, name in ipairs(call('HKEYS', prefix .. 'clusters')) do members[name] = member(name, true) end
-for _, name in ipairs(call('SMEMBERS', prefix .. 'members')) do
+for _, name in ipairs(call('SUNION', prefix .. 'members', prefix .. 'reported')) do
   members[name] = members[name] or member(name, false)
 end
 local tallies = call('HGETALL', prefix .. 'outcomes')

@@ -13,6 +13,7 @@ from moorage.api.workload import Workload, generated_name
 from moorage.estimate.facts import PRIORITY_CLASS
 from moorage.place.inputs.derive import derive_binding, inherit_annotations
 from moorage.store.connection import Store
+from moorage.store.members.names import reported_members
 
 _ONE_CLUSTER = {
     "spreadConstraints": [{"spreadByField": "cluster", "minGroups": 1, "maxGroups": 1}],
@@ -66,7 +67,7 @@ def _value(store: Store, name: str, classes: Mapping[str, int]) -> int | None:
     if name in classes:
         return classes[name]
     with store.reaching(), store.redis.pipeline(transaction=False) as pipeline:
-        for member in store.redis.sdiff(store.key("members"), store.key("removed")):
-            pipeline.hget(store.key(f"facts:{member.decode()}"), PRIORITY_CLASS + name)
+        for member in reported_members(store):
+            pipeline.hget(store.key("facts", member), PRIORITY_CLASS + name)
         found = [orjson.loads(fact).get("value", 0) for fact in pipeline.execute() if fact]
     return min(found, default=None)

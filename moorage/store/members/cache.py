@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from moorage.estimate.holds.held_member import Member
 from moorage.estimate.member.hold import Hold
 from moorage.store.connection import Store
+from moorage.store.members.names import reported_members as reported_members
 
 _HOLD = "hold/"
 _PAGE = 5000
@@ -113,9 +114,3 @@ class MemberCache:
                     copy.facts.pop(name, None)
                 else:
                     copy.facts[name] = value
-
-
-def reported_members(store: Store) -> set[str]:
-    """The members whose nodes are stored, by a watcher or from a snapshot."""
-    with store.reaching():
-        return {name.decode() for name in store.redis.smembers(store.key("members"))}

@@ -107,6 +107,7 @@ local function erase_member(member)
     if type(redis.pcall('UNLINK', key)) == 'table' then call('DEL', key) end
   end
   call('SREM', prefix .. 'members', member.name)
+  call('SREM', prefix .. 'reported', member.name)
   touched[member.name] = nil
 end
 

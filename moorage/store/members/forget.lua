@@ -3,4 +3,5 @@
 
 call('HDEL', prefix .. 'member:' .. args.member, 'source', 'unseen', 'allocatable')
 call('SREM', prefix .. 'members', args.member)
+call('SREM', prefix .. 'reported', args.member)
 fleet_changed()

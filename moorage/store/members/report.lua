@@ -25,6 +25,8 @@ call('HSET', member.meta, 'reported', now, 'source', args.source)
 if args.allocatable then call('HSET', member.meta, 'allocatable', args.allocatable) end
 
 if not meta.source then
+  -- It is among the `members` that are decided on only once a worker has taken this event.
+  call('SADD', prefix .. 'reported', args.member)
   call('XADD', prefix .. 'events', '*', 'member', args.member)
 elseif is_stale(meta) then
   fleet_changed()

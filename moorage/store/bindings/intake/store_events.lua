@@ -36,7 +36,8 @@ end
 
 -- A member's first report takes its place in the stream, behind any Cluster that describes it.
 function handlers.member(event)
-  if call('SADD', prefix .. 'members', event.name) == 1 then fleet_moved = true end
+  local reported = call('HEXISTS', prefix .. 'member:' .. event.name, 'source') == 1
+  if reported and call('SADD', prefix .. 'members', event.name) == 1 then fleet_moved = true end
 end
 
 function handlers.dead(event) add_dead_letter(event.id, event.pieces.text, event.error) end

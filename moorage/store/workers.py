@@ -8,7 +8,7 @@ _WORKER_SECONDS = 6
 
 def run_timers(store: Store, worker: str, processes: int) -> None:
     """Say that the worker is alive, and act on the retries, kept room and holds that are due."""
-    store.run(
+    upgrading = store.run(
         "bindings/run_timers",
         worker=worker,
         processes=processes,
@@ -18,6 +18,8 @@ def run_timers(store: Store, worker: str, processes: int) -> None:
         fair_share=store.settings.fair_share,
         delays=[backoff.delay(backoff.SLOW, attempt + 1) for attempt in range(backoff.STEPS)],
     )
+    if upgrading:
+        store.run("bindings/upgrade")
 
 
 def sign_off(store: Store, worker: str) -> None:

@@ -44,8 +44,7 @@ def test_use_that_falls_wakes_a_binding_over_its_budget(stack):
 def test_a_budget_counts_what_an_earlier_release_placed(stack):
     add_member(stack, cpu=100)
     stack.decide(binding("old", replicas=4))
-    stack.store.redis.hdel(stack.store.key("binding", "shop/old"), "use")
-    stack.store.redis.delete(stack.store.key("use"))
+    stack.store.redis.delete(stack.store.key("use"), stack.store.key("uses"))
     stack.store.redis.hdel(stack.store.key("state"), "all_counted")
     assert reason(*stack.decide(budget(cpu=5), binding(replicas=2))) == "QuotaExceeded"
 

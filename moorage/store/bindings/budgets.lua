@@ -1,8 +1,9 @@
 -- A namespace is an account too: its budgets say what is free, and its placed bindings use it.
 -- `use` maps a namespace to amounts, and `budgets` to its quotas by name, as budgets.py has them.
+-- `uses` has each binding's part. It is not in the record, which an earlier release deletes whole.
 -- uses: bindings/queues
 
-local USE, BUDGETS = prefix .. 'use', prefix .. 'budgets'
+local USE, USES, BUDGETS = prefix .. 'use', prefix .. 'uses', prefix .. 'budgets'
 local namespaces = {}
 
 local function namespace_of(key)
@@ -54,9 +55,9 @@ end
 
 -- For a binding that is deleted or has finished.
 local function release_use(key)
-  local use = call('HGET', record_of(key), 'use')
+  local use = call('HGET', USES, key)
   if not use then return end
-  call('HDEL', record_of(key), 'use')
+  call('HDEL', USES, key)
   add_use(key, cjson.decode(use), -1)
   save_use()
 end

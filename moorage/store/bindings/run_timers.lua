@@ -1,5 +1,5 @@
 -- A worker's heartbeat, and whatever has come due: retries, delayed moves, kept room,
--- finished bindings and holds.
+-- finished bindings and holds. Returns whether upgrade.lua has anything to do.
 -- uses: bindings/states, members/holds
 
 local BATCH, FINISHED_SECONDS = 400, 24 * 3600
@@ -37,7 +37,9 @@ local function retry()
 end
 
 local function expire_finished(key)
-  local binding = binding_of(key, 'reason', 'event', 'answered')
+  local binding = binding_of(key, 'reason', 'event', 'answered', 'finished')
+  -- An earlier release has deleted it, and may have stored another by its name.
+  if not binding.finished then return call('ZREM', FINISHED, key) end
   if binding.event == binding.answered then forget(binding) end
 end
 
@@ -53,3 +55,4 @@ for _, key in ipairs(due(FINISHED, now - FINISHED_SECONDS)) do expire_finished(k
 tend_holds()
 save_bindings()
 save_members()
+return call('HEXISTS', STATE, 'expired_at') + call('EXISTS', prefix .. 'upgrade')

@@ -98,7 +98,7 @@ end
 
 -- Once a second, or at every call while there is more to do than one call may.
 local function tend_holds()
-  if now - counter('expired_at') < 1 then return end
+  if now - counter('tended_at') < 1 then return end
   sweep_deleted_members()
   local names, left = to_set(call('SMEMBERS', prefix .. 'members')), 2 * HOLDS_AT_ONCE
   for _, name in ipairs(call('HKEYS', prefix .. 'clusters')) do names[name] = true end
@@ -110,5 +110,5 @@ local function tend_holds()
     if left > 0 then left = left - expire(member, meta, left) end
     if left == 0 then return end
   end
-  call('HSET', STATE, 'expired_at', now)
+  call('HSET', STATE, 'tended_at', now)
 end

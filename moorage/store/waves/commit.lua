@@ -86,7 +86,10 @@ local function write(item, binding)
     for name in pairs(held_in) do append(names, name) end
     append(fields, 'held_in', encode_list(names))
   end
-  if item.more_use then add_use(item.key, item.more_use, 1) end
+  if item.use then
+    add_use(item.key, item.more_use, 1)
+    later('HSET', USES, item.key, blob(item.use))
+  end
   index_preemptible(item, binding)
   note_moves(item)
   return settle(binding, item, wave, fields)

@@ -106,7 +106,7 @@ class Commit:
             item["holds"] = [self._swap(name, hold, blobs) for name, hold in outcome.holds.items()]
             item["must_fit"] = decision is not None and decision.respects_room
         if (use := storable(outcome.use)) != record.use:
-            item["fields"]["use"] = blobs.add(orjson.dumps(use))
+            item["use"] = blobs.add(orjson.dumps(use))
             item["more_use"], item["spends"] = dict(use), outcome.spends
             add_to(item["more_use"], record.use or {}, -1)
         if outcome.moves:

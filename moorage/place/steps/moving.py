@@ -30,6 +30,8 @@ class Move:
 
 NO_MOVE = Move()
 STUCK = "its pods cannot start"
+# An answer that was lost frees no room, so nothing else would wake the binding.
+_ASK_AGAIN_SECONDS = 10
 
 
 def may_move(binding: Binding, fleet: Fleet, options: Options) -> bool:
@@ -54,21 +56,22 @@ def weigh_move(
         if decision.reason is Reason.SUCCESS:
             return Move(decision, STUCK)
     if draining := _draining(binding, fleet):
-        return _drain(binding, fleet, situation, options, draining)
+        return _drain(binding, fleet, situation, options, draining, now)
     if options.failback is None or not _earlier(binding, fleet):
         return NO_MOVE
-    able, room_in = {}, set[str]()
+    able, room_in, again = {}, set[str](), None
     for term, screen in _earlier(binding, fleet).items():
         decision = decide_under({term: screen}, binding, situation, options)
         if decision.reason is not Reason.SUCCESS:
             room_in.update(decision.wanted)
+            again = again or _ask_again(decision, now)
         elif now >= (since := able_since.get(term or "", now)) + options.failback:
             return Move(decision, f"failback to {term}")
         else:
             able[term or ""] = since
     if not able:
         why = f"Under {FAILBACK} it returns once an earlier affinity term can take it."
-        return Move(None, why, tuple(sorted(room_in)))
+        return Move(None, why, tuple(sorted(room_in)), again)
     first = min(able, key=able.__getitem__)
     at = able[first] + options.failback
     why = f"Under {FAILBACK} it returns to {first} at {to_timestamp(at)}, if that still takes it."
@@ -76,7 +79,12 @@ def weigh_move(
 
 
 def _drain(
-    binding: Binding, fleet: Fleet, situation: Situation, options: Options, names: list[str]
+    binding: Binding,
+    fleet: Fleet,
+    situation: Situation,
+    options: Options,
+    names: list[str],
+    now: float,
 ) -> Move:
     resource, listed = binding.spec.resource, ", ".join(names)
     kind = kind_of(resource.api_version, resource.kind)
@@ -90,7 +98,11 @@ def _drain(
     if decision.reason is Reason.SUCCESS:
         return Move(decision, f"drain of {listed}")
     why = f"It stays in {listed} until it has somewhere to go: {decision.message}"
-    return Move(None, why, decision.wanted)
+    return Move(None, why, decision.wanted, _ask_again(decision, now))
+
+
+def _ask_again(failure: Decision, now: float) -> float | None:
+    return now + _ASK_AGAIN_SECONDS if failure.silent else None
 
 
 def _away_from(

@@ -200,3 +200,13 @@ def test_in_random_fleets_a_cordon_adds_nothing_and_a_drain_loses_nothing():
             assert all(n - before.get(name, 0) <= rooms[name] for name, n in after.items())
             assert sum(after.values()) >= entry.binding.spec.replicas
     assert moved > 20
+
+
+@pytest.mark.parametrize("cordons", [{"b": "draining"}, {}], ids=["drain", "failback"])
+def test_a_move_that_lacks_only_an_answer_is_tried_again_by_the_clock(cordons):
+    subject = web(annotations={"moorage/failback": "0"}, clusterAffinities=[term("a"), term("b")])
+    entry, found = placed(subject, b=9), world(cordons, a=9, b=9)
+    found.member("a").set_stale(True)
+    waiting = then(entry, found)
+    assert (waiting.binding.targets, waiting.wake.at) == ({"b": 4}, NOW + 10)
+    assert then(entry, world(cordons, a=0, b=9)).wake.at is None

@@ -223,3 +223,11 @@ def test_nodes_overrule_a_summary_and_quotas_apply_to_both():
     assert member.count(replica()) == 5
     member.report(node("a", 2))
     assert member.count(replica()) == 2
+
+
+def test_a_summarys_limit_is_worded_from_what_its_holds_leave():
+    member = Live(facts=summary({"cpu": 10, "memory": "8Gi", "pods": 100}))
+    member.place("web", replica(cpu=9), 1)
+    answer = member.estimate(replica(cpu=1, memory="2Gi"))
+    assert (answer.count, answer.limited_by.name) == (1, "cpu")
+    assert answer.limited_by.message.endswith("the cluster's summary has 1 free")

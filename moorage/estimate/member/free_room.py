@@ -112,6 +112,12 @@ class FreeRoom:
         free, held = self.facts.free(account), self.held.get(account)
         return less(free, held) if held else free
 
+    def held_on(self, account: str) -> Amounts:
+        if (column := self.nodes.columns.get(account)) is None:
+            return self.held.get(account, {})
+        held = self.source.free[:, column] - self.free[:, column]
+        return dict(zip(self.nodes.resources, held.tolist(), strict=True))
+
     def fits(self, size: Amounts) -> IntArray:
         """How many pods of this size each node has the resources for."""
         return fits(self.nodes.rows, self.free, self.source.counted(size))

@@ -14,7 +14,7 @@ from moorage.api.quantity import PODS, Amounts, format_amount
 from moorage.estimate.facts import LOAD, POOL, less, requested, scarcest
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.hold import Hold
-from moorage.estimate.member.nodes import IntArray, Nodes, Profile
+from moorage.estimate.member.nodes import BoolArray, IntArray, Nodes, Profile
 from moorage.estimate.member.summary import SUMMARY, Summary
 
 
@@ -165,6 +165,12 @@ def usable(free: IntArray) -> IntArray:
     # Pod slots bound every count, so with this no sum of counts can overflow.
     np.minimum(matrix[0], MAX_COUNT, out=matrix[0])
     return matrix
+
+
+def total_free(free: IntArray, among: BoolArray) -> int:
+    """Summed in two halves, since 64 bits may not hold it."""
+    amounts = np.maximum(free, 0) * among
+    return (int((amounts >> 32).sum()) << 32) + int((amounts & 0xFFFFFFFF).sum())
 
 
 def worded(resource: str, value: int) -> str:

@@ -10,7 +10,7 @@ from moorage.estimate.facts import POOLS, Debits, scarcest
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.node_pools import pool_notes, pool_of
-from moorage.estimate.member.sources import worded
+from moorage.estimate.member.sources import total_free, worded
 from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.pods.admitted import AdmittedPod, Unit
 from moorage.estimate.room.sets.counting import MOST_SETS_TRIED, is_tried_set_by_set, size_of
@@ -42,7 +42,7 @@ def charge_limit(room: FreeRoom, charged: Debits, count: int) -> Limit:
 def node_limit(room: FreeRoom, unit: Unit, is_set: bool, count: int) -> Limit:
     if not unit:
         return _NO_PODS
-    if limit := room.source.limit(room.held.get(SUMMARY, {}), size_of(unit), is_set, count):
+    if limit := room.source.limit(room.held_on(SUMMARY), size_of(unit), is_set, count):
         return limit
     if not is_set:
         return _pod_limit(node_fit(room, unit[0][0]))
@@ -84,7 +84,7 @@ def on_pools(room: FreeRoom, unit: Unit, more: int) -> Iterator[str]:
 
 def _pod_limit(fit: NodeFit) -> Limit:
     """What keeps it from the most nodes, of those that it selects and has the resources for."""
-    room, pod, count = fit.room, fit.pod, fit.count()
+    pod, count = fit.pod, fit.count()
     eligible = fit.nodes.eligible(pod.selection)
     scope = "" if eligible is None else f"; {excluded_nodes(fit.nodes, pod)}"
     eligible = np.ones(len(fit.nodes), bool) if eligible is None else eligible
@@ -92,7 +92,7 @@ def _pod_limit(fit: NodeFit) -> Limit:
         return no_node_is_left(fit.nodes, pod)
     if fit.ceiling and count < sure_count(fit.caps, fit.domains):
         return fit.ceiling[1]
-    fits = room.fits(pod.size) * eligible
+    fits = fit.by_size * eligible
     if count < fit.caps.sum():
         rule = min(fit.domains, key=lambda rule: sure_count(fit.caps, [rule]))
         message = f"{rule.reason}; the nodes have resources for {fits.sum()}"
@@ -105,14 +105,14 @@ def _pod_limit(fit: NodeFit) -> Limit:
         if not count or closed >= np.count_nonzero(eligible & ~kept_out):
             where = f"on {closed} of {eligible.sum()} nodes that could run it"
             return replace(limit, message=f"{where}, {limit.message}{scope}")
-    resource, message = scarce_resource(room, pod, eligible & ~kept_out, lambda r: _named(r)[1])
+    resource, message = scarce_resource(fit, eligible & ~kept_out, lambda r: _named(r)[1])
     return Limit(_named(resource)[0], resource, message + scope)
 
 
 def _shared_resource(room: FreeRoom, unit: Unit, fits: list[NodeFit]) -> Limit:
     """Each part alone would fit more often, so name the resource that they compete for most."""
     usable, needs = np.any([fit.caps > 0 for fit in fits], axis=0), size_of(unit)
-    free = {r: sum(room.free[room.nodes.rows[r]][usable].clip(0).tolist()) for r in needs}
+    free = {r: total_free(room.free[room.nodes.rows[r]], usable) for r in needs}
     resource = min(needs, key=lambda r: (free[r] / needs[r], room.nodes.rows[r]))
     kind, phrase = _named(resource)
     message = (

@@ -47,6 +47,8 @@ class NodeFit:
 
     def __init__(self, room: FreeRoom, pod: AdmittedPod) -> None:
         self.room, self.pod, self.nodes = room, pod, room.nodes
+        self.by_size = room.fits(pod.size)
+        """How many each node has the resources for."""
         self.caps: IntArray = np.full(len(room.nodes), MAX_COUNT)
         """The most that each node takes, before `domains`. Replace it; never change it."""
         self.applied: list[Cap] = []

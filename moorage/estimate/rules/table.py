@@ -63,7 +63,7 @@ def admit(facts: ParsedFacts, shape_key: str) -> AdmittedPod | Limit:
 def node_fit(room: FreeRoom, pod: AdmittedPod) -> NodeFit:
     fit = NodeFit(room, pod)
     if not room.source.knows_nodes:
-        fit.caps = room.fits(pod.size)
+        fit.caps = fit.by_size
         return fit
     for rule in rules_for(pod, "bound"):
         rule.bound(fit)

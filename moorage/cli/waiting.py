@@ -56,7 +56,7 @@ def warn_if_idle(store: Store) -> None:
         warn(PAUSED)
 
 
-def await_intake(store: Store, receipts: Sequence[Receipt], patience: Patience) -> None:
+def _await_intake(store: Store, receipts: Sequence[Receipt], patience: Patience) -> None:
     """Wait until workers have stored the events, which they do in order."""
     with progress("Waiting for a worker"):
         while receipts and streams.is_queued(store, receipts[-1].event_id):
@@ -65,20 +65,22 @@ def await_intake(store: Store, receipts: Sequence[Receipt], patience: Patience) 
 
 
 def await_any_worker(store: Store, receipts: Sequence[Receipt]) -> None:
-    """As `await_intake`, but with no worker it only warns."""
+    """Wait until the events are stored, but with no worker only warn."""
     warn_if_idle(store)
     if live_workers(store):
-        await_intake(store, receipts, Patience(store, _INTAKE_SECONDS))
+        _await_intake(store, receipts, Patience(store, _INTAKE_SECONDS))
 
 
 def await_results(
-    store: Store, client: Client, receipts: Sequence[Receipt], patience: Patience
+    store: Store, client: Client, receipts: Sequence[Receipt], timeout: float
 ) -> list[Result]:
-    """The result for each receipt, counted on stderr as they come."""
+    """The result for each binding among the receipts, counted on stderr as they come."""
+    if is_paused(store):
+        warn(PAUSED)
+    _await_intake(store, receipts, patience := Patience(store, timeout))
+    receipts = [receipt for receipt in receipts if receipt.answered]
     waiting = {receipt.key: stream_order(receipt.event_id) for receipt in receipts}
     cursor = receipts[0].results_after if receipts else ""
-    if waiting and is_paused(store):
-        warn(PAUSED)
     with progress("Waiting for results") as report:
         while waiting:
             try:

@@ -64,10 +64,7 @@ def apply(
         if not wait:
             waiting.warn_if_idle(store)
             return
-        patience = waiting.Patience(store, timeout)
-        waiting.await_intake(store, receipts, patience)
-        decided = receipts[len(receipts) - len(bindings) :]
-        results = waiting.await_results(store, client, decided, patience)
+        results = waiting.await_results(store, client, receipts, timeout)
 
     standing = [result.binding for result in results if result.type != ResultType.DELETED]
     skipped = {result.binding.key for result in results if result.type == ResultType.SKIPPED}

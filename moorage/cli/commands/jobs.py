@@ -59,7 +59,7 @@ def submit(
         if not wait:
             waiting.warn_if_idle(store)
             return
-        results = waiting.await_results(store, client, receipts, waiting.Patience(store, timeout))
+        results = waiting.await_results(store, client, receipts, timeout)
     bindings = [result.binding for result in results]
     show_bindings(bindings, set(), output)
     exit_unless_placed(

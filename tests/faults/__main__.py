@@ -8,7 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.faults.harness import REDIS, Plan, run
+from tests.faults.bridged import BRIDGED_KINDS, BridgedRun
+from tests.faults.harness import REDIS, Plan, Run, run
 from tests.faults.injections import KINDS
 
 
@@ -16,21 +17,27 @@ def read_plan():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
     for name in ("seed", "faults", "events", "rate", "workers", "patience"):
         parser.add_argument(f"--{name}", type=int, default=getattr(Plan, name))
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=Plan.kinds, metavar="KIND")
+    kinds = KINDS | BRIDGED_KINDS
+    parser.add_argument("--kinds", nargs="+", choices=kinds, default=(), metavar="KIND")
+    parser.add_argument("--bridged", action="store_true", help="with bridges and watchers")
     parser.add_argument("--redis", choices=REDIS, default=Plan.redis)
     parser.add_argument("--apart", action="store_true", help="let no two faults overlap")
     parser.add_argument("--without", choices=("room-check", "lease-recovery"), default="")
-    return Plan(**vars(parser.parse_args()))
+    options = vars(parser.parse_args())
+    return BridgedRun if options.pop("bridged") else Run, Plan(**options)
 
 
 def show(report, seconds):
     print(f"{'fault':22}{'times':>6}{'resumed':>10}{'caught up':>11}   (longest, in seconds)")
-    for kind in KINDS:
+    for kind, times in sorted(report.faults.items()):
+        line = f"{kind:22}{times:6}"
         if own := [recovery for recovery in report.recoveries if recovery.kind == kind]:
-            resumed, caught_up = max(r.resumed for r in own), max(r.caught_up for r in own)
-            print(f"{kind:22}{len(own):6}{resumed:10.1f}{caught_up:11.1f}")
+            line += f"{max(r.resumed for r in own):10.1f}{max(r.caught_up for r in own):11.1f}"
+        print(line)
+    for scarce, times in report.exhausted.items():
+        print(f"{times} results left a member with no free {scarce}")
     print(
-        f"{len(report.recoveries)} faults, {report.events} events, {report.results} results, "
+        f"{report.faults.total()} faults, {report.events} events, "
         f"{seconds:.0f} s, {len(report.violations)} violations"
     )
     for violation in report.violations[:20]:
@@ -39,10 +46,10 @@ def show(report, seconds):
 
 def main():
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the servers end too
-    plan, began = read_plan(), time.monotonic()
+    (kind, plan), began = read_plan(), time.monotonic()
     folder = Path(tempfile.mkdtemp(prefix="moorage-faults-"))
     print(f"Logs are in {folder}, and stay there if the run fails.", file=sys.stderr)
-    report = run(plan, folder)
+    report = run(plan, folder, kind)
     show(report, time.monotonic() - began)
     if report.violations:
         sys.exit(1)

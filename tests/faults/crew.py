@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 
 from tests.faults.orders import FAULTY_MOORAGE, Orders
+from tests.support.karmada import output
+from tests.support.servers import eventually
 from tests.support.stack import kill
 
 
@@ -64,6 +66,9 @@ class Crew:
     def terminate(self, place):
         """Send SIGTERM to one worker, and wait until it has ended and another is started."""
         worker = self.workers[place]
+        while not self._has_started(worker):  # Until then the signal would simply kill it.
+            eventually(lambda: self.is_ready(place), 120)
+            worker = self.workers[place]
         worker.send_signal(signal.SIGTERM)
         try:
             worker.wait(120)
@@ -75,8 +80,10 @@ class Crew:
         self._replace(place)
 
     def is_ready(self, place):
-        log = self._stack.folder / f"process-{self._stack.processes.index(self.workers[place])}.log"
-        return "action=ready" in log.read_text()
+        return self._has_started(self.workers[place])
+
+    def _has_started(self, worker):
+        return "action=ready" in output(self._stack, worker)
 
     def stopped(self):
         return [worker for worker in self.workers if is_stopped(worker)]

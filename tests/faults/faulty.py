@@ -92,11 +92,17 @@ def patch_store(without):
 
 
 def patch_tasks():
+    from celery.signals import task_received
+
     from moorage.estimate.pods.size import pod_requests
     from moorage.place.wave import jobs
     from moorage.place.wave.deciding import Wave
     from moorage.tasks import app, estimating
     from moorage.tasks.celery_app import MESSAGE_VERSION
+
+    @task_received.connect(weak=False)
+    def received(request, **_):
+        obey(f"received-{request.name.removeprefix('moorage.')}")
 
     @around(app, "send_task")
     def send_task(real, task, args, kwargs, **options):

@@ -5,18 +5,19 @@ import math
 import random
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from tests.faults.crew import Crew, orders_of
-from tests.faults.history import NODE_CPUS, History, left_behind, record
-from tests.faults.injections import KINDS, schedule
+from tests.faults.history import NODE_CPUS, History, left_behind, record, supply
+from tests.faults.injections import KINDS
 from tests.faults.managed import Managed
 from tests.faults.sentinel import Sentinel
-from tests.faults.traffic import CAPPED, TOP_PRIORITY, Traffic
-from tests.support import manifests
+from tests.faults.traffic import CAPPED, TOP_PRIORITY, Traffic, persistently
+from tests.support import claims, manifests
 from tests.support.fleets import budget
+from tests.support.servers import eventually
 from tests.support.stack import Stack
 
 REDIS = {"sentinel": Sentinel, "managed": Managed}
@@ -30,7 +31,8 @@ class Plan:
     events: int = 100_000
     rate: int = 160
     """Events a second."""
-    kinds: tuple[str, ...] = tuple(KINDS)
+    kinds: tuple[str, ...] = ()
+    """All, if none is named."""
     redis: str = "sentinel"
     apart: bool = False
     """Start each fault only once Moorage has caught up after the last."""
@@ -40,12 +42,16 @@ class Plan:
     patience: float = 120
     without: str = ""
     plain: bool = False
-    """No budget, preemption or end of a job, which the first release does not know."""
+    """Only what the first release knows: no budget, preemption, ended job, volume or device."""
     settings: dict = field(default_factory=dict)
 
-    @property
-    def possible_kinds(self):
-        return [name for name in self.kinds if KINDS[name].needs in ("", self.redis)]
+    def schedule(self, table):
+        """The faults in turn: every kind that can happen once, then the rest by weight."""
+        dice = random.Random(self.seed)
+        names = [name for name in self.kinds or table if table[name].needs in ("", self.redis)]
+        weights = [table[name].weight for name in names]
+        chosen = [*names, *dice.choices(names, weights, k=self.faults)][: self.faults]
+        return dice.sample(chosen, self.faults)
 
 
 @dataclass(frozen=True)
@@ -60,17 +66,30 @@ class Recovery:
 @dataclass(frozen=True)
 class Report:
     events: int
-    results: int
-    recoveries: list[Recovery]
+    faults: Counter
     violations: list[str]
+    recoveries: list[Recovery] = field(default_factory=list)
+    exhausted: dict = field(default_factory=dict)
+    """How many results took a member's last attach slot, and its last device."""
 
 
-def load_fleet(stack, nodes):
+def load_fleet(stack, nodes, plain=True):
     """Four members of so many nodes each. Returns their names."""
     names = [f"m{number}" for number in range(4)]
+    objects = [manifests.node(name, NODE_CPUS) for name in supply(nodes)]
     for name in names:
-        stack.load_member(name, [manifests.node(f"n{i}", NODE_CPUS) for i in range(nodes)])
+        stack.load_member(name, objects if plain else [*objects, *_slots_and_devices(nodes)])
     return names
+
+
+def _slots_and_devices(nodes):
+    yield from (claims.storage_class(), claims.device_class())
+    for namespace in ("shop", CAPPED):
+        yield claims.device_template("gpu", claims.wanting(), namespace=namespace)
+    for node, scarce in supply(nodes).items():
+        yield claims.csi_node(node, slots=int(scarce == "slot"))
+        if scarce == "device":
+            yield claims.resource_slice(node, [claims.gpu()])
 
 
 @contextlib.contextmanager
@@ -87,20 +106,21 @@ def background(*jobs):
                 job.result()
 
 
-def run(plan, folder):
+def run(plan, folder, kind=None):
+    """`kind` takes the place of `Run`."""
     # Under `everysec` even a killed Redis can lose its last writes, if the disk is slow.
     with (
         REDIS[plan.redis](folder, "--appendfsync", "always") as redis,
         Stack(redis.url, folder / "workers", **plan.settings) as stack,
     ):
-        return Run(plan, redis, stack).go()
+        return (kind or Run)(plan, redis, stack).go()
 
 
 class Run:
     def __init__(self, plan, redis, stack, first_workers=()):
         self.plan, self.redis, self.stack = plan, redis, stack
         self.patience = plan.patience
-        self.members = load_fleet(stack, plan.nodes)
+        self.members = load_fleet(stack, plan.nodes, plan.plain)
         self.cpus = len(self.members) * plan.nodes * NODE_CPUS
         self.history = History(plan.nodes, {CAPPED: math.inf if plan.plain else self.cpus // 10})
         if not plan.plain:
@@ -126,24 +146,25 @@ class Run:
                 self._settles("left behind", lambda: left_behind(self.stack))
         recoveries = [self._recovery(*fault) for fault in self._injected]
         violations = history.violations + self.crew.surprises
-        return Report(history.accepted, history.results, recoveries, violations)
+        faults = Counter(name for name, _ in self._injected)
+        return Report(history.accepted, faults, violations, recoveries, history.exhausted)
 
     def _produce(self, stop):
         began, rate = time.monotonic(), self.plan.rate
-        while not stop.wait(_TICK_SECONDS):
+        # A wave costs more than an event, so a low rate means fewer waves and not smaller ones.
+        while not stop.wait(min(10 / rate, 0.5)):
             due = int((time.monotonic() - began) * rate) - self.history.accepted
-            self.traffic.send(max(0, min(due, rate // 2)))
+            self.traffic.send(max(0, min(due, max(rate // 2, 20))))
 
     def _wait_for_events(self, count):
         while (accepted := self.history.accepted) < count:
-            self._wait(lambda: self.history.accepted == accepted)
-            assert self.history.accepted > accepted, "Redis accepts no events"
+            eventually(lambda: self.history.accepted > accepted, self.plan.patience)
 
     def inject_all(self):
         plan, dice = self.plan, random.Random(self.plan.seed)
         with ThreadPoolExecutor(1 if plan.apart else 16) as pool:
             running = []
-            for index, name in enumerate(schedule(dice, plan.faults, plan.possible_kinds)):
+            for index, name in enumerate(plan.schedule(KINDS)):
                 self._wait_for_events(plan.events * (index + 1) // (plan.faults + 1))
                 running.append(pool.submit(self._inject, name, random.Random(dice.random())))
             for fault in running:
@@ -164,7 +185,7 @@ class Run:
     def _wait(self, problems):
         """Wait for `problems()` to be empty. Returns what remains when patience ends."""
         deadline = time.monotonic() + self.patience
-        while (found := problems()) and time.monotonic() < deadline:
+        while (found := persistently(problems)) and time.monotonic() < deadline:
             time.sleep(_TICK_SECONDS)
         return found
 
@@ -207,5 +228,5 @@ def _is_right(standing, version, free_cpus, unspent_cpus):
     if standing.reason != "Unschedulable":
         return standing.reason == "Success" and standing.replicas == version.replicas
     # Larger pods may find only gaps, and room may be kept from a lower priority.
-    certain = version.cpu == 1 and version.priority == TOP_PRIORITY
+    certain = version.cpu == 1 and version.priority == TOP_PRIORITY and not version.wants
     return not (certain and missing <= free_cpus)

@@ -1,6 +1,6 @@
 """What producers were promised and what came back, and the checks on the two.
 
-The checks use only the public streams and the sizes of the nodes, never Moorage's own sums.
+The checks use only the public streams and what the nodes have, never Moorage's own sums.
 """
 
 import threading
@@ -13,6 +13,13 @@ import redis
 from moorage.api.events import stream_order
 
 NODE_CPUS = 5
+SCARCE = ("slot", "device")
+"""What a pod may want one of, as its binding's label `wants` says. Nodes have them by turns."""
+
+
+def supply(nodes):
+    """The scarce thing of each node of a member."""
+    return {f"n{number}": SCARCE[number % 2] for number in range(nodes)}
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Standing:
     reason: str
     namespace: str
     finished: bool
+    wants: str
 
     @staticmethod
     def of(binding):
@@ -44,6 +52,7 @@ class Standing:
             reasons.get("Scheduled", ""),
             meta["namespace"],
             "Finished" in reasons,
+            meta.get("labels", {}).get("wants", ""),
         )
 
 
@@ -63,11 +72,14 @@ class History:
         self.lock = threading.Lock()
         self.violations = []
         self.accepted = 0
-        self.results = 0
         self.standing = {}
         self.waits = []
         """When each answered event was accepted, and when it was answered."""
+        self.exhausted = Counter()
+        """How many results left a member with none of a scarce thing."""
         self._nodes = nodes
+        self._supply = Counter(supply(nodes).values())
+        self._taken = Counter()
         self._open = defaultdict(deque)
         self._covered = {}
         self._ended = set()
@@ -110,7 +122,6 @@ class History:
         key = "{namespace}/{name}".format(**binding["metadata"])
         event_id = fields[b"event_id"].decode()
         with self.lock:
-            self.results += 1
             if stream_order(event_id) < stream_order(self._covered.get(key, ("0-0",))[0]):
                 self.violations.append(f"order: {result_id} answers an older event of {key}")
             self._cover(key, event_id, result_id)
@@ -135,6 +146,11 @@ class History:
                 self.violations.append(
                     f"overcommitted: {result_id} leaves {member} with pods by CPUs {dict(pods)}"
                 )
+            if wants := standing.wants:
+                left = self._supply[wants] - self._taken[member, wants]
+                self.exhausted[wants] += left == 0
+                if left < 0:
+                    self.violations.append(f"{wants}: {result_id} leaves {member} {-left} short")
 
     def _packs(self, pods):
         """Exact for these sizes: the large pods must fit whole, and the small fill any gap."""
@@ -147,6 +163,7 @@ class History:
         for member, replicas in standing.targets.items():
             self.use[standing.namespace] += sign * replicas * standing.cpu
             self._pods[member][standing.cpu] += sign * replicas
+            self._taken[member, standing.wants] += sign * replicas
 
     def _cover(self, key, event_id, result_id):
         self._covered[key] = (event_id, result_id)
@@ -185,6 +202,7 @@ _LASTING = {
     "workers",
     "pools",
     "members",
+    "reported",
     "clusters",
     "metrics",
     "leaving",

@@ -249,10 +249,3 @@ KINDS = {
         Kind(poison_binding, 2, "poison"),
     )
 }
-
-
-def schedule(random, count, names):
-    """Every kind once, then the rest by weight."""
-    weights = [KINDS[name].weight for name in names]
-    chosen = [*names, *random.choices(names, weights, k=count)][:count]
-    return random.sample(chosen, count)

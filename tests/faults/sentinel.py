@@ -111,7 +111,9 @@ class Sentinel(Replicated):
             return client.execute_command("SENTINEL", *words)
 
     def _master_port(self):
+        """As clients see it. GET-MASTER-ADDR-BY-NAME tells of a failover before it is complete."""
         try:
-            return int(self._ask("GET-MASTER-ADDR-BY-NAME", MASTER)[1])
+            fields = self._ask("MASTER", MASTER)
+            return int(fields[fields.index(b"port") + 1])
         except redis.ConnectionError:
             return None

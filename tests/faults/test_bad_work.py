@@ -51,21 +51,22 @@ def test_a_silent_cluster_costs_those_that_share_its_task_nothing(faulty, action
     for name in names:
         add_member(faulty, name, cpu=1)
     with orders_of(faulty).standing("estimate-m02", action):
-        (result,) = faulty.decide(binding("wide", replicas=11))
-    assert result.binding.targets.keys() == set(names) - {"m02"}
+        faulty.client.publish(binding("wide", replicas=11))
+        assert becomes(faulty, "shop/wide", "Success").targets.keys() == set(names) - {"m02"}
 
 
 def test_costly_bindings_wait_their_turn_and_plain_ones_pass(new_stack):
     stack = new_stack()
     faulty_workers(stack)
-    add_member(stack, cpu=1000)
-    costly = [binding(f"b{n:02}", "costly", cpu=f"{100 + n}m") for n in range(40)]
+    add_member(stack, cpu=1000, nodes=4)
+    # Counting them all would take 20 s, and the test ends the cost long before that.
+    costly = [binding(f"b{n:03}", "costly", cpu=f"{100 + n}m") for n in range(400)]
     with orders_of(stack).standing("count-costly", "spin 0.05"):
         *receipts, plain = stack.client.publish_all([*costly, binding("plain")])
         assert reason(stack.client.wait(plain, 90)) == "Success"
         assert reason(*stack.decide(binding("later"))) == "Success"
-        assert len(placed(stack)) < 42
-        assert set(map(reason, stack.client.wait_all(receipts, 90))) == {"Success"}
+        assert len(placed(stack)) < 402
+    assert set(map(reason, stack.client.wait_all(receipts, 90))) == {"Success"}
 
 
 @pytest.mark.parametrize(
@@ -84,8 +85,8 @@ def test_a_poison_binding_fails_alone_and_its_wave_is_decided(faulty, point, act
     with orders_of(faulty).standing(point, action):
         faulty.client.publish_all([binding("poison", cpu=POISON_CPU), *bindings(5, "z")])
         eventually(lambda: len(placed(faulty)) == 5, 120)
-        failed = becomes(faulty, "shop/poison", "SchedulerError")
-        assert "ends or stalls its worker" in failed.scheduled.message
+        becomes(faulty, "shop/poison", "SchedulerError")
+        eventually(lambda: "ends or stalls" in faulty.client.get("shop/poison").scheduled.message)
         assert faulty.store.redis.hget(faulty.store.key("binding:shop/poison"), "limit") == b"1"
     faulty.decide(binding("poison"))
     come_to_rest(faulty, success=6)

@@ -3,11 +3,12 @@
 import orjson
 import pytest
 
-from tests.faults.harness import Plan, run
+from tests.faults.harness import Plan, Run, run
 from tests.faults.history import History, left_behind
 from tests.faults.injections import KINDS
 from tests.support.fleets import add_member
 from tests.support.manifests import binding
+from tests.support.servers import eventually
 
 SHORT = {"lease_seconds": 2, "deadline_seconds": 2}
 
@@ -30,20 +31,33 @@ def test_one_fault_of_each_kind_breaks_no_promise(tmp_path, redis, kinds):
         Plan(faults=len(kinds), kinds=kinds, redis=redis, settings=SHORT, **size), tmp_path
     )
     assert report.violations == []
-    assert {recovery.kind for recovery in report.recoveries} == set(kinds)
+    assert report.faults.keys() == set(kinds)
     assert report.events >= 1000
 
 
-def test_it_fails_without_the_commits_room_check(tmp_path):
-    lies = {"faults": 2, "kinds": ("lie-in-cache",)}
-    plan = Plan(events=300, workers=1, nodes=5, patience=30, without="room-check", **lies)
-    assert "overcommitted" in headings(run(plan, tmp_path).violations)
+def test_without_the_commits_room_check_cpus_slots_and_devices_are_promised_twice(tmp_path):
+    wanted = {"overcommitted", "slot", "device"}
+
+    class Lied(Run):
+        def inject_all(self):
+            with self.orders.standing("cache-update", "miss-holds"):
+                eventually(lambda: wanted <= headings(self.history.violations), 120)
+            self.patience = 3
+
+    plan = Plan(events=0, rate=100, workers=1, nodes=4, without="room-check")
+    assert wanted <= headings(run(plan, tmp_path, Lied).violations)
 
 
 def test_it_fails_without_lease_recovery(tmp_path):
-    lost = {"faults": 1, "kinds": ("lose-message",), "settings": SHORT}
-    plan = Plan(events=200, workers=1, patience=6, without="lease-recovery", **lost)
-    assert "unanswered" in headings(run(plan, tmp_path).violations)
+    class Lost(Run):
+        def inject_all(self):
+            """A wave for each of the two pool processes, so that no later event is a rescue."""
+            with self.orders.standing("send-open", "lose"):
+                eventually(lambda: self.orders.done("lose") >= 2)
+            self.patience = 3 * SHORT["lease_seconds"]
+
+    plan = Plan(events=0, rate=100, workers=1, without="lease-recovery", settings=SHORT)
+    assert "unanswered" in headings(run(plan, tmp_path, Lost).violations)
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def test_work_goes_on_when_the_address_leads_to_a_new_primary(own_redis, stack_o
 
 def test_idle_connections_that_the_network_forgot_are_not_tried(own_redis, stack_on, closing):
     proxy = closing(Proxy(own_redis().port))
-    stack = stack_on(through(proxy))
+    stack = stack_on(through(proxy), lease_seconds=45)  # Only a lost message takes that long.
     stack.start_workers()
     add_member(stack)
     stack.decide(binding("before"))

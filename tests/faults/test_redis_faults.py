@@ -15,6 +15,7 @@ from tests.faults.crew import faulty_workers, orders_of
 from tests.faults.outcomes import BRIEF, assert_nothing_is_left, bindings, come_to_rest, placed
 from tests.faults.sentinel import Sentinel, freeze
 from tests.support.fleets import add_member
+from tests.support.karmada import output
 from tests.support.manifests import binding
 from tests.support.redis_server import RedisServer
 from tests.support.servers import eventually, free_port, program
@@ -63,6 +64,7 @@ def test_a_full_redis_refuses_events_and_work_resumes(own_redis, stack_on, closi
     stack.client.wait_all(receipts, 90)
     come_to_rest(stack, success=4, unschedulable=2)
     assert worker.poll() is None
+    eventually(lambda: stack.logs().count("Taking events") > 1)
     assert stack.logs().count("Taking events") == 2, "an outage is logged once"
 
 
@@ -71,7 +73,7 @@ def test_workers_wait_for_a_redis_that_is_absent_at_start(own_redis, stack_on):
     server.kill()
     stack = stack_on(server.url)
     patient, ended = (stack.spawn(*MOORAGE, "worker", "-c", "1") for _ in range(2))
-    eventually(lambda: stack.logs().count("Waiting: Redis at") >= 2)
+    eventually(lambda: all("Waiting: Redis at" in output(stack, w) for w in (patient, ended)))
     ended.send_signal(signal.SIGTERM)
     assert ended.wait(90) == 0, stack.logs()
     server.start()
@@ -131,6 +133,7 @@ def test_a_redis_that_can_lose_data_is_warned_of(own_redis, stack_on, stack):
     lossy = ("--appendonly", "no", "--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru")
     warned = stack_on(own_redis(*lossy).url)
     warned.start_workers(concurrency=1)
+    eventually(lambda: "action=ready" in warned.logs() and "action=ready" in stack.logs())
     for warning in ("Set maxmemory-policy to noeviction", "Set appendonly to yes"):
         assert warning in warned.logs()
         assert warning not in stack.logs()

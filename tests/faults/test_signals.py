@@ -2,7 +2,6 @@
 
 import signal
 import sys
-import time
 
 import pytest
 
@@ -72,11 +71,13 @@ def test_a_worker_that_wakes_after_its_lease_changes_nothing(crewed, step):
 
 def test_a_rolling_restart_with_waves_in_flight_loses_nothing(crewed):
     stack, crew = crewed
-    with orders_of(stack).standing("aggregate", "sleep 0.02"):
+    orders = orders_of(stack)
+    with orders.standing("aggregate", "sleep 0.02"):
         for place in range(2):
             eventually(lambda: all(map(crew.is_ready, range(2))))
+            orders.once(f"open-round{place}-0", "sleep 0")
             stack.client.publish_all(bindings(20, f"round{place}-"))
-            eventually(lambda: stack.store.redis.exists(stack.store.key("waves")), interval=0.005)
+            orders.wait_until_taken(f"open-round{place}-0")
             crew.terminate(place)
     come_to_rest(stack, success=4, unschedulable=36)
 
@@ -88,7 +89,8 @@ def test_a_message_that_is_lost_or_too_new_only_delays_its_wave(crewed, task, ac
     stack, _ = crewed
     publish_into(stack, f"send-{task}", action)
     come_to_rest(stack, success=4, unschedulable=2)
-    assert action != "newer" or "Ignored a message from a newer Moorage" in stack.logs()
+    if action == "newer":
+        eventually(lambda: "Ignored a message from a newer Moorage" in stack.logs())
 
 
 def test_messages_that_come_twice_decide_once(crewed):
@@ -135,9 +137,10 @@ def test_sigterm_finishes_the_messages_in_hand(new_stack):
     (worker,) = faulty_workers(stack, concurrency=1)
     for name in "abcd":
         add_member(stack, name, cpu=1)
-    publish_into(stack, "estimate-a", "sleep 1")
-    redis, key = stack.store.redis, stack.store.key
-    eventually(lambda: not redis.keys(key("celery:waves*")))
+    redis, key, orders = stack.store.redis, stack.store.key, orders_of(stack)
+    with orders.standing("received-estimate", "count"):
+        publish_into(stack, "estimate-a", "sleep 1")
+        eventually(lambda: orders.done("count") == 4)
     worker.send_signal(signal.SIGTERM)
     assert worker.wait(90) == 0
     assert [redis.hlen(answers) for answers in redis.keys(key("answers:*"))] in ([4], [])
@@ -151,8 +154,15 @@ from moorage.cli import main
 from moorage.workers import monitor
 from moorage.workers.worker import conductor
 
-conductor._STALLED_SECONDS, monitor._LOOK_SECONDS = 3, 0.5
-signal.signal(signal.SIGUSR2, lambda *_: time.sleep(600))
+def hang_in_the_loop(self, real=conductor.Conductor.note_loop):
+    real(self)
+    if signals:
+        conductor._STALLED_SECONDS = 3
+        time.sleep(600)
+
+signals, monitor._LOOK_SECONDS = [], 0.5
+conductor.Conductor.note_loop = hang_in_the_loop
+signal.signal(signal.SIGUSR2, lambda *_: signals.append(1))
 main()
 """
 
@@ -162,8 +172,7 @@ def test_a_worker_that_hangs_ends_itself_and_says_where(new_stack):
     (worker,) = stack.start_workers(concurrency=1, command=(sys.executable, "-c", HANGS_ON_SIGNAL))
     add_member(stack)
     stack.decide(binding())
-    time.sleep(0.5)  # Its event loop is watched only once it has turned.
     worker.send_signal(signal.SIGUSR2)
     assert worker.wait(90) == 1
     assert "event loop has not moved" in stack.logs()
-    assert "in <lambda>" in stack.logs()
+    assert "in hang_in_the_loop" in stack.logs()

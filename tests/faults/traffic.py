@@ -9,11 +9,16 @@ import redis
 from moorage.api.errors import Unavailable
 from moorage.api.events import Event
 from moorage.store import streams
-from tests.support import manifests
+from tests.support import claims, manifests
 
 TOP_PRIORITY = 10
 CAPPED = "capped"
 """The namespace that has a budget."""
+_POD_FIELDS = {
+    "slot": {"volumes": [claims.own_volume()]},
+    "device": {"resourceClaims": [claims.own_devices("gpu")]},
+}
+_WANTS = ("", "", "", "", *_POD_FIELDS)
 
 
 def key_of(name):
@@ -34,6 +39,7 @@ class Version:
     memory: int = 0
     finished: bool = False
     preemptible: bool = False
+    wants: str = ""
 
     @property
     def key(self):
@@ -46,6 +52,7 @@ class Version:
             self.key.partition("/")[0],
             self.replicas,
             self.cpu,
+            labels=self.wants and {"wants": self.wants},
             schedulePriority=priority,
         )
         obj["spec"]["replicaRequirements"]["resourceRequest"]["memory"] = self.memory
@@ -53,7 +60,16 @@ class Version:
         if self.preemptible:
             obj["metadata"]["annotations"] = {"moorage/preemptible": "true"}
         change = "DELETED" if self.deleted else "FINISHED" if self.finished else "MODIFIED"
-        return Event.parse({"type": change, "object": obj})
+        return Event.parse({"type": change, "object": obj, "workload": self._workload()})
+
+    def _workload(self):
+        """Only a pod template tells of volumes and devices."""
+        if not self.wants:
+            return None
+        namespace = self.key.partition("/")[0]
+        return manifests.deployment(
+            self.name, namespace, self.replicas, self.cpu, **_POD_FIELDS[self.wants]
+        )
 
     def gone(self):
         return replace(self, generation=self.generation + 1, deleted=True)
@@ -114,9 +130,9 @@ class Traffic:
             self._lives += 1
             cpu, priority = self._random.choice((1, 2)), self._random.choice((0, 0, TOP_PRIORITY))
             first = Version(name, f"life-{self._lives}", cpu, priority, replicas)
-            self.latest[name] = replace(
-                first, preemptible=self._random.random() < 0.2 and not self._plain
-            )
+            preemptible, wants = self._random.random() < 0.2, self._random.choice(_WANTS)
+            rich = replace(first, preemptible=preemptible, wants=wants)
+            self.latest[name] = first if self._plain else rich
         elif dice < 0.35 or last.finished:
             self.latest[name] = last.gone()
         elif dice < 0.42 and not self._plain:

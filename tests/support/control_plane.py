@@ -222,9 +222,12 @@ class ControlPlane:
 
     def path(self, kind, name=None, namespace=None):
         """Where a kind, or one object, is served. Waits for a custom resource to appear."""
-        prefix, resource = eventually(lambda: self._resources.get(kind) or self._discover(kind))
+        prefix, resource = eventually(lambda: self.serves(kind) and self._resources[kind])
         scope = f"/namespaces/{namespace}" if namespace and resource["namespaced"] else ""
         return f"{prefix}{scope}/{resource['name']}" + (f"/{name}" if name else "")
+
+    def serves(self, kind):
+        return bool(self._resources.get(kind) or self._discover(kind))
 
     def _discover(self, kind):
         groups = self.request("GET", "/apis")["groups"]

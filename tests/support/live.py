@@ -1,6 +1,7 @@
 """Real control planes as watched members."""
 
 from moorage.api.member import MEMBER_KINDS
+from moorage.estimate.member.cluster_facts import CLUSTER_FACTS
 from moorage.estimate.report.fact_writer import FactWriter
 from moorage.store.members.cache import MemberCache
 from tests.support.cases import ROOT
@@ -29,21 +30,25 @@ def stored(stack, name):
 
 
 def fresh_facts(plane):
+    """A kind that an older Kubernetes does not serve is left out."""
     writer = FactWriter(complete=True)
     for kind, model in MEMBER_KINDS.items():
-        writer.replace(model, map(model.parse, plane.list(kind)))
+        if plane.serves(kind):
+            writer.replace(model, map(model.parse, plane.list(kind)))
+        else:
+            writer.set_listed(kind, False)
     return writer.facts()
 
 
+def is_current(stack, name, plane):
+    """Whether the stored member is not stale, and equal to a fresh list."""
+    copy = stored(stack, name)
+    listed = {key: fact for key, fact in copy.facts.items() if key not in {"apis", *CLUSTER_FACTS}}
+    return listed == fresh_facts(plane) and not copy.stale
+
+
 def catches_up(stack, name, plane):
-    """Wait until the stored member is current, and equal to a fresh list."""
-
-    def is_equal():
-        copy = stored(stack, name)
-        listed = {key: fact for key, fact in copy.facts.items() if key != "apis"}
-        return listed == fresh_facts(plane) and not copy.stale
-
-    eventually(is_equal, interval=0.2)
+    eventually(lambda: is_current(stack, name, plane), interval=0.2)
 
 
 def held_pods(stack, name):

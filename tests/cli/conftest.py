@@ -2,8 +2,11 @@ import os
 
 import pytest
 
+from moorage.store.members.fleet import FleetCache
 from tests.support.cli import moorage
+from tests.support.fleets import add_member
 from tests.support.manifests import members, write
+from tests.support.servers import eventually
 
 
 @pytest.fixture(autouse=True)
@@ -28,3 +31,14 @@ def given(tmp_path):
 def run(stack):
     """Runs a command against the installation that has a worker."""
     return lambda *args, **options: moorage(*args, env=stack.env, **options)
+
+
+@pytest.fixture
+def join(stack):
+    """Adds a member, and waits for a worker to list it: a command does not, as an event would."""
+
+    def join(name="a", **size):
+        add_member(stack, name, **size)
+        eventually(lambda: name in FleetCache(stack.store).read()[1].clusters)
+
+    return join

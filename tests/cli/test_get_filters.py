@@ -48,7 +48,7 @@ def test_a_watch_shows_the_result_by_which_a_binding_leaves_the_selection(stack)
 
         try:
             assert next_targets() == ("web", [])
-            stack.decide(binding("other"))
+            stack.decide(binding("other", cpu="0"))  # Less room would change web's message.
             stack.decide(binding(replicas=2))
             assert next_targets() == ("web", [{"name": "a", "replicas": 2}])
         finally:

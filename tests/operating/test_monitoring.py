@@ -225,8 +225,8 @@ def test_prometheus_finds_data_for_every_panel_and_alert(new_stack):
     # An alert's own query is empty while all is well, so take what it compares.
     queries += [re.sub(r"^absent| (>|==) \d+$", "", rule["query"]) for rule in rules]
     assert len(queries) > 20
-    eventually(lambda: ask("query", query="rate(moorage_workers[1m])")["result"], interval=0.3)
-    assert [query for query in queries if not ask("query", query=query)["result"]] == []
+    for query in queries:
+        eventually(lambda query=query: ask("query", query=query)["result"], interval=0.3)
 
     def raised():
         return {alert["labels"]["alertname"] for alert in ask("alerts")["alerts"]}
@@ -237,4 +237,4 @@ def test_prometheus_finds_data_for_every_panel_and_alert(new_stack):
     eventually(lambda: raised() == {"MoorageDeadLetters", "MooragePaused"}, interval=0.3)
     found = metrics(port)
     assert found["moorage_member_cordoned/a"] == found["moorage_member_left_to_drain/a"] == 1
-    assert {rule["health"] for rule in ask("rules")["groups"][0]["rules"]} == {"ok"}
+    eventually(lambda: {rule["health"] for rule in ask("rules")["groups"][0]["rules"]} == {"ok"})

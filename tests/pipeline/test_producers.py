@@ -172,8 +172,7 @@ def test_nothing_is_left_of_a_deleted_binding(stack):
     stack.decide(binding("a", **groups), binding("b", replicas=99, **groups))
     stack.client.wait_all([stack.client.delete(f"shop/{name}") for name in "ab"])
     logs = {"results", "metrics", "log:a", "gone:a"}
-    eventually(lambda: not stack.store.redis.exists(stack.store.key("waves")))
-    assert {key for key in stack.keys() - before if "celery" not in key} <= logs
+    eventually(lambda: {key for key in stack.keys() - before if "celery" not in key} <= logs)
 
 
 def test_an_absent_redis_is_an_error_without_the_password():

@@ -156,7 +156,8 @@ def test_an_urgent_binding_passes_a_flood(busy):
     add_member(busy, cpu=1)
     flood = busy.client.publish_all(binding(f"b{i}", cpu=2) for i in range(1500))
     eventually(lambda: busy.client.get("shop/b999"))
-    waiting = busy.store.redis.zcard(busy.store.key("pending"))
-    assert reason(*busy.decide(urgent("now", 1))) == "Success"
-    assert busy.store.redis.zcard(busy.store.key("pending")) > waiting / 2
+    receipt = busy.client.publish(urgent("now", 1))
+    assert reason(busy.client.wait(receipt, 90)) == "Success"
+    since = [r.binding.key for r in busy.client.follow(after=receipt.results_after, timeout=0)]
+    assert since.index("shop/now") < 750
     busy.client.wait_all(flood, timeout=120)

@@ -1,11 +1,14 @@
 """Finding, starting and waiting for real servers on loopback."""
 
+import contextlib
 import os
 import shutil
 import socket
 import time
 
 from tests.support.cases import ROOT
+
+_PORTS = iter(range(20_000, 32_000))
 
 
 def program(name):
@@ -21,9 +24,21 @@ def program(name):
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    """A port that stays this process's, even while its server is down.
+
+    It lies below those that the kernel hands out, and a socket named for it keeps other runs off.
+    """
+    for port in _PORTS:
+        with (
+            contextlib.suppress(OSError),
+            socket.socket() as probe,
+            socket.socket(socket.AF_UNIX) as claim,
+        ):
+            claim.bind(f"\0moorage-tests-{port}")
+            probe.bind(("127.0.0.1", port))
+            claim.detach()
+            return port
+    raise AssertionError("no port is free")
 
 
 def eventually(check, timeout=60, interval=0.05):

@@ -19,6 +19,15 @@ from tests.support.fleets import facts_of
 from tests.support.servers import eventually
 
 MOORAGE = (sys.executable, "-m", "moorage")
+# In one step, or a worker that is still busy could write between the listing and the deleting.
+_EMPTY = """
+for _, key in ipairs(redis.call('KEYS', ARGV[1] .. '*')) do
+  local name = key:sub(#ARGV[1] + 1)
+  if not (name:find('^celery:') or name == 'workers' or name == 'pools') then
+    redis.call('DEL', key)
+  end
+end
+"""
 
 
 class Stack:
@@ -84,11 +93,7 @@ class Stack:
 
     def reset(self):
         """Empty the installation and keep its workers, which is quicker than starting new ones."""
-        own = [
-            k for k in self.keys() if not k.startswith("celery:") and k not in ("workers", "pools")
-        ]
-        if own:
-            self.store.redis.delete(*map(self.store.key, own))
+        self.store.redis.eval(_EMPTY, 0, self.store.key(""))
 
     def __enter__(self):
         return self

@@ -121,6 +121,19 @@ def test_a_drain_says_that_scheduling_is_paused_and_a_cordon_stops_it(stack, run
     assert stack.decide(binding())[0].binding.targets == {"a": 1}
 
 
+def test_a_drain_waits_for_the_moves_that_the_limit_delays(new_stack):
+    stack = new_stack(moves_per_minute=1)
+    add_member(stack, "a")
+    stack.start_workers(concurrency=1)
+    stack.decide(binding("first"), binding("second"))
+    add_member(stack, "b")
+    stack.decide(binding("waits", replicas=99))
+    moorage("drain", "a", "--timeout=0", env=stack.env)
+    eventually(lambda: any(stack.record(f"shop/{name}").stays for name in ("first", "second")))
+    ran = moorage("drain", "a", "--timeout=1", env=stack.env)
+    assert (ran.status, "for 1 of the bindings on a" in ran.stderr) == (3, True)
+
+
 def test_a_drain_in_a_burst_outlives_its_command_and_a_worker(new_stack):
     stack = new_stack(wave_size=20, lease_seconds=2, deadline_seconds=2)
     first, _ = stack.start_workers(2, concurrency=1)
@@ -134,20 +147,22 @@ def test_a_drain_in_a_burst_outlives_its_command_and_a_worker(new_stack):
         kill(first)
         command.kill()
 
-    assert moorage("drain", "a", env=stack.env).status == 0
+    # A wave that lost its estimate with the worker leaves its bindings to a retry.
     stack.client.wait_all(receipts, 90)
+    eventually(lambda: not keys_on(stack.store, "a") and len(keys_on(stack.store, "b")) == 600)
+    assert moorage("drain", "a", env=stack.env).status == 0
     assert [b.targets for b in stack.client.bindings()] == [{"b": 1}] * 600
     assert [stack.member(name).usage()["cpu"][2] for name in "ab"] == [0, 600_000]
 
 
-def test_a_drain_waits_until_the_bridge_has_written_a_move_and_ended_its_eviction(stack, run):
+def test_a_drain_waits_until_the_bridge_has_written_a_move_and_ended_its_eviction(stack, run, join):
     def as_bridged(generation, **spec):
         made = binding(annotations={BRIDGED_AS: "moorage"}, **spec)
         return made | {"metadata": made["metadata"] | {"generation": generation}}
 
     add_member(stack, "a")
     stack.decide(as_bridged(1))
-    add_member(stack, "b")
+    join("b")
     with subprocess.Popen([*COMMAND, "drain", "a"], env=stack.env) as command:
         eventually(lambda: targets(stack, "web") == {"b": 1})
         for echo in as_bridged(2, gracefulEvictionTasks=[{"fromCluster": "a"}]), as_bridged(3):

@@ -7,8 +7,8 @@ def job(cpu):
     return made | {"apiVersion": "batch/v1", "kind": "Job"}
 
 
-def test_a_submission_can_be_tried_out(stack, run, given):
-    add_member(stack, cpu=4)
+def test_a_submission_can_be_tried_out(stack, run, given, join):
+    join(cpu=4)
     fits = run("submit", "--dry-run", *given(job(cpu=4)))
     assert (fits.status, fits.stdout.split()[-2:]) == (0, ["Success", "a=1"])
     assert run("submit", "--dry-run", *given(job(cpu=5))).status == 1

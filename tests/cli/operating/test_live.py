@@ -1,10 +1,13 @@
 """`plan --live` and `estimate --live`."""
 
+from functools import partial
+
 import pytest
 
 from tests.support.cli import moorage
 from tests.support.fleets import add_member, summarised
 from tests.support.manifests import DYNAMIC, binding, deployment
+from tests.support.stack import kill
 
 
 def targets(ran):
@@ -16,14 +19,18 @@ def targets(ran):
 
 
 def dump(stack):
-    """All but what an idle worker keeps writing."""
-    keys = stack.keys() - {"state", "workers", "pools", "metrics"}
+    """All but Celery's keys, which expire."""
+    keys = stack.keys()
     return {k: stack.store.redis.dump(stack.store.key(k)) for k in keys if "celery" not in k}
 
 
-def test_it_counts_the_stored_holds_and_writes_nothing(stack, run, given):
+def test_it_counts_the_stored_holds_and_writes_nothing(new_stack, given):
+    stack = new_stack()
+    [worker] = stack.start_workers(concurrency=1)
     add_member(stack, "a", cpu=10)
     stack.decide(binding("first", replicas=6))
+    kill(worker)  # It would go on writing after its result.
+    run = partial(moorage, env=stack.env)
     before = dump(stack)
     counted = run("estimate", "--live", *given(deployment(cpu=2)), "-o", "json").json["items"]
     assert [(c["name"], c["count"]) for c in counted[0]["clusters"]] == [("a", 2)]
@@ -35,10 +42,12 @@ def test_it_counts_the_stored_holds_and_writes_nothing(stack, run, given):
 
 
 @pytest.mark.parametrize("replicas", [2, 6, 9])
-def test_a_changed_binding_is_planned_as_the_workers_then_decide_it(stack, run, given, replicas):
+def test_a_changed_binding_is_planned_as_the_workers_then_decide_it(
+    stack, run, given, join, replicas
+):
     add_member(stack, "a", cpu=7)
     stack.decide(binding(replicas=6))
-    add_member(stack, "b", cpu=2)
+    join("b", cpu=2)
     planned = run("plan", "--live", *given(binding(replicas=replicas)), "-o", "json")
     assert planned.status == 0
     assert targets(planned)["web"] == stack.decide(binding(replicas=replicas))[0].binding.targets

@@ -30,6 +30,7 @@ class Move:
 
 NO_MOVE = Move()
 STUCK = "its pods cannot start"
+OVER_THE_LIMIT = "waits for MOORAGE_MOVES_PER_MINUTE"
 # An answer that was lost frees no room, so nothing else would wake the binding.
 _ASK_AGAIN_SECONDS = 10
 

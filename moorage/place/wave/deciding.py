@@ -16,7 +16,7 @@ from moorage.place.inputs.options import Options
 from moorage.place.queue.shares import in_turn
 from moorage.place.steps.decide import decide
 from moorage.place.steps.due import loses_to_the_fleet
-from moorage.place.steps.moving import NO_MOVE, STUCK, Move, may_move, weigh_move
+from moorage.place.steps.moving import NO_MOVE, OVER_THE_LIMIT, STUCK, Move, may_move, weigh_move
 from moorage.place.steps.record import catch_up, record
 from moorage.place.wave.budgets import Budgets
 from moorage.place.wave.candidates import Candidates
@@ -176,7 +176,7 @@ class Wave:
         if self._moves_left is None or outcome.moves <= self._moves_left:
             return outcome
         cause = "it would preempt others" if outcome.victims else outcome.cause
-        why = f"A move is due ({cause}), and waits for MOORAGE_MOVES_PER_MINUTE."
+        why = f"A move is due ({cause}), and {OVER_THE_LIMIT}."
         entry, at = outcome.job.entry, self._snapshot.next_move_at
         return Outcome(outcome.job, entry.binding, unmade=Move(None, why, (), at, entry.able_since))
 

@@ -6,6 +6,7 @@ import orjson
 
 from moorage.api.binding import BRIDGED_AS, FINISHED
 from moorage.place.inputs.demand import is_non_workload
+from moorage.place.steps.moving import OVER_THE_LIMIT
 from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
 from moorage.store.operating.controls import Cordon, read_cordons, set_cordon
@@ -75,7 +76,7 @@ class Departures:
         """How many are still there, and how many of those are on their way or not looked at yet."""
         store, staying = self._store, keys_on(self._store, self._cluster)
         undecided = sum(
-            int(wave or 0) <= last_wave or "MOORAGE_MOVES_PER_MINUTE" in why
+            int(wave or 0) <= last_wave or OVER_THE_LIMIT in why
             for wave, why in read_fields(store, staying, "decided_in", "stays")
         )
         moved = list(self._unwritten.keys() - staying)

@@ -13,7 +13,7 @@ import time
 from tests.faults.orders import Orders
 
 SAFEGUARDS = {
-    "room-check": ("waves/commit", "item.must_fit and item.holds or NOTHING", "NOTHING"),
+    "room-check": ("waves/commit", " or room_in_the_way(item)", ""),
     "lease-recovery": ("waves/advance", "\nend_overdue_waves()\n", "\n"),
 }
 

@@ -129,6 +129,14 @@ def test_a_cache_that_missed_holds_is_reloaded(lone):
     assert reason(second) == "Unschedulable"
 
 
+def test_a_cache_that_missed_a_bindings_own_hold_does_not_give_it_up(lone):
+    with orders_of(lone).standing("cache-update", "miss-holds"):
+        lone.decide(binding("first", replicas=3))
+    (grown,) = lone.decide(binding("first", replicas=4))
+    assert grown.binding.targets == {"a": 4}
+    assert lone.member("a").holds["shop/first"].pods == 4
+
+
 def test_a_cache_that_keeps_lying_ends_in_an_error_that_names_the_node(lone):
     standing = orders_of(lone).standing
     with standing("cache-update", "miss-holds"), standing("cache-load", "miss-holds"):

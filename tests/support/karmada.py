@@ -201,8 +201,8 @@ def join(plane, stack, *clusters):
 
     def is_stored():
         stored = FleetCache(stack.store).read()[1].clusters
-        names = (each["metadata"]["name"] for each in clusters)
-        return all(name in stored and stored[name].status.api_enablements for name in names)
+        known = {name for name, c in stored.items() if c.status and c.status.api_enablements}
+        return all(each["metadata"]["name"] in known for each in clusters)
 
     eventually(is_stored)
 

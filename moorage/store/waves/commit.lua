@@ -1,7 +1,7 @@
 -- Commits part of a wave, all or nothing for each binding: its decision, holds, result and retry.
 -- Returns a word for each: published, kept (nothing to publish), superseded, lost or requeued.
 -- Then, as JSON, the new mark of each member that it wrote to and nobody else had since it was read.
--- uses: bindings/states, bindings/budgets, members/room, waves/phases
+-- uses: bindings/states, bindings/budgets, members/arrivals, members/room, waves/phases
 
 local wave = read(wave_of(args.wave), 'phase', 'changes', 'fleet', 'lost')
 if wave.phase ~= 'deciding' then return {{}, '{}'} end
@@ -50,8 +50,12 @@ local function victim_in_the_way(item)
 end
 
 local function room_in_the_way(item)
-  for _, swap in ipairs(item.must_fit and item.holds or NOTHING) do
-    local cause = swap.new and obstacle(swap, item.credit and item.credit[swap.member.name])
+  for _, swap in ipairs(item.holds or NOTHING) do
+    -- A wave that had not seen the old hold took its pods to be running.
+    if swap.old and swap.saw and target_of(swap.old) > swap.saw then
+      return 'its own hold in ' .. swap.member.name
+    end
+    local cause = item.must_fit and swap.new and obstacle(swap, item.credit and item.credit[swap.member.name])
     if cause then return cause end
   end
 end

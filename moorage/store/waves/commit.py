@@ -103,7 +103,11 @@ class Commit:
         record, decision = self.records[outcome.binding.key], outcome.decision
         item = settlement(outcome, record, blobs, stamps, self.wave_id, self.now)
         if outcome.holds:
-            item["holds"] = [self._swap(name, hold, blobs) for name, hold in outcome.holds.items()]
+            swaps = {name: self._swap(name, hold, blobs) for name, hold in outcome.holds.items()}
+            for name in swaps.keys() & record.held_in:
+                if (saw := self.rivals.held_for(name, outcome.binding.key)) is not None:
+                    swaps[name]["saw"] = saw
+            item["holds"] = list(swaps.values())
             item["must_fit"] = decision is not None and decision.respects_room
         if (use := storable(outcome.use)) != record.use:
             item["use"] = blobs.add(orjson.dumps(use))

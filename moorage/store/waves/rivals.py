@@ -44,6 +44,13 @@ class Rivals:
             and self._watches[name].isdisjoint((*hold.marks, EVERY_POD))
         )
 
+    def held_for(self, name: str, binding: str) -> int | None:
+        """The pods that the binding's hold aims at, as this process has the member, if it does."""
+        if name not in self._copies:
+            return None
+        hold = self._copies[name].member.holds.get(binding)
+        return sum(part.target for part in hold.parts) if hold else 0
+
     def committed(self, outcomes: Iterable[Outcome], marks: Mapping[str, str]) -> None:
         """`marks` has the members that nobody else had written to. Those need no reading back."""
         holds: dict[str, dict[str, Hold | None]] = defaultdict(dict)

@@ -1,6 +1,6 @@
 """A TCP proxy on loopback that can lag, lose its connections or lead elsewhere, as networks do."""
 
-import select
+import selectors
 import socket
 import threading
 import time
@@ -65,7 +65,11 @@ class Proxy:
             with self._lock:
                 sockets = [self._listener, *self._peers]
             wait = self._on_the_way[0][0] - time.monotonic() if self._on_the_way else 0.05
-            ready, _, _ = select.select(sockets, [], [], max(wait, 0))
+            # Lost connections pile up in a long run, past the descriptors that `select` takes.
+            with selectors.PollSelector() as selector:
+                for sock in sockets:
+                    selector.register(sock, selectors.EVENT_READ)
+                ready = [key.fileobj for key, _ in selector.select(wait)]
             with self._lock:
                 for sock in ready:
                     if sock is self._listener:

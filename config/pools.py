@@ -21,6 +21,7 @@ class _Wary:
     """A connection that closes when Redis says "not here": its address may lead elsewhere now."""
 
     disconnect: Callable[[], None]
+    is_connected: bool
     opened = heard = 0.0
 
     def read_response(self, *arguments: Any, **options: Any) -> Any:
@@ -52,7 +53,12 @@ def follow_primary(pool: Any) -> None:
 
     def ensure_connection(connection: _Wary) -> None:
         connection.close_if_doubtful()
-        ensure(connection)
+        try:
+            ensure(connection)
+        except redis.ConnectionError:
+            # redis-py takes TLS' session tickets on a new connection for a stale reply.
+            if not connection.is_connected:
+                raise
 
     pool.ensure_connection = ensure_connection
     if isinstance(pool, SentinelConnectionPool):

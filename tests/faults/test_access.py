@@ -2,9 +2,11 @@
 
 import subprocess
 import tempfile
+from functools import partialmethod
 from urllib.parse import quote
 
 import pytest
+import redis
 
 from moorage import Client
 from moorage.api.errors import Unavailable
@@ -108,6 +110,16 @@ def test_a_server_that_is_not_trusted_is_refused(certificate, own_redis):
         pytest.raises(Unavailable, match="CERTIFICATE_VERIFY_FAILED"),
     ):
         client.publish(binding())
+
+
+def test_tls_tickets_that_arrive_early_are_no_stale_reply(certificate, own_redis, monkeypatch):
+    """The check of a new connection is made to wait for them, as a busy machine does by chance."""
+    patient = partialmethod(redis.SSLConnection.can_read, timeout=0.5)
+    monkeypatch.setattr(redis.SSLConnection, "can_read", patient)
+    port = free_port()
+    own_redis(*tls_options(port, *certificate))
+    with Client(f"rediss://127.0.0.1:{port}?{tls_query(*certificate)}") as client:
+        assert client.publish(binding()).key == "shop/web"
 
 
 def test_a_wrong_password_is_reported_and_not_repeated(own_redis, stack_on):

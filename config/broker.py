@@ -80,6 +80,8 @@ class Consumer(consumer.Consumer):
         this: Any = self  # Celery's annotations lack most of what a consumer has.
         if not (this.hub and this.connection and this.task_consumer):
             return
+        if this.connection.transport.cycle.poller is not this.hub.poller:
+            return  # The connection has just failed, and its event loop is closed.
         began = time.monotonic()
         with suppress(*this.connection_errors, *this.channel_errors):
             this.task_consumer.cancel()

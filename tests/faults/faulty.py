@@ -92,8 +92,10 @@ def patch_store(without):
 
 
 def patch_tasks():
+    import redis
     from celery.signals import task_received
 
+    from moorage.config.broker import Transport
     from moorage.estimate.pods.size import pod_requests
     from moorage.place.wave import jobs
     from moorage.place.wave.deciding import Wave
@@ -103,6 +105,15 @@ def patch_tasks():
     @task_received.connect(weak=False)
     def received(request, **_):
         obey(f"received-{request.name.removeprefix('moorage.')}")
+
+    @around(Transport, "on_readable")
+    def on_readable(real, transport, descriptor):
+        real(transport, descriptor)
+        if obey("broker-read") == "fail-at-sigterm":
+            signal.raise_signal(signal.SIGTERM)
+            for channel in transport.channels:
+                channel.async_pool.disconnect()
+            raise redis.TimeoutError("an injected fault")
 
     @around(app, "send_task")
     def send_task(real, task, args, kwargs, **options):

@@ -119,6 +119,13 @@ def test_sigterm_finishes_the_running_wave_and_exits_zero(new_stack):
     assert live_workers(stack.store) == {}
 
 
+def test_sigterm_during_a_call_to_the_broker_that_fails_exits_zero(new_stack):
+    stack = new_stack()
+    (worker,) = faulty_workers(stack, concurrency=1)
+    with orders_of(stack).standing("broker-read", "fail-at-sigterm"):
+        assert worker.wait(90) == 0, stack.logs()
+
+
 def test_clocks_that_disagree_by_days_end_no_lease_or_hold(new_stack):
     stack = new_stack(lease_seconds=600, deadline_seconds=600)
     for skew in (-200_000, 200_000):

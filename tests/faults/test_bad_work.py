@@ -137,6 +137,14 @@ def test_a_cache_that_missed_a_bindings_own_hold_does_not_give_it_up(lone):
     assert lone.member("a").holds["shop/first"].pods == 4
 
 
+def test_a_cache_that_missed_a_scale_down_does_not_count_on_the_old_hold(lone):
+    lone.decide(binding("first", replicas=4))
+    with orders_of(lone).standing("cache-update", "miss-holds"):
+        lone.decide(binding("first", replicas=1))
+    lone.decide(binding("first", replicas=4))
+    assert lone.member("a").holds["shop/first"].pods == 4
+
+
 def test_a_cache_that_keeps_lying_ends_in_an_error_that_names_the_node(lone):
     standing = orders_of(lone).standing
     with standing("cache-update", "miss-holds"), standing("cache-load", "miss-holds"):

@@ -123,7 +123,8 @@ class WaveRoom:
                     hold, fitted = promise(self.counter, room.with_pools(), here, current, units)
                 if fitted < units:
                     short[found] = max(fitted - current, 0)
-                if hold != room.hold(request.binding):
+                # A hold that only seems to be right already is left for the commit to judge.
+                if hold != room.hold(request.binding) or (hold and units != current):
                     changes[name] = hold
         if short and must_fit:
             for (member, index), fitted in short.items():

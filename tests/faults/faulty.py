@@ -92,10 +92,8 @@ def patch_store(without):
 
 
 def patch_tasks():
-    import redis
     from celery.signals import task_received
 
-    from moorage.config.broker import Transport
     from moorage.estimate.pods.size import pod_requests
     from moorage.place.wave import jobs
     from moorage.place.wave.deciding import Wave
@@ -105,15 +103,6 @@ def patch_tasks():
     @task_received.connect(weak=False)
     def received(request, **_):
         obey(f"received-{request.name.removeprefix('moorage.')}")
-
-    @around(Transport, "on_readable")
-    def on_readable(real, transport, descriptor):
-        real(transport, descriptor)
-        if obey("broker-read") == "fail-at-sigterm":
-            signal.raise_signal(signal.SIGTERM)
-            for channel in transport.channels:
-                channel.async_pool.disconnect()
-            raise redis.TimeoutError("an injected fault")
 
     @around(app, "send_task")
     def send_task(real, task, args, kwargs, **options):
@@ -147,6 +136,21 @@ def patch_tasks():
         return outcome
 
 
+def patch_broker():
+    import redis
+
+    from moorage.config.broker import Transport
+
+    @around(Transport, "on_readable")
+    def on_readable(real, transport, descriptor):
+        real(transport, descriptor)
+        if obey("broker-read") == "fail-at-sigterm":
+            signal.raise_signal(signal.SIGTERM)
+            for channel in transport.channels:
+                channel.async_pool.disconnect()
+            raise redis.TimeoutError("an injected fault")
+
+
 def patch_costs():
     """Makes the bindings of one namespace need a count of their own."""
     from moorage.estimate.estimator import Estimator
@@ -177,6 +181,7 @@ if __name__ == "__main__":
     skew_clock(int(os.environ.get("FAULTS_SKEW", 0)))
     patch_store(os.environ.get("FAULTS_WITHOUT"))
     patch_tasks()
+    patch_broker()
     patch_costs()
 
     from moorage.cli import main

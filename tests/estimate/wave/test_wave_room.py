@@ -194,7 +194,7 @@ def test_a_decision_that_was_never_recorded_is_not_counted_twice():
     again = claim("web", ONE, held_in=["a"])
     wave = ledger([member], ONE)
     assert rooms_in(wave, again) == {"a": 4}
-    assert wave.take(again, {"a": 3}, True) == {}
+    assert wave.take(again, {"a": 3}, True) == {"a": member.holds["web"]}
 
 
 def test_a_hold_follows_its_binding_into_a_new_shape():

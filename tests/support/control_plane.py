@@ -281,4 +281,4 @@ class ControlPlane:
 
     def delete(self, kind, name=None, namespace=None):
         """Delete one object, or with no name all in a namespace. No kubelet is waited for."""
-        return self.request("DELETE", self.path(kind, name, namespace), {"gracePeriodSeconds": 0})
+        return self.request("DELETE", f"{self.path(kind, name, namespace)}?gracePeriodSeconds=0")

@@ -63,7 +63,7 @@ def advance(store: Store) -> None:
     moved = lease.advance(store)
     for wave in moved.abandoned:
         extra = {"action": "abandon", "wave": wave}
-        log.warning("A wave's lease ran out; its bindings go on in smaller waves", extra=extra)
+        log.warning("A wave's lease ran out; its bindings are tried again", extra=extra)
     send_for(AGGREGATE, moved.summoned)
     send_for(OPEN, moved.opened)
     if moved.abandoned:

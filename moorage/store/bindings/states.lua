@@ -36,10 +36,12 @@ local function lose(binding, cause)
   send_back(binding, losses >= LOSSES_BEFORE_TURN and TURNS)
 end
 
--- It goes on in a smaller wave, so that one which crashes its worker ends up alone.
+-- A lost wave is seldom a binding's doing, and small waves are slow, so it is tried again whole.
+-- From its second loss it goes on in eighths, until one that crashes its worker is alone.
 local function suspect(key, wave_size)
   local record = record_of(key)
-  call('HSET', record, 'limit', math.ceil(wave_size / 8))
+  local parts = call('HEXISTS', record, 'limit') == 1 and 8 or 1
+  call('HSET', record, 'limit', math.ceil(wave_size / parts))
   if wave_size == 1 and call('HINCRBY', record, 'crashes', 1) >= 2 then
     call('HSET', record, 'crashed', 1)
   end

@@ -39,12 +39,16 @@ local function first_of(queue, most, bound)
   return call('ZRANGEBYSCORE', queue, '-inf', bound or '+inf', 'LIMIT', 0, most)
 end
 
+-- The first one's limit is the wave's size. Equals in priority go past one with a smaller limit,
+-- or each that must be alone would cut their wave in two.
 local function first_suspects()
-  local ranks, most = {}, args.wave_size
+  local ranks, most, passed = {}, nil, math.huge
   for _, rank in ipairs(first_of(SUSPECTS, args.wave_size)) do
-    most = math.min(most, tonumber(call('HGET', record_of(key_of(rank)), 'limit')) or most)
-    if #ranks >= most then break end
-    append(ranks, rank)
+    local limit = tonumber(call('HGET', record_of(key_of(rank)), 'limit')) or args.wave_size
+    local score = tonumber(call('ZSCORE', SUSPECTS, rank))
+    most = most or limit
+    if #ranks >= most or score > passed then break end
+    if limit >= most then append(ranks, rank) else passed = score end
   end
   return ranks
 end

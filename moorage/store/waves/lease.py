@@ -98,7 +98,7 @@ class StoredWave:
         return bool(self._step("renew"))
 
     def abandon(self) -> None:
-        """Give up now rather than when the lease ends. Its bindings go on in smaller waves."""
+        """Give up now rather than when the lease ends. Its bindings are tried again."""
         self._step("abandon")
 
     def _key(self, kind: str) -> str:

@@ -15,8 +15,9 @@ install: .venv/installed
 dev: .venv/installed-dev
 	@scripts/install-servers test
 
+# Tests start hundreds of processes, and without cached bytecode each compiles the package again.
 test: dev
-	$(BIN)/pytest $(PYTEST_ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

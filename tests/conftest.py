@@ -1,4 +1,5 @@
 import contextlib
+import signal
 import tempfile
 from pathlib import Path
 
@@ -6,6 +7,11 @@ import pytest
 
 from tests.support.redis_server import RedisServer, documented_acl
 from tests.support.stack import Stack
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and so would every process that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def stack_on_shared(server, folder, **settings):

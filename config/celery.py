@@ -51,6 +51,7 @@ def celery_config(settings: Settings) -> dict[str, Any]:
         "task_default_queue": QUEUE,
         "task_ignore_result": True,
         "worker_consumer": "moorage.config.broker:Consumer",
+        "worker_pool": "moorage.config.prefork:Pool",
         "worker_prefetch_multiplier": 4,
         "worker_send_task_events": settings.task_events,
         "worker_lost_wait": 0.2,

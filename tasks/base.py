@@ -1,10 +1,13 @@
 """What the tasks of a wave share: message versions, outages and the death of a process."""
 
 import logging
-from contextlib import suppress
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from billiard.exceptions import WorkerLostError
+from billiard.pool import SIG_SOFT_TIMEOUT, soft_timeout_sighandler
 from celery import Task
 from celery.worker.request import Request
 
@@ -54,5 +57,23 @@ class WaveTask(Task):  # type: ignore[type-arg]
             log.warning("Ignored a message from a newer Moorage", extra=extra)
             return f"ignored: message version {version}"
         process = this_process()
-        summary: str = self.run(process, StoredWave(process.store, wave), **arguments)
+        _, own_limit = self.request.timelimit or (None, None)
+        with _interrupted_after(own_limit or self.soft_time_limit or 0):
+            summary: str = self.run(process, StoredWave(process.store, wave), **arguments)
         return summary
+
+
+@contextmanager
+def _interrupted_after(seconds: float) -> Iterator[None]:
+    """A soft time limit on the process's own clock. Zero is none.
+
+    Celery signals it from the event loop, and so, after a stall there, when the task has ended.
+    That would raise in the next task, or half way through a message to the pool.
+    """
+    signal.signal(SIG_SOFT_TIMEOUT, signal.SIG_IGN)
+    signal.signal(signal.SIGALRM, soft_timeout_sighandler)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

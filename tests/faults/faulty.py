@@ -10,6 +10,8 @@ import os
 import signal
 import time
 
+from billiard import current_process
+
 from tests.faults.orders import Orders
 
 SAFEGUARDS = {
@@ -28,6 +30,9 @@ def obey(point):
     orders.note(action)
     verb, _, seconds = action.partition(" ")
     if verb == "kill-process":
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif verb == "die-writing":
+        current_process()._target.outq._writer.send_bytes(b"the rest of a message")
         os.kill(os.getpid(), signal.SIGKILL)
     elif verb == "kill-worker":
         os.killpg(0, signal.SIGKILL)
@@ -140,6 +145,12 @@ def patch_broker():
     import redis
 
     from moorage.config.broker import Transport
+    from moorage.workers.worker.conductor import Conductor
+
+    @around(Conductor, "note_loop")
+    def note_loop(real, conductor):
+        real(conductor)
+        obey("event-loop")
 
     @around(Transport, "on_readable")
     def on_readable(real, transport, descriptor):

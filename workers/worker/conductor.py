@@ -38,8 +38,9 @@ class Conductor(threading.Thread):
         self._looped: float | None = None
 
     def note_loop(self) -> None:
-        """Celery's event loop, which hands tasks to the pool, is turning or has an excuse."""
+        """Celery's event loop, which hands tasks to the pool, is turning."""
         self._looped = time.monotonic()
+        self._stragglers.note_loop()
 
     def stalled(self) -> str:
         """For the liveness probe. Waiting for Redis is not a stall."""
@@ -66,7 +67,7 @@ class Conductor(threading.Thread):
                     log.error("Waiting: %s", error, extra={"action": "wait"}, exc_info=unexpected)
                 self._moved = time.monotonic()
                 if self._looped:
-                    self.note_loop()
+                    self._looped = self._moved  # It may be waiting for Redis too.
                 self._stopping.wait(_PAUSE_SECONDS)
 
     def _conduct(self) -> None:

@@ -29,9 +29,14 @@ class Stragglers:
         self._worker = worker
         self._looked = time.monotonic()
         self._late: set[str] = set()
+        self._looped = 0.0
+
+    def note_loop(self) -> None:
+        """While Celery's event loop stands still, it lists tasks that have ended as running."""
+        self._looped = time.monotonic()
 
     def end(self) -> None:
-        if time.monotonic() - self._looked < _LOOK_SECONDS:
+        if self._looped - self._looked < _LOOK_SECONDS:
             return
         self._looked = time.monotonic()
         requests: dict[str, Any] = state.requests.copy()

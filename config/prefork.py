@@ -1,0 +1,42 @@
+"""Celery's pool of processes, made to outlive what one of them leaves in its pipe."""
+
+import logging
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import suppress
+from pickle import UnpicklingError
+from typing import Any
+
+from celery.concurrency import asynpool, prefork
+
+log = logging.getLogger(__name__)
+
+
+class _Results(asynpool.ResultHandler):
+    fileno_to_outq: dict[int, Any]
+
+    def _recv_message(self, add_reader: Any, fd: int, callback: Any) -> Iterator[None]:
+        """It is private to Celery, so pyproject.toml bounds its version."""
+        try:
+            yield from super()._recv_message(add_reader, fd, callback)  # type: ignore[misc]
+        except UnpicklingError:
+            log.warning("Ending a process whose reply is unreadable", extra={"action": "stall"})
+            with suppress(ProcessLookupError):
+                os.kill(self.fileno_to_outq[fd].pid, signal.SIGKILL)
+
+
+class _Processes(asynpool.AsynPool):
+    ResultHandler = _Results
+
+    def process_flush_queues(self, proc: Any) -> None:
+        """The next process inherits the pipe, so nothing may stay in it."""
+        with suppress(UnpicklingError):
+            super().process_flush_queues(proc)
+        with suppress(OSError):
+            while os.read(proc.outq._reader.fileno(), 2**16):
+                pass
+
+
+class Pool(prefork.TaskPool):
+    Pool = _Processes

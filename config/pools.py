@@ -37,6 +37,9 @@ class _Wary:
         self.heard = time.monotonic()
         return reply
 
+    def check_health(self) -> None:
+        """A PING would hold Celery's event loop until it timed out. Kombu notices a late reply."""
+
     def close_if_doubtful(self) -> None:
         now = time.monotonic()
         if now - self.heard > _IDLE_SECONDS or now - self.opened > _LIFE_SECONDS:

@@ -3,9 +3,11 @@
 import time
 
 import pytest
+from kombu import Connection
 from kombu.transport import redis as kombu_redis
 
 from moorage.config import broker
+from moorage.config.celery import celery_config
 from moorage.workers.monitor import Monitor
 from tests.support.fleets import add_member, reason
 from tests.support.manifests import binding
@@ -46,6 +48,19 @@ def test_idle_connections_that_the_network_forgot_are_not_tried(own_redis, stack
     time.sleep(4)
     assert reason(*stack.decide(binding("after"))) == "Success"
     assert "lease ran out" not in stack.logs()
+
+
+def test_the_broker_waits_for_no_ping_on_a_connection_that_was_idle(own_redis, stack_on, closing):
+    server = own_redis()
+    config = celery_config(stack_on(server.url).settings)
+    options = config["broker_transport_options"]
+    channel = closing(Connection(config["broker_url"], transport_options=options)).default_channel
+    admin, held = closing(server.client()), channel.client.connection_pool.get_connection()
+    time.sleep(options["health_check_interval"] + 0.1)
+    admin.config_resetstat()
+    held.send_command("TIME")
+    assert held.read_response()
+    assert "cmdstat_ping" not in admin.info("commandstats")
 
 
 @pytest.mark.parametrize(

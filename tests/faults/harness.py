@@ -179,6 +179,8 @@ class Run:
             self.history.violations.append(f"stalled: {name}: {error}")
         if self.plan.apart:
             time.sleep(1)
+            # While the producer itself is cut off, nothing is unanswered and nothing has resumed.
+            self._wait_for_events(self.history.accepted + 1)
             over = time.time()
             self._wait(lambda: self.history.unanswered(before=over))
 

@@ -20,7 +20,7 @@ from moorage.store.waves.rivals import Rivals
 WRITTEN = ("published", "kept")
 
 # A larger script would keep Redis from everyone else for tens of milliseconds.
-_WRITES_AT_ONCE = 1000
+_WRITES_AT_ONCE = 500
 
 
 @dataclass

@@ -10,6 +10,7 @@ from benchmarks.bridge import WORLDS, Programs, bridge
 from benchmarks.deciding import deciding
 from benchmarks.empty_tasks import EMPTY_TASKS, empty_tasks
 from benchmarks.figures import Figure
+from benchmarks.large_member import large_member
 from benchmarks.sharing import sharing
 from benchmarks.slow_log import slow_log
 
@@ -36,6 +37,7 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "on-call": on_call.commands,
     "wrong-label": on_call.wrong_label,
     "million-nodes": cliffs.million_nodes,
+    "large-member": large_member,
 }
 
 

@@ -13,6 +13,7 @@ from tests.support.stack import MOORAGE, Stack
 
 _AT_ONCE = 20_000
 _WATCH_SECONDS = 10
+_AIM_MS = 50
 _COMMANDS = ("status", "queue -A", "top", "explain bench/b0", "history bench/b0")
 
 
@@ -22,18 +23,20 @@ def slow_log(runs: int, bindings: int) -> Iterator[Figure]:
     with empty_stack() as stack:
         stack.start_workers()
         stack.client.publish_all(clusters)
-        yield _longest(stack, f"storing {bindings:,} bindings", partial(_fill, stack, bindings))
+        yield from _longest(
+            stack, f"storing {bindings:,} bindings", partial(_fill, stack, bindings)
+        )
         for command in _COMMANDS:
             start = time.perf_counter()
             slowest = _longest(stack, f"moorage {command}", partial(_run, stack, command))
             yield Figure(f"moorage {command}", "s", [time.perf_counter() - start])
-            yield slowest
+            yield from slowest
         clusters[0]["metadata"]["labels"] = {"changed": "true"}
         for name, change in (
             ("a changed label", partial(stack.client.publish, clusters[0])),
             ("a deleted cluster", partial(stack.client.delete_cluster, "b")),
         ):
-            yield _longest(stack, name, change, _WATCH_SECONDS)
+            yield from _longest(stack, name, change, _WATCH_SECONDS)
 
 
 def _fill(stack: Stack, count: int) -> None:
@@ -49,11 +52,15 @@ def _run(stack: Stack, command: str) -> None:
     subprocess.run([*MOORAGE, *command.split()], env=stack.env, check=True, capture_output=True)
 
 
-def _longest(stack: Stack, name: str, act: Callable[[], object], linger: float = 0) -> Figure:
+def _longest(stack: Stack, name: str, act: Callable[[], object], linger: float = 0) -> list[Figure]:
     redis = stack.store.redis
     redis.config_set("slowlog-log-slower-than", 1000, "slowlog-max-len", 100_000)
     redis.slowlog_reset()
     act()
     time.sleep(linger)
-    microseconds = max((entry["duration"] for entry in redis.slowlog_get(-1)), default=1000)
-    return Figure(f"Redis' longest command, {name}", "ms", [microseconds / 1000])
+    times = [entry["duration"] / 1000 for entry in redis.slowlog_get(-1)]
+    return [
+        Figure(f"Redis' longest command, {name}", "ms", [max(times, default=1)]),
+        Figure(f"Over {_AIM_MS} ms, {name}", "commands", [sum(ms > _AIM_MS for ms in times)]),
+        Figure(f"Over 1 ms, {name}", "commands", [len(times)]),
+    ]

@@ -25,6 +25,12 @@ def requests(cpu: int, memory: int) -> Json:
     return {"cpu": f"{cpu}m", "memory": f"{memory}Mi"}
 
 
+def node(number: int) -> Json:
+    labels = {"kubernetes.io/hostname": f"node-{number}", "zone": f"z{number % 3}"}
+    metadata = {"name": f"node-{number}", "labels": labels}
+    return {"kind": "Node", "metadata": metadata, "status": {"allocatable": NODE}}
+
+
 def pod(number: int, node: int, cpu: int, memory: int) -> Json:
     owner = f"app{number // PODS_PER_OWNER}"
     return {
@@ -46,10 +52,7 @@ def pod(number: int, node: int, cpu: int, memory: int) -> Json:
 
 def _objects(nodes: int, fullness: float) -> Iterator[Json]:
     draw = random.Random(nodes)
-    for node in range(nodes):
-        labels = {"kubernetes.io/hostname": f"node-{node}", "zone": f"z{node % 3}"}
-        metadata = {"name": f"node-{node}", "labels": labels}
-        yield {"kind": "Node", "metadata": metadata, "status": {"allocatable": NODE}}
+    yield from map(node, range(nodes))
     sizes = [draw.choice(SHAPES) for _ in range(nodes * PODS_PER_NODE // PODS_PER_OWNER + 1)]
     for number in range(nodes * PODS_PER_NODE):
         cpu, memory = sizes[number // PODS_PER_OWNER]

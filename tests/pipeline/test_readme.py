@@ -60,3 +60,17 @@ def test_links_between_pages_lead_somewhere():
     ]
     assert links
     assert [(p.name, target) for p, target in links if not (p.parent / target).exists()] == []
+
+
+def test_links_to_sections_find_their_headings():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+    links = [
+        (page.parent / target if target else page, anchor)
+        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text())
+    ]
+    assert links
+    assert [(page.name, anchor) for page, anchor in links if anchor not in anchors(page)] == []

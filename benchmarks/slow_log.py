@@ -58,7 +58,9 @@ def _longest(stack: Stack, name: str, act: Callable[[], object], linger: float =
     redis.slowlog_reset()
     act()
     time.sleep(linger)
-    times = [entry["duration"] / 1000 for entry in redis.slowlog_get(-1)]
+    # Emptying a long log is slow too, and no work of Moorage's.
+    entries = (entry for entry in redis.slowlog_get(-1) if b"SLOWLOG" not in entry["command"])
+    times = [entry["duration"] / 1000 for entry in entries]
     return [
         Figure(f"Redis' longest command, {name}", "ms", [max(times, default=1)]),
         Figure(f"Over {_AIM_MS} ms, {name}", "commands", [sum(ms > _AIM_MS for ms in times)]),

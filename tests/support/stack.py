@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 from moorage import Client
 from moorage.config.settings import load_settings
@@ -107,6 +108,8 @@ class Stack:
 
 def kill(process, sig=signal.SIGKILL):
     """Signal a process of a stack together with its children."""
+    if process.returncode is not None and Path(f"/proc/{process.pid}").exists():
+        return  # It was reaped, and in a long run its ID has since gone to a stranger.
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, sig)
     if sig == signal.SIGKILL:

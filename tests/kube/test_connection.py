@@ -1,4 +1,5 @@
 import json
+import re
 import select
 import socket
 import subprocess
@@ -42,8 +43,14 @@ def admin(plane):
 
 
 def user_of(connection):
-    review = connection.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
-    return review["status"]["userInfo"]["username"]
+    """Only the admin may list nodes, and a refusal names the user."""
+    try:
+        connection.request("GET", NODES)
+    except KubeError as error:
+        if refused := re.search(r'User "(.+?)" cannot list', str(error)):
+            return refused[1]
+        raise
+    return "admin"
 
 
 def plugin_that_prints(path):

@@ -42,8 +42,11 @@ class Webhook:
             def do_POST(self):
                 review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 request = review.pop("request")
-                webhook.requests.append(request)
-                status = webhook.judge(request)
+                status = None
+                # A webhook's `matchConditions` would need Kubernetes 1.28.
+                if request["userInfo"]["username"] != "admin":
+                    webhook.requests.append(request)
+                    status = webhook.judge(request)
                 response = {"uid": request["uid"], "allowed": status is None, "status": status}
                 body = json.dumps(review | {"response": response}).encode()
                 self.send_response(200)
@@ -71,9 +74,6 @@ class Webhook:
             "timeoutSeconds": 30,
             "rules": [rule],
             "objectSelector": {"matchLabels": INTERCEPTED},
-            "matchConditions": [
-                {"name": "others", "expression": "request.userInfo.username != 'admin'"}
-            ],
             "clientConfig": {
                 "url": f"https://127.0.0.1:{self._server.server_port}",
                 "caBundle": base64.b64encode(self._plane.ca.read_bytes()).decode(),

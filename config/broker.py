@@ -1,5 +1,6 @@
 """Kombu's Redis transports and Celery's consumer, made to survive a restart of Redis."""
 
+import os
 import time
 from contextlib import suppress
 from functools import partial
@@ -32,7 +33,10 @@ class Reconnecting:
         # AttributeError, which ends the worker. A connection error makes it reconnect instead.
         if self.connection is None or self.connection.client is None:
             raise redis.ConnectionError("the broker connection is closed")
-        return super()._connparams(asynchronous)  # type: ignore[misc]
+        params = super()._connparams(asynchronous)  # type: ignore[misc]
+        if asynchronous:
+            params["connection_class"] = _leaving_the_loop_first(params["connection_class"], self)
+        return params
 
     def _receive_one(self, subscriber: Any) -> Any:
         # This read has no timeout, and on a silent master it would hold the event loop for ever.
@@ -45,6 +49,23 @@ class Reconnecting:
         # Kombu would pickle a message that it cannot put back into a temporary file.
         with suppress(redis.RedisError):
             super()._restore(*arguments, **options)  # type: ignore[misc]
+
+
+def _leaving_the_loop_first(connection_class: Any, channel: Any) -> type:
+    """Kombu closes a socket before it takes it out of the event loop, which is then too late.
+
+    A pool process that was forked meanwhile keeps it open, so epoll goes on reporting it under a
+    number that the next socket gets, and every turn of the loop waits for data that is not there.
+    """
+
+    class Connection(connection_class):  # type: ignore[misc]
+        def disconnect(self, *arguments: Any, **options: Any) -> None:
+            # A forked process shares the epoll, and must leave it alone.
+            if self.pid == os.getpid() and channel._registered:
+                channel._on_connection_disconnect(self)
+            super().disconnect(*arguments, **options)
+
+    return Connection
 
 
 class _Channel(Reconnecting, kombu_redis.Channel):

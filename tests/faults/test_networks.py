@@ -1,5 +1,7 @@
 """A Redis behind a moved address or a forgetful network, and beside another Celery app."""
 
+import os
+import signal
 import time
 
 import pytest
@@ -9,6 +11,7 @@ from kombu.transport import redis as kombu_redis
 from moorage.config import broker
 from moorage.config.celery import celery_config
 from moorage.workers.monitor import Monitor
+from tests.faults.crew import family
 from tests.support.fleets import add_member, reason
 from tests.support.manifests import binding
 from tests.support.operating import fetch
@@ -48,6 +51,28 @@ def test_idle_connections_that_the_network_forgot_are_not_tried(own_redis, stack
     time.sleep(4)
     assert reason(*stack.decide(binding("after"))) == "Success"
     assert "lease ran out" not in stack.logs()
+
+
+def test_a_dropped_connection_that_a_new_process_inherited_slows_nothing(
+    own_redis, stack_on, closing
+):
+    proxy = closing(Proxy(own_redis().port))
+    stack = stack_on(through(proxy))
+    [worker] = stack.start_workers(concurrency=1)
+    add_member(stack, cpu="100")
+    stack.decide(binding("before"))
+    _, first = family(worker)
+    os.kill(first, signal.SIGKILL)
+    eventually(lambda: set(family(worker)) - {worker.pid, first})
+    proxy.silence()
+    proxy.resume()
+    eventually(lambda: stack.logs().count("dropping stale connection") == 2)
+
+    # These are 120 tasks in turn, and a wait on a dead socket costs each a second or more.
+    deadline = time.monotonic() + 45
+    for number in range(40):
+        stack.decide(binding(f"after-{number}"))
+        assert time.monotonic() < deadline, f"only {number} were decided"
 
 
 def test_the_broker_waits_for_no_ping_on_a_connection_that_was_idle(own_redis, stack_on, closing):

@@ -28,6 +28,13 @@ Check = Callable[[], str]
 """Says what is wrong, or nothing."""
 
 
+def end_process(trouble: str) -> None:
+    """From any thread, whatever the others are stuck in. Their stacks go to the log."""
+    log.critical("Ending, since %s", trouble, extra={"action": "stall"})
+    faulthandler.dump_traceback()
+    os._exit(1)
+
+
 class Monitor:
     """Serves while it is entered, if the settings give a port.
 
@@ -80,9 +87,7 @@ class Monitor:
         before = ""
         while not self._over.wait(_LOOK_SECONDS):
             if (trouble := self._stalled()) and before:
-                log.critical("Ending, since %s", trouble, extra={"action": "stall"})
-                faulthandler.dump_traceback()
-                os._exit(1)
+                end_process(trouble)
             before = trouble
 
 

@@ -1,17 +1,20 @@
 """Workers and pool processes that are killed, stopped or told to end."""
 
+import os
 import signal
 import sys
+import time
 
 import pytest
 
 from moorage.store.workers import live_workers
-from tests.faults.crew import Crew, faulty_workers, orders_of
+from tests.faults.crew import Crew, family, faulty_workers, orders_of
 from tests.faults.harness import background
 from tests.faults.orders import INTAKE_STEPS, TASK_STEPS
 from tests.faults.outcomes import BRIEF, assert_nothing_is_left, bindings, come_to_rest, placed
 from tests.support.fleets import add_member, results
 from tests.support.manifests import binding
+from tests.support.operating import is_running
 from tests.support.servers import eventually
 from tests.support.stack import Stack, kill
 
@@ -183,3 +186,28 @@ def test_a_worker_that_hangs_ends_itself_and_says_where(new_stack):
     assert worker.wait(90) == 1
     assert "event loop has not moved" in stack.logs()
     assert "in hang_in_the_loop" in stack.logs()
+
+
+SHORT_OF_PATIENCE = """
+from celery.signals import worker_shutting_down
+from moorage.cli import main
+from moorage.workers.worker import conductor
+
+worker_shutting_down.connect(lambda **_: setattr(conductor, "_STALLED_SECONDS", 3), weak=False)
+main()
+"""
+
+
+def test_a_shutdown_that_waits_for_a_stuck_process_ends_and_leaves_none(new_stack):
+    stack = new_stack()
+    command = sys.executable, "-c", SHORT_OF_PATIENCE
+    (worker,) = stack.start_workers(concurrency=1, command=command)
+    add_member(stack)
+    stack.decide(binding())
+    time.sleep(2)  # One that is stopped within its task is ended as a straggler.
+    _, stuck = family(worker)
+    os.kill(stuck, signal.SIGSTOP)
+    worker.send_signal(signal.SIGTERM)
+    assert worker.wait(90) == 1
+    assert "the shutdown has taken 3 s" in stack.logs()
+    eventually(lambda: not is_running(stuck))

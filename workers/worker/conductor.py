@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack
 from typing import Any
 
-from celery import bootsteps
+from celery import bootsteps, signals
 
 from moorage.api.errors import InvalidInput, Unavailable
 from moorage.store import workers
@@ -15,7 +15,7 @@ from moorage.store.checks import check_redis
 from moorage.store.operating.drains import DrainWatch
 from moorage.tasks.celery_app import advance, settings
 from moorage.tasks.process import this_process
-from moorage.workers.monitor import Monitor
+from moorage.workers.monitor import Monitor, end_process
 from moorage.workers.worker.pool import Stragglers
 
 log = logging.getLogger(__name__)
@@ -113,4 +113,10 @@ class ConductorStep(bootsteps.StartStopStep):
 
     def close(self, parent: Any) -> None:
         """The first step of a shutdown: open no more waves while the running tasks finish."""
+        # Celery waits without limit for a pool process that does not end.
+        trouble = f"the shutdown has taken {_STALLED_SECONDS} s"
+        limit = threading.Timer(_STALLED_SECONDS, end_process, [trouble])
+        limit.daemon = True
+        limit.start()
+        signals.worker_shutdown.connect(lambda **_: limit.cancel(), weak=False)
         self._running.close()

@@ -25,6 +25,15 @@ class _Results(asynpool.ResultHandler):
             with suppress(ProcessLookupError):
                 os.kill(self.fileno_to_outq[fd].pid, signal.SIGKILL)
 
+    def on_stop_not_started(self) -> None:
+        """At a shutdown, read the pipes until every process has ended.
+
+        Celery stops once its cache of tasks is empty, and drops from it those that it has not yet
+        seen start. They run all the same, and a reply with a traceback is more than a pipe holds.
+        """
+        self.cache = {"never empty": None}
+        super().on_stop_not_started()
+
 
 class _Processes(asynpool.AsynPool):
     ResultHandler = _Results

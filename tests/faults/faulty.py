@@ -46,6 +46,8 @@ def obey(point):
             pass
     elif verb == "raise":
         raise RuntimeError("an injected fault")
+    elif verb == "raise-more-than-a-pipe-holds":
+        raise RuntimeError("an injected fault " * 10_000)
     return action
 
 

@@ -158,6 +158,25 @@ def test_sigterm_finishes_the_messages_in_hand(new_stack):
     come_to_rest(stack, success=4, unschedulable=2)
 
 
+def test_sigterm_between_the_handing_out_of_a_task_and_its_start_exits_zero(new_stack):
+    stack = new_stack(lease_seconds=3600, deadline_seconds=3600)
+    (worker,) = faulty_workers(stack, concurrency=1)
+    add_member(stack)
+    stack.decide(binding())
+    time.sleep(2)  # One that is stopped within its task is ended as a straggler.
+    _, slow = family(worker)
+    os.kill(slow, signal.SIGSTOP)
+    orders_of(stack).once("before-fan_out", "raise-more-than-a-pipe-holds")
+    publish_into(stack, "received-open", "sleep 0")
+    time.sleep(1)
+    worker.send_signal(signal.SIGTERM)
+    eventually(lambda: not live_workers(stack.store))
+    time.sleep(2)
+    os.kill(slow, signal.SIGCONT)
+    assert worker.wait(90) == 0
+    assert "an injected fault" in stack.logs()
+
+
 HANGS_ON_SIGNAL = """
 import signal, time
 from moorage.cli import main

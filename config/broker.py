@@ -87,7 +87,7 @@ class SentinelTransport(kombu_redis.SentinelTransport):
 class Consumer(consumer.Consumer):
     def ensure_connected(self, conn: Any) -> Any:
         # Celery's own pauses grow to 30 s, and would outlast a long outage by as much.
-        # The conductor logs the outage, once.
+        # The elector logs the outage, once.
         return conn.ensure_connection(
             interval_start=0.5, interval_step=0, callback=state.maybe_shutdown
         )

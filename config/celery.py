@@ -1,6 +1,6 @@
 """Celery's configuration.
 
-The broker may lose or repeat a message, and Moorage's own leases and deadlines make up for both.
+The broker may lose or repeat a message, and Moorage's deadlines make up for both.
 So messages are not acknowledged, redelivered or given a result backend.
 """
 
@@ -14,8 +14,6 @@ from moorage.config.address import RedisAddress, host_and_port
 from moorage.config.settings import Settings
 
 QUEUE = "waves"
-FIRST, LATER = 0, 1
-"""Message priorities. Finishing a wave goes before starting on another."""
 
 # Not `broker_transport`: a socket's URL overrules that setting, and Flower cannot read it.
 TRANSPORT_ALIASES["redis"] = "moorage.config.broker:Transport"
@@ -34,7 +32,7 @@ def celery_config(settings: Settings) -> dict[str, Any]:
         "broker_transport_options": {
             "global_keyprefix": f"{settings.prefix}:celery:",
             "ack_emulation": False,
-            "priority_steps": [FIRST, LATER],
+            "priority_steps": [0],
             "socket_timeout": 5,
             "socket_connect_timeout": 2,
             # How soon a connection to a master that went silent is given up.

@@ -44,7 +44,7 @@ class Settings(BaseSettings):
 
     wave_size: Size = Field(default=1000, le=2000)
     deadline_seconds: Seconds = 5
-    lease_seconds: Seconds = 8
+    lease_seconds: Seconds = 5
     hold_seconds: Seconds = 300
     reserve_seconds: Seconds = 300
     stale_seconds: Seconds = 60

@@ -158,7 +158,9 @@ class Client:
             if key not in found:
                 raise ResultsMissed(f"the result for {key} is gone, and so is the binding")
             record = found[key]
-            wanted.offer(key, Result(ResultType.UNCHANGED, record.binding, record.answered, cursor))
+            wanted.offer(
+                key, Result(ResultType.UNCHANGED, record.binding, record.answered or "0-0", cursor)
+            )
 
 
 class _Wanted:

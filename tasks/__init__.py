@@ -1,6 +1,6 @@
-"""The Celery tasks of a wave. `celery -A moorage.tasks` finds `app` here."""
+"""The Celery tasks that any worker runs. `celery -A moorage.tasks` finds `app` here."""
 
 from moorage.tasks.celery_app import app
-from moorage.tasks.steps import aggregate, estimate, open_wave
+from moorage.tasks.estimating import estimate
 
-__all__ = ["aggregate", "app", "estimate", "open_wave"]
+__all__ = ["app", "estimate"]

@@ -1,127 +1,115 @@
-"""Counting a wave's demands in one member, and sharing the members out among tasks."""
+"""The task that counts a wave's demands in one member, or in several. It can run twice."""
 
-import math
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
+from billiard.exceptions import WorkerLostError
 from celery.exceptions import SoftTimeLimitExceeded
+from celery.worker.request import Request
 
+from moorage.api.errors import Unavailable
 from moorage.estimate.holds.held_member import Member
-from moorage.store.waves.lease import Answer, StoredWave
-from moorage.tasks.allowance import Allowance
-from moorage.tasks.celery_app import AGGREGATE, ESTIMATE, send, send_for, settings
-from moorage.tasks.process import Asked, Process
+from moorage.estimate.wave.wave_counts import UNCOUNTED
+from moorage.store.cycle.estimates import Answer, OpenWave
+from moorage.store.members.cache import Copy
+from moorage.tasks.celery_app import ESTIMATE, app
+from moorage.tasks.process import Asked, Process, this_process
+from moorage.tasks.time_limit import interrupted_after
 
-SMALL_WAVE = 25
-"""With no more bindings than this, a message costs more than the estimate that it asks for."""
-
-_FEW_CLUSTERS, _MOST_IN_A_TASK = 10, 50
-# A task for several members may spend this share of the deadline before each gets its own.
-_TOGETHER = 0.2
-_COSTLY_SECONDS = 0.0005
+# What all members together may spend on demands that have no shortcut. The rest wait.
+_SECONDS, _SECONDS_A_DEMAND = 1, 0.005
 
 
-def fan_out(wave: str, clusters: Sequence[str], bindings: int, reload: bool) -> None:
-    if reload or bindings > SMALL_WAVE or len(clusters) <= _FEW_CLUSTERS:
-        extra = {"reload": True} if reload else {}
-        send(ESTIMATE, ({"wave": wave, "cluster": name, **extra} for name in clusters))
-        return
-    tasks = max(math.ceil(len(clusters) / _MOST_IN_A_TASK), 2)
-    messages = ({"wave": wave, "clusters": clusters[n::tasks], "version": 2} for n in range(tasks))
-    send(ESTIMATE, messages, seconds=settings.deadline_seconds * _TOGETHER)
+class EstimateRequest(Request):
+    """Runs in the worker's main process, which outlives a pool process that dies."""
+
+    def on_failure(self, exc_info: Any, *args: Any, **kwargs: Any) -> None:
+        super().on_failure(exc_info, *args, **kwargs)
+        error = getattr(exc_info.exception, "exc", exc_info.exception)
+        if isinstance(error, WorkerLostError) and "cluster" in self.kwargs:
+            # This only saves time: without it the deadline ends the wait.
+            with suppress(Unavailable):
+                wave = OpenWave(this_process().store, self.kwargs["wave"])
+                wave.answer([Answer(self.kwargs["cluster"], failed=True)])
 
 
-def one_by_one(wave: StoredWave, clusters: Sequence[str]) -> None:
-    """Whatever held up a task for several members must cost none of the others its answer."""
-    answered = wave.answers()
-    spent = settings.deadline_seconds * _TOGETHER
-    left = ({"wave": wave.id, "cluster": name, "spent": spent, "version": 2} for name in clusters)
-    unanswered = (message for message in left if message["cluster"] not in answered)
-    send(ESTIMATE, unanswered, seconds=settings.deadline_seconds - spent)
-
-
-def estimate_one(
-    process: Process,
-    wave: StoredWave,
-    asked: Asked,
-    cluster: str,
-    reload: bool,
-    spent: float,
-) -> Answer:
-    answer = Answer([None] * len(asked.questions.demands), seconds=spent)
+@app.task(name=ESTIMATE, Request=f"{__name__}:EstimateRequest", throws=(Unavailable,))
+def estimate(wave: str, seconds: float, cluster: str = "", clusters: Sequence[str] = ()) -> str:
+    """For one `cluster`, or for several `clusters` of a small wave. Returns a line for Flower."""
+    process = this_process()
+    open_wave = OpenWave(process.store, wave)
+    if (asked := process.asked(open_wave)) is None:
+        return "nothing to do: the wave has moved on"
+    if clusters:
+        return f"clusters: {_several(process, open_wave, asked, clusters, seconds)}"
+    answer = Answer(cluster, failed=True)
     try:
-        with _timed(process, cluster, answer):
-            if reload:
-                process.snapshots.members.forget(cluster)
-            _count(process, process.snapshots.members.read(cluster).member, asked, answer)
+        with interrupted_after(seconds):
+            _fill(process, asked, answer)
     finally:
         # What was counted before a fault still stands, and the wave need not wait for the rest.
-        if wave.answer({cluster: answer}):
-            send_for(AGGREGATE, [wave.id])
-    return answer
+        open_wave.answer([answer])
+    if not (known := [count for count in answer.counts if count is not None and count >= 0]):
+        return "unknown: the member's watcher has gone quiet"
+    return f"shapes: {len(known)}, room: {min(known)} to {max(known)}"
 
 
-def estimate_several(
-    process: Process, wave: StoredWave, asked: Asked, clusters: Sequence[str]
+def _several(
+    process: Process, wave: OpenWave, asked: Asked, clusters: Sequence[str], seconds: float
 ) -> int:
-    """Returns how many it answered. If it fails, the worker's main process sends the rest on."""
-    members, answers = process.snapshots.members, {}
-    give_up = time.monotonic() + settings.deadline_seconds * _TOGETHER / 4
-    copies = members.read_all(members.loaded(clusters))
-    for name in clusters:
-        answer = Answer([None] * len(asked.questions.demands))
-        with _timed(process, name, answer):
-            _count(process, (copies.get(name) or members.read(name)).member, asked, answer)
-        answers[name] = answer
-        if time.monotonic() > give_up:
-            break
-    if wave.answer(answers):
-        send_for(AGGREGATE, [wave.id])
-    elif len(answers) < len(clusters):
-        one_by_one(wave, clusters)
+    """Returns how many it answered. The scheduler asks for the others one by one."""
+    answers: list[Answer] = []
+    # Loading a member takes long, and an interruption would waste all of that.
+    give_up = time.monotonic() + seconds / 4
+    try:
+        with interrupted_after(seconds):
+            copies = process.members.read_all(process.members.loaded(clusters))
+            for name in clusters:
+                _fill(process, asked, answer := Answer(name), copies.get(name))
+                answers.append(answer)
+                if time.monotonic() > give_up:
+                    break
+    finally:
+        wave.answer(answers)
     return len(answers)
 
 
-@contextmanager
-def _timed(process: Process, cluster: str, answer: Answer) -> Iterator[None]:
+def _fill(process: Process, asked: Asked, answer: Answer, copy: Copy | None = None) -> None:
     started = time.monotonic()
     try:
-        yield
+        copy = copy or process.members.read(answer.cluster)
+        answer.offset, answer.stale = copy.offset, not copy.member.answers
+        if not answer.stale:
+            _count(copy.member, asked, answer)
+        answer.failed = False
     except BaseException:
-        # It may have been stopped half way through a change.
-        process.snapshots.members.forget(cluster)
+        process.members.forget(
+            answer.cluster
+        )  # It may have been stopped half way through a change.
         raise
     finally:
-        answer.seconds += time.monotonic() - started
+        answer.seconds = time.monotonic() - started
 
 
-def _count(process: Process, member: Member, asked: Asked, answer: Answer) -> None:
-    """Fill in the answer. A shape that raises costs no other its count, but fails the task."""
-    if not member.answers:
-        answer.stale = True
-        return
-    estimator, questions, faults = process.snapshots.estimator, asked.questions, list[Exception]()
-    with _collecting(faults):
-        answer.counts = estimator.count_batch(member, asked.batch)
-    allowance = Allowance(len(questions.demands), _COSTLY_SECONDS, shared_by=len(questions.asked))
-    for index in [i for i in questions.asked[member.name] if answer.counts[i] is None]:
-        if allowance.is_spent:
-            answer.costly.append(index)
-            continue
-        with _collecting(faults):
+def _count(member: Member, asked: Asked, answer: Answer) -> None:
+    """A demand that raises costs no other its count, but fails the task."""
+    estimator, questions, faults = asked.estimator, asked.questions, list[Exception]()
+    quick = estimator.count_batch(member, asked.batch)
+    answer.counts, answer.failed = [UNCOUNTED if n is None else n for n in quick], False
+    # By CPU time, so that a busy machine does not make every demand look costly.
+    allowed = (_SECONDS + _SECONDS_A_DEMAND * len(quick)) / len(questions.asked)
+    give_up = time.process_time() + allowed
+    for index in [i for i in questions.asked[member.name] if quick[i] is None]:
+        answer.counts[index] = None
+        try:
             answer.counts[index] = estimator.count(member, questions.demands[index])
-            if allowance.charge():
-                answer.costly.append(index)
+        except SoftTimeLimitExceeded:
+            raise
+        except Exception as error:
+            faults.append(error)
+        if time.process_time() > give_up:
+            break
     if faults:
         raise faults[-1]
-
-
-@contextmanager
-def _collecting(faults: list[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except SoftTimeLimitExceeded:
-        raise
-    except Exception as error:
-        faults.append(error)

@@ -42,10 +42,12 @@ class Metrics(Collector):
 
 def _work(status: Status) -> Iterator[Metric]:
     backlog = status.backlog
-    stages = {"events": backlog.events, "pending": backlog.pending, "in_waves": backlog.in_waves}
+    stages = {"events": backlog.events, "pending": backlog.pending}
     outcomes = dict.fromkeys([*_REASONS, FINISHED, SKIPPED, UNDECIDED], 0) | status.outcomes
     yield _gauge("workers", "Live workers.", len(status.workers))
-    yield _gauge("pool_processes", "Their pool processes.", sum(status.workers.values()))
+    yield _gauge(
+        "pool_processes", "Their pool processes.", sum(w.processes for w in status.workers.values())
+    )
     yield _gauge("paused", "Whether scheduling is paused.", status.paused_seconds is not None)
     yield _gauges("backlog", "Events and bindings that wait for a decision.", "stage", stages)
     yield _gauge("backlog_age_seconds", "The longest wait in the backlog.", backlog.age_seconds)
@@ -101,8 +103,7 @@ def _amounts(name: str, meaning: str, by_tenant: Mapping[str, Amounts]) -> Metri
 
 def _totals(totals: Mapping[str, Mapping[str, float]]) -> Iterator[Metric]:
     ends, estimates = totals[Total.ENDS], totals[Total.ESTIMATES]
-    yield _counters("decisions", "Committed decisions, with retries.", "outcome", _REASONS, ends)
-    yield _counter("lost_races", "Decisions that lost their commit.", ends.get("lost", 0))
+    yield _counters("decisions", "Decisions, with retries.", "outcome", _REASONS, ends)
     yield _counter(
         "missed_deadlines", "Estimates that a wave went on without.", estimates.get("missed", 0)
     )

@@ -17,7 +17,7 @@ DEFAULT_SCHEDULER = "default-scheduler"
 SCHEDULED = "Scheduled"
 FINISHED = "Finished"
 PREEMPTED = "Preempted"
-"""The condition of the one result that takes a victim's replicas. It ends in the winner's key."""
+"""The condition of the one result that takes a victim's replicas."""
 # Annotations by which a bridge tells workers its own settings. They never reach the API server.
 BRIDGED_AS = "moorage-bridge/scheduler-name"
 BRIDGE_KEEPS_EMPTY_TARGETS = "moorage-bridge/keep-empty-targets"

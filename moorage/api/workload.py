@@ -1,9 +1,10 @@
 """The object that a binding places, cut down to what scheduling needs."""
 
 import random
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
+import orjson
 from pydantic import Field, field_validator, model_validator
 
 from moorage.api.base import Json, Labels, Model, Name, View
@@ -13,7 +14,7 @@ from moorage.api.kinds.fields import Fields, fields_of, pruned
 from moorage.api.kinds.flink import FlinkSpec
 from moorage.api.kinds.kind import Kind
 from moorage.api.kinds.spark import SparkSpec
-from moorage.api.kinds.table import all_kinds, has_finished, kind_of
+from moorage.api.kinds.table import added_kinds, all_kinds, kind_of
 from moorage.api.pod import PodTemplate as PodTemplate
 
 ANNOTATION_PREFIX = "moorage/"
@@ -54,6 +55,8 @@ class Workload(View):
     spec: WorkloadSpec = Field(default_factory=WorkloadSpec)
     finished: bool = False
     """All that is kept of its status: whether that says that it will run no more pods."""
+    moorage_kind: str | None = None
+    """The added entry of the table that it was cut down by, so that any process reads it alike."""
 
     @model_validator(mode="before")
     @classmethod
@@ -64,8 +67,17 @@ class Workload(View):
         spec = data.get("spec")
         if (api_version, kind) == ("v1", "Pod") and dig(spec, ("containers",)) is not None:
             spec = {"template": {"metadata": data.get("metadata"), "spec": spec}}
-        data = {**data, "spec": _kept(spec, kind_of(api_version, kind))}
-        if "status" in data and has_finished(api_version, kind, data["status"]):
+        carried = data.get("moorageKind")
+        known = _carried_kind(carried) if isinstance(carried, str) else kind_of(api_version, kind)
+        data = {**data, "spec": _kept(spec, known)}
+        if known and any(known is added for added in added_kinds()):
+            data["moorageKind"] = orjson.dumps(known.to_dict()).decode()
+        if (
+            "status" in data
+            and known
+            and known.finished
+            and known.finished.is_shown_by(data["status"])
+        ):
             data["finished"] = True
         return data
 
@@ -122,13 +134,15 @@ class Workload(View):
     def to_manifest(self) -> Json:
         """As `to_dict`, with every field where the kind has it."""
         data = self.to_dict()
+        data.pop("moorageKind", None)
         if self.kind == "Pod" and self.template:
             data["spec"] = data["spec"]["template"]["spec"]
         return data
 
     @property
     def _kind(self) -> Kind | None:
-        return kind_of(self.api_version, self.kind)
+        carried = self.moorage_kind
+        return _carried_kind(carried) if carried else kind_of(self.api_version, self.kind)
 
     @property
     def _spec(self) -> Json:
@@ -136,6 +150,11 @@ class Workload(View):
 
     def _reading(self, kind: Kind) -> Reading:
         return Reading.of(kind, self.metadata.name, self._spec)
+
+
+@lru_cache(maxsize=256)
+def _carried_kind(text: str) -> Kind:
+    return Kind.parse_field(orjson.loads(text), "moorageKind")
 
 
 def _kept(spec: Any, kind: Kind | None) -> Any:

@@ -15,11 +15,11 @@ from moorage.cli.waiting import PAUSED, Patience
 from moorage.place.inputs.demand import is_non_workload
 from moorage.place.standing import outcome_of
 from moorage.place.steps.due import is_left_alone
-from moorage.place.wave.plan import decide_here
+from moorage.schedule.plan import plan
 from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
 from moorage.store.operating.controls import Cordon, is_paused, read_cordons, set_cordon
-from moorage.store.operating.drains import Departures, DrainWatch
+from moorage.store.operating.drains import Departures, has_workload
 from moorage.store.operating.listing import keys_on
 from moorage.store.rules import rules_of
 
@@ -36,17 +36,17 @@ class Move(NamedTuple):
 
 def preview(store: Store, cluster: str) -> list[Move]:
     with progress("Deciding"):
-        entries, snapshot = stored_state(store, read_records(store, keys_on(store, cluster)))
+        records, snapshot = stored_state(store, read_records(store, keys_on(store, cluster)))
         for cordon in Cordon.DRAINING, Cordon.EMPTIED:
             fleet = snapshot.fleet.with_cordons({**snapshot.fleet.cordons, cluster: cordon})
-            outcomes = decide_here(entries, replace(snapshot, fleet=fleet))
+            outcomes = plan(records, replace(snapshot, fleet=fleet))
             left = [o.binding for o in outcomes if cluster in o.binding.targets]
             if not left or not all(map(is_non_workload, left)):
                 break
     return [
-        _move(cluster, o.binding, o.job.entry.binding.targets, o.waiting, o.skipped)
+        _move(cluster, o.binding, o.attempt.binding.targets, o.waiting, o.skipped)
         for o in sorted(outcomes, key=lambda outcome: outcome.binding.key)
-        if cluster in o.job.entry.binding.targets
+        if cluster in o.attempt.binding.targets
     ]
 
 
@@ -58,9 +58,9 @@ def run(store: Store, cluster: str, timeout: float) -> list[Move]:
     before = departures.before
 
     def await_moves(cordon: Cordon) -> None:
-        last_wave = set_cordon(store, cluster, cordon).last_wave
+        switch = set_cordon(store, cluster, cordon).number
         while True:
-            there, awaited = departures.count(last_wave)
+            there, awaited = departures.count(switch)
             if not awaited:
                 return
             report(f"Draining {cluster}: {there:,} of {len(before):,} bindings are still there")
@@ -73,7 +73,7 @@ def run(store: Store, cluster: str, timeout: float) -> list[Move]:
 
     with progress(f"Draining {cluster}") as report:
         await_moves(Cordon.DRAINING)
-        if not DrainWatch(store).has_workload(cluster):
+        if not has_workload(store, cluster):
             await_moves(Cordon.EMPTIED)
     rules, left = rules_of(store.settings), set(keys_on(store, cluster))
     return [

@@ -5,7 +5,8 @@ from difflib import get_close_matches
 from moorage.api.errors import InvalidInput
 from moorage.api.meta import DEFAULT_NAMESPACE
 from moorage.cli.render.terminal import warn
-from moorage.store.bindings.records import Record, all_keys, read_records
+from moorage.schedule.record import Record
+from moorage.store.bindings.records import all_keys, read_records
 from moorage.store.connection import Store
 from moorage.store.members.fleet import FleetCache
 
@@ -62,7 +63,7 @@ def stored_or_coming(store: Store, keys: list[str]) -> list[Record]:
 
 
 def check_cluster(store: Store, name: str) -> None:
-    clusters = FleetCache(store).read()[1].clusters
+    clusters = FleetCache(store).read().clusters
     if name not in clusters:
         nearest = " or ".join(get_close_matches(name, clusters))
         hint = (

@@ -1,6 +1,7 @@
 """Options that several commands share, as annotations for their parameters."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,11 +25,15 @@ class Format(StrEnum):
         return self in (Format.JSON, Format.YAML)
 
 
-def open_store(redis: str | None) -> "closing[Store]":
+@contextmanager
+def open_store(redis: str | None) -> "Iterator[Store]":
+    """Its settings that bear on decisions are the scheduler's, and not the shell's."""
     from moorage.config.settings import load_settings
     from moorage.store.connection import Store
+    from moorage.store.rules import the_schedulers_rules
 
-    return closing(Store(load_settings(redis)))
+    with closing(Store(load_settings(redis))) as store, the_schedulers_rules(store):
+        yield store
 
 
 def live_store(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
-from typing import Literal
+from enum import StrEnum
 
 from moorage.api.binding import DEFAULT_SCHEDULER, Reason
 
@@ -19,6 +19,9 @@ class Rules:
     partial: bool = False
     keep_empty_targets: bool = False
     fair_share: bool = False
+    moves_per_minute: int | None = None
+    reserve_seconds: float = 300
+    hold_seconds: float = 300
 
 
 @dataclass(slots=True)
@@ -57,24 +60,16 @@ class Decision:
         return self.shortfall > 0 and not self.silent
 
 
-@dataclass(slots=True)
-class Wake:
-    """What could change a decision, besides a new event for its binding."""
+class Cause(StrEnum):
+    """What a decision was made for."""
 
-    fleet: bool = False
-    """A cluster joining or changing, or a binding of its workload groups moving."""
-    room_in: tuple[str, ...] = ()
-    """Room growing in any of these clusters."""
-    shortfall: int = 0
-    """The units that it waits to find there."""
-    timer: Literal["", "quick", "slow"] = ""
-    """Trying again: soon after a fault, and ever more rarely while it waits for room."""
-    keeps_room: bool = False
-    """It keeps freed room from all behind it, for as long as it waits."""
-    budget: bool = False
-    """Its namespace using less, or having another budget."""
-    at: float | None = None
-    """The time for a failback or a delayed move."""
+    DUE = "Due"
+    """A change to the binding, the fleet or the room."""
+    DRAIN = "Drain"
+    FAILBACK = "Failback"
+    STUCK = "Stuck"
+    PREEMPTED = "Preempted"
+    FINISHED = "Finished"
 
 
 class Refusal(Exception):

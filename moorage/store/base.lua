@@ -28,18 +28,17 @@ end
 
 local function blob(index) return ARGV[index + 2] end
 
-local function counter(name) return tonumber(call('HGET', STATE, name)) or 0 end
-
-local function append(list, first, second)
-  list[#list + 1] = first
-  list[#list + 1] = second
-end
 
 -- Runs a variadic command in slices, since Lua unpacks only so many values.
 local function call_each(command, key, values)
   for first = 1, #values, 2000 do
     call(command, key, unpack(values, first, math.min(first + 1999, #values)))
   end
+end
+
+local function append(list, first, second)
+  list[#list + 1] = first
+  list[#list + 1] = second
 end
 
 -- The named fields of a hash, by name. An absent one is false.
@@ -49,12 +48,5 @@ local function read(key, ...)
   return fields
 end
 
-local function decode_list(text) return text and cjson.decode(text) or {} end
-
-local function encode_list(list) return #list > 0 and cjson.encode(list) or '[]' end
-
-local function to_set(list)
-  local set = {}
-  for _, item in ipairs(list) do set[item] = true end
-  return set
-end
+-- The scheduler and the commands read the fleet again once its version differs.
+local function fleet_changed() call('HSET', STATE, 'fleet', moment) end

@@ -17,14 +17,14 @@ from moorage.config.address import RedisAddress
 from moorage.config.pools import follow_primary
 from moorage.config.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 """The version of what is stored. Data of a newer one is refused."""
 
 _TIMEOUT_SECONDS = 5
 
 
 class Fenced(MoorageError):
-    """Another process has taken over this source, so nothing was written."""
+    """Another process has taken over, so nothing was written."""
 
 
 class NewerFormat(Unavailable):
@@ -38,13 +38,8 @@ _SCRIPT_ERRORS: dict[str, type[MoorageError]] = {
 }
 
 
-class Blobs(list[bytes | str]):
+class Blobs(list[bytes | str | int | float]):
     """Values that a script passes through unread, which spares escaping them inside JSON."""
-
-    def add(self, value: bytes | str) -> int:
-        """Returns the index that the script's `blob()` takes."""
-        self.append(value)
-        return len(self)
 
 
 class Store:
@@ -69,6 +64,12 @@ class Store:
         given = orjson.dumps({k: v for k, v in arguments.items() if v is not None})
         with self.reaching():
             return self._scripts[script](args=[self.settings.prefix, given, *(blobs or ())])
+
+    def now(self) -> float:
+        """Redis' time, which is one clock for all."""
+        with self.reaching():
+            seconds, microseconds = self.redis.time()
+        return float(seconds + microseconds / 1e6)
 
     @contextmanager
     def reaching(self) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """The running totals behind the metrics.
 
-They are kept in Redis, so they are summed over every pool process and outlive any of them.
+They are kept in Redis, so every role can serve them and they outlive a scheduler.
 """
 
 import math
@@ -32,14 +32,6 @@ def timing(seconds: Iterable[float]) -> dict[str, float]:
     values = [max(0.0, value) for value in seconds]
     buckets = Counter(bisect_left(BUCKETS, value) for value in values)
     return {SUM: sum(values), **{str(BUCKETS[index]): n for index, n in buckets.items()}}
-
-
-def add(store: Store, totals: Totals) -> None:
-    with store.reaching(), store.redis.pipeline() as pipeline:
-        for total, amounts in totals.items():
-            for label, amount in amounts.items():
-                pipeline.hincrbyfloat(store.key("metrics"), f"{total}/{label}", amount)
-        pipeline.execute()
 
 
 def read(store: Store) -> Mapping[str, Mapping[str, float]]:

@@ -1,13 +1,15 @@
 """How an installation is doing, for `moorage status` and the metrics."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-import orjson
-
+from moorage.api.events import stream_order
 from moorage.place.standing import UNDECIDED
+from moorage.store import format_1
 from moorage.store.connection import Store
-from moorage.store.workers import live_workers
+from moorage.store.rules import stored_rules
+from moorage.store.workers import Worker, live_workers
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,13 +17,13 @@ class Backlog:
     events: int
     """Published, and not yet read by a worker."""
     pending: int
-    in_waves: int
+    """Bindings that are due."""
     age_seconds: float
-    """How long the oldest has waited. Of a long queue only the two ends are looked at."""
+    """How long the oldest has waited."""
 
     @property
     def size(self) -> int:
-        return self.events + self.pending + self.in_waves
+        return self.events + self.pending
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +45,7 @@ class MemberStatus:
 
 @dataclass(frozen=True, slots=True)
 class Status:
-    workers: dict[str, int]
-    """Each live worker's number of pool processes."""
+    workers: dict[str, Worker]
     paused_seconds: float | None
     """For how long it has been paused."""
     backlog: Backlog
@@ -57,21 +58,59 @@ class Status:
 
 
 def read_status(store: Store) -> Status:
-    data = orjson.loads(store.run("status"))
-    outcomes = data["outcomes"]
-    if undecided := data["bindings"] - sum(outcomes.values()):
+    stored_rules(store)  # It refuses data of a newer format.
+    key, now = store.key, store.now()
+    with store.reaching(), store.redis.pipeline() as pipeline:
+        pipeline.hgetall(key("state")).hgetall(key("outcomes"))
+        pipeline.hlen(key("states")).scard(key(format_1.KEYS))
+        pipeline.xlen(key("events")).xrange(key("events"), count=1).xlen(key("dead"))
+        pipeline.zrange(key("retries"), 0, 0, withscores=True)
+        state, counts, stored, unmigrated, events, first, dead, retry = pipeline.execute()
+    outcomes = {reason.decode(): int(count) for reason, count in counts.items()}
+    if undecided := stored + unmigrated - sum(outcomes.values()):
         outcomes[UNDECIDED] = undecided
-    limit = store.settings.stale_seconds
+    unread = [stream_order(event.decode())[0] / 1000 for event, _ in first]
+    oldest = min([now, float(state.get(b"due_since", now)), *unread])
+    retries = int(state.get(b"retries", 0))
     return Status(
         workers=live_workers(store),
-        paused_seconds=data["paused_seconds"],
-        backlog=Backlog(**data["backlog"]),
+        paused_seconds=now - float(state[b"paused"]) if b"paused" in state else None,
+        backlog=Backlog(events, int(state.get(b"due", 0)), now - oldest),
         outcomes=dict(sorted(outcomes.items(), key=lambda item: (-item[1], item[0]))),
-        retries=data["retries"],
-        next_retry_seconds=data["next_retry_seconds"],
-        dead_letters=data["dead_letters"],
-        members=[
-            MemberStatus(name, stale=m["source"] == "watch" and m["age_seconds"] > limit, **m)
-            for name, m in sorted(data["members"].items())
-        ],
+        retries=retries,
+        next_retry_seconds=max(0, retry[0][1] - now) if retry and retries else None,
+        dead_letters=dead,
+        members=list(_members(store, state.get(b"listed_only") == b"1", now)),
     )
+
+
+def _members(store: Store, listed_only: bool, now: float) -> Iterator[MemberStatus]:
+    key = store.key
+    with store.reaching(), store.redis.pipeline() as pipeline:
+        pipeline.hkeys(key("clusters")).sunion(key("members"), key("reported"))
+        listed, reported, removed, cordons = (
+            pipeline.smembers(key("removed")).hgetall(key("cordons")).execute()
+        )
+        names = sorted({*listed, *reported})
+        for name in map(bytes.decode, names):
+            pipeline.hmget(key("member", name), "source", "reported", "summarised", "unseen")
+            pipeline.scard(key("targets", name)).scard(key("evicted", name))
+            pipeline.zcard(key("hold-times", name))
+        replies = pipeline.execute()
+    for index, name in enumerate(names):
+        (source, at, summarised, unseen), targets, evicted, holds = replies[
+            4 * index : 4 * index + 4
+        ]
+        at = at if source else summarised or at
+        age = now - float(at) if at else None
+        yield MemberStatus(
+            name.decode(),
+            source.decode() if source else "summary" if at else "none",
+            age,
+            stale=source == b"watch" and (age or 0) > store.settings.stale_seconds,
+            candidate=name not in removed and (name in listed or not listed_only),
+            cordon=cordons[name].decode() if name in cordons else None,
+            bindings=targets + evicted,
+            holds=holds,
+            unseen_holds=int(unseen or 0),
+        )

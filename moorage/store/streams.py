@@ -53,6 +53,8 @@ class RawResult:
     event_id: str
     type: ResultType
     text: bytes
+    preempted_by: str
+    """On the one result that takes a victim's replicas."""
 
     def parse(self) -> Result:
         binding = Binding.model_validate(orjson.loads(self.text))
@@ -86,6 +88,7 @@ def read_results(store: Store, after: str, seconds: float) -> list[RawResult]:
             fields[b"event_id"].decode(),
             ResultType(fields[b"type"].decode()),
             fields[b"result"],
+            fields.get(b"preempted_by", b"").decode(),
         )
         for result_id, fields in (reply[0][1] if reply else ())
     ]

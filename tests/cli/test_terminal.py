@@ -94,7 +94,7 @@ def test_a_closed_pipe_ends_it_quietly(given):
 
 
 def test_a_bug_is_reported_in_one_line_with_its_own_status(given, monkeypatch):
-    monkeypatch.setattr("moorage.place.wave.plan.plan", lambda *_: 1 / 0)
+    monkeypatch.setattr("moorage.schedule.plan.plan", lambda *_: 1 / 0)
     ran = moorage("plan", *given(binding(), a=1))
     assert ran.status == 70
     assert re.fullmatch(r"error: unexpected ZeroDivisionError at \S+:\d+: .*\n", ran.stderr)

@@ -103,7 +103,7 @@ def patch_tasks():
 
     from moorage.estimate.pods.size import pod_requests
     from moorage.place.wave import jobs
-    from moorage.place.wave.deciding import Wave
+    from moorage.schedule.wave import Wave
     from moorage.tasks import app, estimating
     from moorage.tasks.celery_app import MESSAGE_VERSION
 

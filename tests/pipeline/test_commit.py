@@ -5,8 +5,8 @@ import pytest
 from moorage.api.events import stream_order
 from moorage.estimate.room.batch import Batch
 from moorage.estimate.wave.wave_room import WaveRoom
-from moorage.place.wave.deciding import Wave
-from moorage.place.wave.jobs import Questions
+from moorage.schedule.wave import Wave
+from moorage.schedule.attempt import Questions
 from moorage.store.bindings.budgets import namespace_use
 from moorage.store.bindings.intake import take_in
 from moorage.store.waves import commit
@@ -14,7 +14,7 @@ from moorage.store.waves.cargo import load_cargo
 from moorage.store.waves.commit import Commit
 from moorage.store.waves.lease import StoredWave, advance
 from moorage.store.waves.rivals import Rivals
-from moorage.store.waves.snapshot import Seen, Snapshots
+from moorage.store.snapshot import Seen, Snapshots
 from moorage.store.workers import run_timers
 from tests.pipeline.test_holds import pod
 from tests.pipeline.test_reports import watch

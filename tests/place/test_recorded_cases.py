@@ -9,9 +9,9 @@ from moorage.api.cluster import Cluster
 from moorage.estimate.estimator import Estimator
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.steps.due import why_due
-from moorage.place.wave.jobs import Entry
-from moorage.place.wave.plan import plan
-from moorage.place.wave.snapshot import Snapshot, members_of
+from moorage.schedule.record import Record
+from moorage.schedule.plan import plan
+from moorage.schedule.snapshot import Snapshot, members_of
 from tests.support.placing import NOW, RULES
 from tests.support.recorded import FLEETS, comparable_bindings, recorded_answers, recorded_clusters
 
@@ -19,7 +19,7 @@ from tests.support.recorded import FLEETS, comparable_bindings, recorded_answers
 def planned(folder):
     fleet = Fleet(Cluster.parse(item) for item in recorded_clusters(folder))
     snapshot = Snapshot.of(fleet, members_of(fleet.clusters.values(), {}), RULES, Estimator(), NOW)
-    entries = [Entry(Binding.parse(item)) for item in comparable_bindings(folder)]
+    entries = [Record.of(Binding.parse(item)) for item in comparable_bindings(folder)]
     outcomes = plan(entries, snapshot, each=True)
     return fleet, [Binding.parse(outcome.binding.to_dict()) for outcome in outcomes]
 

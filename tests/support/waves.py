@@ -8,9 +8,9 @@ from moorage.api.cluster import Cluster
 from moorage.api.policies.budget import BUDGET_KIND, Budget
 from moorage.estimate.estimator import Estimator
 from moorage.place.inputs.fleet import Fleet
-from moorage.place.wave.jobs import Entry
-from moorage.place.wave.plan import plan
-from moorage.place.wave.snapshot import Snapshot, by_namespace, members_of
+from moorage.schedule.record import Record
+from moorage.schedule.plan import plan
+from moorage.schedule.snapshot import Snapshot, by_namespace, members_of
 from tests.support.fleets import facts_of
 from tests.support.manifests import DYNAMIC, node
 from tests.support.placing import NOW, RULES
@@ -30,12 +30,12 @@ def snapshot(**objects):
 
 
 def entry(manifest, **remembered):
-    return Entry(Binding.parse(manifest), **remembered)
+    return Record.of(Binding.parse(manifest), **remembered)
 
 
 def outcomes(world, *bindings):
     """By the binding's name. Each is given as a manifest or an entry."""
-    entries = [one if isinstance(one, Entry) else entry(one) for one in bindings]
+    entries = [one if isinstance(one, Record) else entry(one) for one in bindings]
     return {outcome.binding.metadata.name: outcome for outcome in plan(entries, world)}
 
 
@@ -52,7 +52,7 @@ def stored(outcome, **remembered):
     """The entry with which a later wave finds the binding."""
     held_in = [name for name, hold in outcome.holds.items() if hold]
     remembered = {"held_in": held_in, "new_event": False, "fleet_changed": False} | remembered
-    return replace(outcome.job.entry, binding=outcome.binding, **remembered)
+    return replace(outcome.attempt.record, binding=outcome.binding, **remembered)
 
 
 def verdicts(decided):

@@ -31,7 +31,7 @@ def vanished_policies(store: Store, listed: Policies) -> set[Name]:
     """The stored ones that are gone, and every budget if budgets are not to be enforced."""
     budgets = chain.from_iterable(stored_budgets(store).values())
     stored: list[Budget | OverridePolicy] = [
-        *FleetCache(store).read()[1].overrides.policies,
+        *FleetCache(store).read().overrides.policies,
         *budgets,
     ]
     names = {Name(each.kind, each.namespace, each.metadata.name) for each in stored}

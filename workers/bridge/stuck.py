@@ -15,7 +15,8 @@ from moorage.place.inputs.demand import is_divided, owner_of
 from moorage.place.inputs.placement import BY_ROOM, strategy_of
 from moorage.store.bindings.records import read_records, report_stuck
 from moorage.store.connection import Store
-from moorage.store.members.cache import MemberCache, reported_members
+from moorage.store.members.cache import MemberCache
+from moorage.store.members.names import reported_members
 from moorage.workers.bridge.objects import targets_of
 
 log = logging.getLogger(__name__)

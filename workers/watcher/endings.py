@@ -11,7 +11,8 @@ from moorage.api.meta import join_key
 from moorage.kube import watching
 from moorage.kube.watching import Signal
 from moorage.place.inputs.derive import binding_name
-from moorage.store.bindings.records import Record, read_records
+from moorage.schedule.record import Record
+from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
 from moorage.store.streams import publish
 

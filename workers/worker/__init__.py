@@ -1,1 +1,1 @@
-"""A Celery worker, with the thread that takes events in and opens waves."""
+"""A Celery worker, and the scheduler that it runs while it is the elected one."""

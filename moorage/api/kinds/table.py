@@ -1,7 +1,7 @@
 """The table of kinds: those of `table.yaml`, under the ones that an installation adds."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,14 @@ _SHIPPED = Path(__file__).with_suffix(".yaml")
 
 
 class Table:
-    def __init__(self, added: Path | None = None) -> None:
-        self.added = added
-        self._added = _read(added) if added else []
+    def __init__(self, file: Path | None = None, added: Sequence[Kind] | None = None) -> None:
+        self.file = file
+        self.added = (_read(file) if file else []) if added is None else added
 
     @cached_property
     def kinds(self) -> Mapping[tuple[str, str], Kind]:
         """By group and kind. Read on first use, since many producers send no workload."""
-        return {(kind.group, kind.kind): kind for kind in (*_read(_SHIPPED), *self._added)}
+        return {(kind.group, kind.kind): kind for kind in (*_read(_SHIPPED), *self.added)}
 
     @cached_property
     def owning(self) -> Mapping[str, list[tuple[str, OwnedPods]]]:
@@ -40,8 +40,18 @@ _table = Table()
 def add_kinds(file: Path | None) -> None:
     """From now on the table has the kinds of this file, in place of any that were added before."""
     global _table
-    if file != _table.added:
+    if file != _table.file:
         _table = Table(file)
+
+
+def added_kinds() -> Sequence[Kind]:
+    return _table.added
+
+
+def replace_added_kinds(kinds: Sequence[Kind]) -> None:
+    """Of two entries for one kind, the later counts."""
+    global _table
+    _table = Table(_table.file, kinds)
 
 
 def all_kinds() -> list[Kind]:

@@ -76,7 +76,7 @@ def _events(manifests: "Manifests", rules: "Rules") -> tuple[list["Event"], ...]
     """The events for clusters, policies, deletions and bindings, all fit to be published."""
     from moorage.api.events import Event
     from moorage.cli.reading.work import work_in
-    from moorage.place.queue.order import serving_order
+    from moorage.schedule.record import Record
 
     clusters = [Event(cluster) for cluster in manifests.clusters.values()]
     policies = [Event(policy) for policy in manifests.overrides.values()]
@@ -85,7 +85,7 @@ def _events(manifests: "Manifests", rules: "Rules") -> tuple[list["Event"], ...]
     gone = [entry.value.to_dict() for objects in sorts for entry in objects.deleted.values()]
     deletes = [Event.parse({"type": "DELETED", "object": obj}) for obj in gone]
     # In this order priority also holds between the batches of a very large input.
-    work = sorted(work_in(manifests, rules), key=lambda pair: serving_order(pair[0]))
+    work = sorted(work_in(manifests, rules), key=lambda pair: Record.of(pair[0]).order)
     bindings = [Event(binding, workload) for binding, workload in work]
     for event in (*clusters, *policies, *deletes, *bindings):
         event.to_json()  # refuses one that is too large

@@ -80,7 +80,7 @@ def delete(
 def _clusters(store: "Store", names: list[str]) -> list[str]:
     from moorage.store.members.fleet import FleetCache
 
-    _, fleet = FleetCache(store).read()
+    fleet = FleetCache(store).read()
     for name in names:
         if name not in fleet.clusters:
             warn(f"the fleet has no cluster {name}")

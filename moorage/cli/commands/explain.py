@@ -22,22 +22,19 @@ def explain(
     from moorage.cli.render.explanation import explanation_data, show_explanation
     from moorage.cli.render.output import show_data
     from moorage.cli.waiting import warn_if_idle
-    from moorage.place.explain.explanation import explanation_of
-    from moorage.store.bindings.records import seconds_to_retry
-    from moorage.store.operating.waiting import Queue
-    from moorage.store.waves.entries import entry_of
-    from moorage.store.waves.snapshot import Snapshots
+    from moorage.schedule.explain.explanation import explanation_of
+    from moorage.store.operating.waiting import position_of, seconds_to_retry
+    from moorage.store.snapshot import Snapshots
 
     with open_store(redis) as store:
         warn_if_idle(store)
         record = find(store, name, namespace)
         with progress("Reading members") as report:
-            snapshots = Snapshots(store)
-            entry = entry_of(record, snapshots.fleet.read()[0], passenger=False)
-            snapshot = snapshots.read([record.binding], lambda name: report(f"Reading {name}"))
-            explanation = explanation_of(entry, snapshot)
-        retry_in = seconds_to_retry(store, record.binding.key)
-        position = Queue(store).position_of(record.binding.key)
+            snapshot = Snapshots(store).read(
+                [record.binding], lambda name: report(f"Reading {name}")
+            )
+            explanation = explanation_of(record, snapshot)
+        retry_in, position = seconds_to_retry(store, record), position_of(store, record)
     if output.is_data:
         show_data(explanation_data(explanation, retry_in) | {"position": position}, output)
     else:

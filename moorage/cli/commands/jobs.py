@@ -100,7 +100,7 @@ def _try_out(store: "Store", events: list["Event"], output: Format) -> None:
     from moorage.api.binding import Binding
     from moorage.cli.reading.stored import submitted_work
     from moorage.cli.render.output import exit_unless_placed, show_bindings
-    from moorage.place.wave.plan import plan
+    from moorage.schedule.plan import plan
 
     work = [(e.object, e.workload) for e in events if isinstance(e.object, Binding)]
     bindings = [outcome.binding for outcome in plan(*submitted_work(store, work))]

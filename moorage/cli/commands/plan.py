@@ -11,9 +11,9 @@ from moorage.cli.render.terminal import Cell, note, progress, show, show_table, 
 
 if TYPE_CHECKING:
     from moorage.api.binding import Binding
-    from moorage.place.explain.explanation import Explanation
-    from moorage.place.wave.outcome import Outcome
-    from moorage.place.wave.snapshot import Snapshot
+    from moorage.schedule.explain.explanation import Explanation
+    from moorage.schedule.outcome import Outcome
+    from moorage.schedule.snapshot import Snapshot
 
 Each = Annotated[bool, typer.Option("--each", help="Decide each binding as if it were alone.")]
 Explain = Annotated[
@@ -56,9 +56,9 @@ def plan(
     from moorage.cli.reading.work import work_in
     from moorage.cli.render.output import exit_unless_placed, show_bindings
     from moorage.config.settings import load_settings
-    from moorage.place.explain.what_if import unchecked
-    from moorage.place.wave.jobs import Entry
-    from moorage.place.wave.plan import plan as decide_all
+    from moorage.schedule.explain.what_if import unchecked
+    from moorage.schedule.plan import plan as decide_all
+    from moorage.schedule.record import Record
     from moorage.store.rules import rules_of
 
     if not (files or live):
@@ -68,20 +68,20 @@ def plan(
     if store:
         from moorage.cli.reading.stored import live_work
 
-        entries, snapshot = live_work(store, manifests, lost)
+        records, snapshot = live_work(store, manifests, lost)
     else:
-        entries = [Entry(*work) for work in work_in(manifests, rules_of(settings))]
+        records = [Record.of(*work) for work in work_in(manifests, rules_of(settings))]
         snapshot = snapshot_of(manifests, read_members(members), settings)
     if unknown := sorted(lost - snapshot.fleet.clusters.keys()):
         known = ", ".join(snapshot.fleet.clusters) or "none"
         raise InvalidInput(f"--without: there is no cluster {unknown[0]}; there are {known}")
 
     with progress("Deciding"):
-        first = decide_all(entries, snapshot, each)
+        first = decide_all(records, snapshot, each)
         waves = [[outcome] for outcome in first] if each else [first]
         outcomes, explanations = _go_on(waves, snapshot, lost, explain)
     for outcome in outcomes:
-        for text in outcome.job.notes(outcome.binding.targets):
+        for text in outcome.attempt.notes(outcome.binding.targets):
             warn(f"{outcome.binding.key}: {text}")
         for victim in outcome.victims:
             note(f"{outcome.binding.key} would preempt {victim.binding.key}.")
@@ -104,7 +104,7 @@ def _go_on(
     waves: list[list["Outcome"]], snapshot: "Snapshot", lost: Set[str], explain: bool
 ) -> tuple[list["Outcome"], list["Explanation"]]:
     """The outcomes once the clusters are lost, and their explanations if those are asked for."""
-    from moorage.place.explain import what_if
+    from moorage.schedule.explain import what_if
 
     snapshot = what_if.without(snapshot, lost)
     outcomes: list[Outcome] = []

@@ -10,7 +10,7 @@ from moorage.cli.render.terminal import warn
 from moorage.config.settings import Settings
 from moorage.estimate.estimator import Estimator
 from moorage.place.inputs.fleet import Fleet
-from moorage.place.wave.snapshot import Snapshot, by_namespace, members_of
+from moorage.schedule.snapshot import Snapshot, by_namespace, members_of
 from moorage.store.rules import rules_of
 
 

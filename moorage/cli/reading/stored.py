@@ -4,37 +4,37 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from moorage.api.binding import APPLIED_PLACEMENT, Binding
+from moorage.api.workload import Workload
 from moorage.cli.reading.manifests import Manifests, Objects
 from moorage.cli.reading.work import Work, work_in
 from moorage.estimate.member.cluster_facts import cluster_facts
 from moorage.place.inputs.fleet import Fleet
-from moorage.place.wave.jobs import Entry
-from moorage.place.wave.snapshot import Snapshot, by_namespace
-from moorage.store.bindings.records import Record, all_records, read_records
+from moorage.schedule.intake import carried_on
+from moorage.schedule.record import Document, Record
+from moorage.schedule.snapshot import Snapshot, by_namespace
+from moorage.store.bindings.records import all_records, read_records
 from moorage.store.connection import Store
 from moorage.store.operating.listing import keys_on
 from moorage.store.rules import rules_of
-from moorage.store.waves.entries import entry_of
-from moorage.store.waves.snapshot import Snapshots
+from moorage.store.snapshot import Snapshots
 
 T = TypeVar("T")
 
 
-def stored_state(store: Store, records: Iterable[Record]) -> tuple[list[Entry], Snapshot]:
-    return _beside_keepers(store, Manifests(), list(map(_entry, records)))
+def stored_state(store: Store, records: Iterable[Record]) -> tuple[list[Record], Snapshot]:
+    return _with_snapshot(store, Manifests(), list(map(_as_if_the_fleet_changed, records)))
 
 
-def submitted_work(store: Store, work: Sequence[Work]) -> tuple[list[Entry], Snapshot]:
+def submitted_work(store: Store, work: Sequence[Work]) -> tuple[list[Record], Snapshot]:
     """A job that has finished starts a new run."""
     records = read_records(store, [binding.key for binding, _ in work])
     running = (record for record in records if not record.binding.is_finished)
-    return _beside_keepers(store, Manifests(), _as_applied(work, running))
+    return _with_snapshot(store, Manifests(), _as_applied(work, running))
 
 
 def live_work(
     store: Store, manifests: Manifests, lost: Collection[str]
-) -> tuple[list[Entry], Snapshot]:
+) -> tuple[list[Record], Snapshot]:
     """The files' bindings as `apply` would leave them, with those on the clusters to be lost.
 
     If the files have no binding and no workload, it is every stored one. A loss is tried on those
@@ -46,32 +46,31 @@ def live_work(
         records: Iterable[Record] = read_records(store, sorted(keys))
     else:
         records = (r for r in all_records(store) if r.binding.targets or not lost)
-    return _beside_keepers(store, manifests, _as_applied(work, records))
+    return _with_snapshot(store, manifests, _as_applied(work, records))
 
 
-def _beside_keepers(
-    store: Store, manifests: Manifests, entries: list[Entry]
-) -> tuple[list[Entry], Snapshot]:
-    """As in a wave, the waiting bindings that keep room ride along, and get no outcome."""
-    snapshot, keys = live_snapshot(store, manifests, entries), {e.binding.key for e in entries}
-    return [*entries, *(e for e in snapshot.keepers() if e.binding.key not in keys)], snapshot
+def _with_snapshot(
+    store: Store, manifests: Manifests, records: list[Record]
+) -> tuple[list[Record], Snapshot]:
+    return records, live_snapshot(store, manifests, records)
 
 
-def _as_applied(work: Sequence[Work], records: Iterable[Record]) -> list[Entry]:
-    entries = {record.binding.key: _entry(record) for record in records}
+def _as_applied(work: Sequence[Work], stored: Iterable[Record]) -> list[Record]:
+    records = {record.key: _as_if_the_fleet_changed(record) for record in stored}
     for binding, workload in work:
-        stored = entries.get(binding.key)
-        if stored and _is_the_same(binding, stored.binding):
-            binding = _carried_on(binding, stored.binding)
-            entries[binding.key] = replace(stored, binding=binding, workload=workload)
+        known = records.get(binding.key)
+        if known and len({binding.metadata.uid, known.uid} - {""}) < 2:
+            document = Document(Workload, workload)
+            binding = carried_on(binding, known.binding)
+            records[binding.key] = known.with_binding(binding, workload_document=document)
         else:
-            entries[binding.key] = Entry(binding, workload)
-    return list(entries.values())
+            records[binding.key] = Record.of(binding, workload)
+    return list(records.values())
 
 
-def live_snapshot(store: Store, manifests: Manifests, entries: Sequence[Entry] = ()) -> Snapshot:
+def live_snapshot(store: Store, manifests: Manifests, records: Sequence[Record] = ()) -> Snapshot:
     """The stored fleet, with the files' clusters and policies in place of its own."""
-    snapshot = _snapshot(store, entries)
+    snapshot = Snapshots(store).read([record.binding for record in records])
     stored = snapshot.fleet
     for cluster in manifests.clusters.values():
         snapshot.member(cluster.name).apply(cluster_facts(cluster))
@@ -90,24 +89,5 @@ def _edited(stored: Mapping[str, T], given: Objects[T]) -> list[T]:
     return [*(value for key, value in stored.items() if key not in replaced), *given.values()]
 
 
-def _snapshot(store: Store, entries: Sequence[Entry]) -> Snapshot:
-    """It shows where things would end up, however slowly the limit on moves lets them."""
-    return replace(Snapshots(store).read([entry.binding for entry in entries]), moves_left=None)
-
-
-def _entry(record: Record) -> Entry:
-    return entry_of(record, fleet_version="any other", passenger=False)
-
-
-def _is_the_same(given: Binding, stored: Binding) -> bool:
-    return len({given.metadata.uid, stored.metadata.uid} - {""}) < 2
-
-
-def _carried_on(given: Binding, stored: Binding) -> Binding:
-    """As with an event, what Moorage has written stays unless the given binding has its own."""
-    new, old = given.to_dict(), stored.to_dict()
-    new["spec"].setdefault("clusters", old["spec"].get("clusters", []))
-    new.setdefault("status", old.get("status", {}))
-    if applied := stored.metadata.annotations.get(APPLIED_PLACEMENT):
-        new["metadata"].setdefault("annotations", {}).setdefault(APPLIED_PLACEMENT, applied)
-    return Binding.model_validate(new)
+def _as_if_the_fleet_changed(record: Record) -> Record:
+    return replace(record, fleet=None)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from moorage.api.quantity import CPU, MEMORY, format_amount
 from moorage.cli.render.terminal import Cell, Styled
-from moorage.store.operating.usage import Usage
+from moorage.estimate.holds.held_member import Usage
 from moorage.store.status import MemberStatus
 
 Table = tuple[list[str], list[list[Cell]]]

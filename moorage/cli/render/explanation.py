@@ -7,7 +7,7 @@ from moorage.api.binding import Reason
 from moorage.api.quantity import PODS, format_amount
 from moorage.cli.render.output import outcome_cell
 from moorage.cli.render.terminal import Cell, Styled, show, show_table
-from moorage.place.explain.explanation import ClusterRow, Explanation, Held
+from moorage.schedule.explain.explanation import ClusterRow, Explanation, Held
 
 
 def explanation_data(explanation: Explanation, retry_in: float | None = None) -> Json:

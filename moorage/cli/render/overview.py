@@ -13,13 +13,14 @@ from moorage.cli.render.bars import LEGEND, member_table, resource_table, span
 from moorage.cli.render.live import Page
 from moorage.cli.render.output import outcome_cell
 from moorage.cli.render.terminal import Cell, Styled, console
-from moorage.place.explain.turn import Kept, kept_room
-from moorage.store.bindings.records import keepers
+from moorage.estimate.holds.held_member import Usage
+from moorage.schedule.explain.ahead import kept_room
+from moorage.schedule.keeping import Kept
 from moorage.store.connection import Store
 from moorage.store.operating.controls import Cordon
-from moorage.store.operating.usage import Usage, UsageReader
+from moorage.store.snapshot import Snapshots
 from moorage.store.status import Backlog, MemberStatus, Status, read_status
-from moorage.store.waves.snapshot import Snapshots
+from moorage.store.workers import Worker
 
 
 class Observer:
@@ -27,12 +28,12 @@ class Observer:
         self._store = store
         self._output = output
         self._snapshots = Snapshots(store)
-        self._usage = UsageReader(store)
 
     def look(self) -> Page:
         status, redis = read_status(self._store), str(self._store.address)
-        usage = self._usage.read(member.name for member in status.members)
-        kept = self._kept_room()
+        snapshot = self._snapshots.read(())
+        usage = {member.name: snapshot.member(member.name).usage() for member in status.members}
+        kept = kept_room(snapshot)  # No hold stands for it, so it is worked out as a wave would.
         data, summary = _data(redis, status, usage, kept), list(_summary(redis, status, kept))
         if not status.members:
             advice = "No members. Add some with `moorage apply` or `moorage watch`."
@@ -40,11 +41,6 @@ class Observer:
         if self._output == Format.WIDE:
             return Page(data, *resource_table(status.members, usage), summary)
         return Page(data, *member_table(status.members, usage, console().width), summary, LEGEND)
-
-    def _kept_room(self) -> list[Kept]:
-        """No hold stands for it, so it is worked out as a wave would."""
-        waiting = [record.binding for record in keepers(self._store)]
-        return kept_room(self._snapshots.read(waiting)) if waiting else []
 
 
 def _summary(redis: str, status: Status, kept: list[Kept]) -> Iterator[list[Cell]]:
@@ -68,6 +64,10 @@ def _warnings(status: Status) -> Iterator[Cell]:
     if status.paused_seconds is not None:
         paused = f"Scheduling has been paused for {span(status.paused_seconds)}."
         yield Styled(f"{paused} Nothing is decided until `moorage resume`.", "bold red")
+    for name, worker in status.workers.items():
+        if worker.differs:
+            differs = f"{name} differs from the scheduler in {', '.join(worker.differs)}."
+            yield Styled(f"{differs} Its own apply if it takes over.", "yellow")
     for member in status.members:
         if member.stale and member.candidate:
             problem = "is stale, so its nodes are unknown. Is its watcher running?"
@@ -95,7 +95,7 @@ def _cordon(member: MemberStatus) -> str:
 
 def _data(redis: str, status: Status, usage: Mapping[str, Usage], kept: list[Kept]) -> Json:
     data: Json = {"redis": redis, **asdict(status, dict_factory=_camel_cased)}
-    data["workers"] = [{"name": name, "processes": n} for name, n in data["workers"].items()]
+    data["workers"] = [{"name": name, **each._asdict()} for name, each in status.workers.items()]
     data["keptRoom"] = [asdict(one, dict_factory=_camel_cased) for one in kept]
     for member in data["members"]:
         member["resources"] = {
@@ -109,17 +109,18 @@ def _camel_cased(fields: list[tuple[str, Any]]) -> Json:
     return {to_camel(name): round(v, 3) if isinstance(v, float) else v for name, v in fields}
 
 
-def _workers(workers: dict[str, int]) -> Cell:
+def _workers(workers: dict[str, Worker]) -> Cell:
     if not workers:
         return Styled("no worker is running. Start one with `moorage worker`.", "bold red")
-    processes = sum(workers.values())
-    return f"{len(workers)}, with {processes} pool process{'es' * (processes > 1)}"
+    processes = sum(worker.processes for worker in workers.values())
+    leader = next((f"{name} is" for name, worker in workers.items() if worker.leads), "none is yet")
+    return f"{len(workers)}, with {processes} pool process{'es' * (processes > 1)}; {leader} the scheduler"
 
 
 def _backlog(backlog: Backlog) -> Cell:
     if not backlog.size:
         return "empty"
-    stages = {"unread": backlog.events, "pending": backlog.pending, "in waves": backlog.in_waves}
+    stages = {"unread": backlog.events, "pending": backlog.pending}
     sizes = ", ".join(f"{count:,} {stage}" for stage, count in stages.items() if count)
     return f"{sizes}; the oldest has waited {span(backlog.age_seconds)}"
 

@@ -13,10 +13,10 @@ from moorage.cli.render.live import Page
 from moorage.cli.render.output import describe_size, outcome_cell
 from moorage.cli.render.terminal import Cell
 from moorage.place.standing import outcome_of
-from moorage.store.bindings.records import read_records
+from moorage.store.bindings.records import PAGE, read_records
 from moorage.store.connection import Store
-from moorage.store.operating.listing import PAGE, in_namespace, read_fields, seconds_waited
-from moorage.store.operating.waiting import Queue, Waiter
+from moorage.store.operating.listing import in_namespace, seconds_waited
+from moorage.store.operating.waiting import Waiter, waiters
 
 _HEADERS = ["POSITION", "BINDING", "PRIORITY", "ASKS FOR", "STATE", "OUTCOME", "WAITED", "MESSAGE"]
 
@@ -24,16 +24,19 @@ _HEADERS = ["POSITION", "BINDING", "PRIORITY", "ASKS FOR", "STATE", "OUTCOME", "
 def queue_page(
     store: Store, namespace: str | None, labels: LabelSelector | None, limit: int, output: Format
 ) -> Page:
-    queue = Queue(store)
-    waiters = (waiter for waiter in queue if in_namespace(waiter.key, namespace))
-    selected = _labelled(store, waiters, labels) if labels else waiters
-    shown = {waiter.key: waiter for waiter in islice(selected, limit or None)}
+    now, found = store.now(), (w for w in waiters(store) if in_namespace(w.record.key, namespace))
+    selected = _labelled(store, found, labels) if labels else found
+    shown = {waiter.record.key: waiter for waiter in islice(selected, limit or None)}
     more = next(selected, None) is not None
     items: list[Json] = []
     rows: list[list[Cell]] = []
     for record in read_records(store, list(shown)):
-        binding, waited = record.binding, seconds_waited(record, queue.now)
-        position, key, state = shown[binding.key]
+        binding, waited = record.binding, seconds_waited(record, now)
+        key, position, state = (
+            record.key,
+            shown[record.key].position,
+            shown[record.key].record.state,
+        )
         reason, message = outcome_of(binding, skipped=False)
         items.append(
             {
@@ -54,9 +57,9 @@ def queue_page(
     return Page({"items": items, "more": more}, _HEADERS, rows, below=remark)
 
 
-def _labelled(store: Store, waiters: Iterator[Waiter], labels: LabelSelector) -> Iterator[Waiter]:
-    while page := list(islice(waiters, PAGE)):
-        objects = read_fields(store, [waiter.key for waiter in page], "object")
-        for waiter, (text,) in zip(page, objects, strict=True):
-            if text and labels.matches(orjson.loads(text)["metadata"].get("labels", {})):
-                yield waiter
+def _labelled(store: Store, found: Iterator[Waiter], labels: LabelSelector) -> Iterator[Waiter]:
+    while page := {waiter.record.key: waiter for waiter in islice(found, PAGE)}:
+        for record in read_records(store, list(page)):
+            metadata = orjson.loads(record.binding_document.text)["metadata"]
+            if labels.matches(metadata.get("labels", {})):
+                yield page[record.key]

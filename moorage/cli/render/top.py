@@ -10,9 +10,9 @@ from moorage.cli.render.live import Page
 from moorage.cli.render.terminal import Cell
 from moorage.estimate.facts import add_to
 from moorage.store.connection import Store
+from moorage.store.members.cache import MemberCache
 from moorage.store.members.fleet import FleetCache
 from moorage.store.operating.tenants import fleet_total, read_tenants
-from moorage.store.operating.usage import UsageReader
 
 _GIB = 2**30
 
@@ -21,11 +21,13 @@ class Top:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._fleet = FleetCache(store)
-        self._usage = UsageReader(store)
+        self._members = MemberCache(store)
 
     def clusters(self, labels: LabelSelector) -> Page:
-        clusters = self._fleet.read()[1].clusters.values()
-        usage = self._usage.read(c.name for c in clusters if labels.matches(c.metadata.labels))
+        clusters = self._fleet.read().clusters.values()
+        names = [cluster.name for cluster in clusters if labels.matches(cluster.metadata.labels)]
+        self._members.keep_only(names)
+        usage = {name: copy.member.usage() for name, copy in self._members.read_all(names).items()}
         items: list[Json] = []
         rows: list[list[Cell]] = []
         totals: list[Amounts] = [{}, {}, {}]

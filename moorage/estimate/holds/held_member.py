@@ -12,6 +12,9 @@ from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.member.sources import is_node
 from moorage.estimate.pods.traits import EVERY_POD
 
+Usage = Mapping[str, tuple[int, int, int]]
+"""For each resource: how much is allocatable, used and held."""
+
 
 class Member:
     def __init__(self, name: str) -> None:
@@ -70,6 +73,10 @@ class Member:
         else:
             self.unsettled.discard(binding)
 
+    def held_elsewhere(self) -> Mapping[str, Amounts]:
+        """What is held on each account that is not one of its nodes."""
+        return self.totals.sums(self.facts.source(self.stale).nodes)[1]
+
     @property
     def allocatable(self) -> Amounts:
         """Over all its nodes, or else from its summary. Do not change it."""
@@ -77,8 +84,7 @@ class Member:
             return self.facts.summary.allocatable
         return self.facts.source().nodes.total
 
-    def usage(self) -> dict[str, tuple[int, int, int]]:
-        """For each resource: how much is allocatable, used and held."""
+    def usage(self) -> Usage:
         held: Amounts = {}
         for hold in self.holds.values():
             for account, debit in hold.debits.items():

@@ -55,7 +55,7 @@ def rehouse(room: FreeRoom, bindings: Iterable[str]) -> None:
 def make_up_for_displaced(room: FreeRoom) -> None:
     """Take from the rest of the member what its displaced pods will need.
 
-    Their holds stay as stored, since those are what a commit is checked against.
+    The holds themselves stay as they are: only `settle` moves them.
     """
     bindings = troubled(whole := room.with_pools())
     if not bindings:

@@ -1,6 +1,7 @@
 """Brings a member's holds in line with the pods that it has just reported."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from moorage.estimate.facts import requested
 from moorage.estimate.holds.held_member import Member
@@ -13,15 +14,16 @@ from moorage.estimate.room.patterns import is_alone, pattern_key
 from moorage.estimate.rules.table import admit, node_fit
 
 
-def settle(member: Member) -> dict[str, Hold | None]:
+def settle(member: Member, most: int | None = None) -> dict[str, Hold | None]:
     """The holds that should change, `None` for those that are over. Call it after each `apply`.
 
     The member's facts and holds stay as they are. It only remembers which holds were in order.
+    Of those that a change may have affected it looks at no more than `most`.
     """
     if not member.holds:
         return {}
     room = FreeRoom(member.facts, member.totals).with_pools()
-    doubtful = sorted(member.unsettled | member.totals.stranded)
+    doubtful = sorted(member.totals.stranded.union(islice(member.unsettled, most)))
     for binding in doubtful:
         _shrink(room, binding, member.holds[binding])
     stranded = [binding for binding in doubtful if _mark_stranded(room, binding)]

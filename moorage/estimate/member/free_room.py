@@ -20,10 +20,6 @@ from moorage.estimate.pods.traits import EVERY_POD, Traits
 Peers = Iterator[tuple[Traits, Mapping[str, int]]]
 """Kinds of pod, each with its number on each node's account."""
 
-_GOLDEN_RATIO = 0.6180339887
-# Enough to order nodes that are all nearly full, too little to outweigh a much emptier one.
-_LANE_BIAS = 0.25
-
 
 class FreeRoom:
     """Changing it never changes its member. It is void once the member changes."""
@@ -42,17 +38,15 @@ class FreeRoom:
         # Of the changed holds. They may name more bindings than they must, so none is taken out.
         self._marked, self._watchers = MarkIndex(), MarkIndex()
         self._absent: frozenset[str] = frozenset()
-        self._lane = 0
         self._scores: FloatArray | None = None
         if self.source.pours_holds:
             self.source.pour(self.free, totals.holds.values())
 
-    def fork(self, lane: int | None = None) -> "FreeRoom":
+    def fork(self) -> "FreeRoom":
         other = copy(self)
         other.free, other.held = self.free.copy(), dict(self.held)
         other._changed, other._scores = dict(self._changed), None
         other._marked, other._watchers = self._marked.copy(), self._watchers.copy()
-        other._lane = self._lane if lane is None else lane
         return other
 
     def with_pools(self) -> "FreeRoom":
@@ -123,15 +117,10 @@ class FreeRoom:
         return fits(self.nodes.rows, self.free, self.source.counted(size))
 
     def scores(self) -> FloatArray:
-        """How much each node is preferred: its mean free share of CPU and memory.
-
-        Waves that run side by side each lean towards a different stretch of the nodes.
-        """
+        """How much each node is preferred: its mean free share of CPU and memory."""
         if self._scores is None:
             shares = self.nodes.shares
             self._scores = self.free[1] * shares[0] + self.free[2] * shares[1]
-            if self._lane:
-                self._scores += self._bias(np.arange(len(self.nodes)))
         return self._scores
 
     def peers(self, marks: Sequence[str]) -> Peers:
@@ -151,6 +140,9 @@ class FreeRoom:
         """Those of the marks that a running or held pod may bear."""
         indexes = (self.facts.pods.marked, self.totals.marked, self._marked)
         return {mark for index in indexes for mark in index.marks() & marks}
+
+    def bears_any(self, watches: Sequence[str]) -> bool:
+        return EVERY_POD in watches or bool(self.borne(watches))
 
     def watched(self, marks: Iterable[str]) -> set[str]:
         """Those of the marks that a running or held pod may watch."""
@@ -190,9 +182,7 @@ class FreeRoom:
             if self._scores is not None:
                 shares = self.nodes.shares
                 cpu, memory = free.item(1, column), free.item(2, column)
-                score = cpu * shares.item(0, column) + memory * shares.item(1, column)
-                self._scores[column] = score + self._bias(column) if self._lane else score
+                self._scores[column] = cpu * shares.item(0, column) + memory * shares.item(
+                    1, column
+                )
         return columns
-
-    def _bias(self, column: int | IntArray) -> float | FloatArray:
-        return -_LANE_BIAS * ((column / len(self.nodes.names) - self._lane * _GOLDEN_RATIO) % 1)

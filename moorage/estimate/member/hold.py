@@ -7,7 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import requested
+from moorage.estimate.facts import exceeds, requested
 from moorage.estimate.member.summary import SUMMARY
 
 
@@ -81,3 +81,9 @@ class Hold:
             data.get("replacing", False),
             tuple(data.get("stranded", ())),
         )
+
+
+def frees_room(old: Hold | None, new: Hold | None) -> bool:
+    """Whether some account has more left once the new hold has taken the old one's place."""
+    kept = new.debits if new else {}
+    return old is not None and any(exceeds(n, kept.get(a, {})) for a, n in old.debits.items())

@@ -13,9 +13,6 @@ from moorage.estimate.facts import LEFT_OUT, LOAD, POOL, POOLS, add_to, less
 from moorage.estimate.member.nodes import Nodes, Profile
 from moorage.estimate.member.parsed_facts import ParsedFacts
 
-POOL_MARK = "(node pools)"
-"""No fact says what a future node has free, so of two waves that hold on one only one commits."""
-
 # What the kubelet would label any node with. `None` is the node's own name.
 _KUBELETS_LABELS = {"kubernetes.io/hostname": None, "kubernetes.io/os": "linux"}
 _NODES_SAMPLED = 3

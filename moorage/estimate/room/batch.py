@@ -36,21 +36,36 @@ def off_nodes(room: FreeRoom, found: Lone) -> Debits:
     return found.each if room.source.knows_nodes else found.each | {SUMMARY: size_of(found.unit)}
 
 
+def is_costly(counter: RoomCounter, room: FreeRoom, demand: Demand) -> bool:
+    """Whether it takes the plain computation in members like this one."""
+    if demand.is_set:
+        return True
+    found = lone(counter, room, demand)
+    return found is not None and pattern_in(room, found.unit[0][0]) is None
+
+
 class Batch:
     """A wave's demands, with what is worked out once for all members."""
 
     def __init__(self, demands: Sequence[Demand]) -> None:
-        self.demands = demands
-        self.indexes = {demand: index for index, demand in enumerate(demands)}
-        self.sets = np.array([demand.is_set for demand in demands], bool)
-        self._namespaces = sorted({shape.namespace for d in demands for shape, _ in d.parts})
+        self.demands: list[Demand] = []
+        self.indexes: dict[Demand, int] = {}
+        self._namespaces: dict[str, None] = {}
         self._tables: dict[Hashable, _Table] = {}
         self._bearing: dict[str, set[int]] = defaultdict(set)
         self._watching: dict[str, set[int]] = defaultdict(set)
         self._owned: dict[str, set[int]] = defaultdict(set)
-        for index, demand in enumerate(demands):
-            if not demand.is_set:
-                self._file(index, demand.parts[0][0])
+        for demand in demands:
+            self.add(demand)
+
+    def add(self, demand: Demand) -> int:
+        index = self.indexes[demand] = len(self.demands)
+        self.demands.append(demand)
+        self._namespaces.update((shape.namespace, None) for shape, _ in demand.parts)
+        self._tables.clear()
+        if not demand.is_set:
+            self._file(index, demand.parts[0][0])
+        return index
 
     def count(self, counter: RoomCounter, room: FreeRoom) -> IntArray:
         """Each demand's room, a bound for a set, and `UNKNOWN` where there is no shortcut."""

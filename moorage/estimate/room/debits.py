@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import POOL, POOLS, Debits, add_to, merge, requested
+from moorage.estimate.facts import Debits, add_to, merge, requested
 from moorage.estimate.member.hold import Hold, Part
-from moorage.estimate.member.node_pools import POOL_MARK
 from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.pods.admitted import AdmittedPod
 from moorage.estimate.rules.table import admit, charges, rules_for, still_to_take
@@ -36,9 +35,6 @@ def compose(
                 merge(debits, charges_of(facts, pod, pods))
                 once = still_to_take(facts, pod) if owner else {}
     merge(debits, once)
-    if facts.of_kind(POOLS) and any(account.startswith(POOL) for account in debits):
-        marks.append(POOL_MARK)
-        watches.append(POOL_MARK)
     if replacing:
         _, credits = own_use(facts, owner, [part.size for part in parts])
         merge(debits, credits, -1)

@@ -91,7 +91,7 @@ def is_alone(room: FreeRoom, pod: AdmittedPod) -> bool:
     """Whether no running or held pod matters to this one for more than the room that it takes."""
     if not room.source.knows_nodes:
         return True
-    if pod.watches and (EVERY_POD in pod.watches or room.borne(pod.watches)):
+    if pod.watches and room.bears_any(pod.watches):
         return False
     return not (room.has_watchers and room.watched((*pod.marks, EVERY_POD)))
 

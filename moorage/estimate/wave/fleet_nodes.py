@@ -19,8 +19,6 @@ from moorage.estimate.room.patterns import UNBOUNDED, Pattern, pattern_in
 
 # The most numbers that are kept of patterns, and as many again of sums.
 _MOST_CELLS = 4_000_000
-# Up to this many demands times nodes, each is counted afresh, which is newer than its answers.
-_CELLS_AFRESH = 20_000_000
 
 
 @dataclass(slots=True)
@@ -59,8 +57,7 @@ class _FleetPattern:
         return np.bincount(domains, pods, len(self.allowance)).astype(np.int64)
 
     def by_member(self, by_domain: IntArray) -> IntArray:
-        # A sum that began as an answer may be older than the nodes, and so fall below zero.
-        counts = np.maximum(by_domain, 0)
+        counts = by_domain.copy()
         if self.has_rules:
             floors = np.minimum.reduceat(np.where(self._levelled, counts, UNBOUNDED), self._starts)
             floors[floors == UNBOUNDED] = 0
@@ -72,17 +69,13 @@ class _FleetPattern:
 
 
 class FleetNodes:
-    """It must be told of every change to these rooms. A member is a position in `rooms`.
-
-    `at_first` is what each had free before the wave. The log of changes starts from there.
-    """
+    """It must be told of every change to these rooms. A member is a position in `rooms`."""
 
     def __init__(
         self,
         counter: RoomCounter,
         batch: Batch,
         rooms: Sequence[FreeRoom],
-        at_first: Sequence[IntArray],
     ) -> None:
         self._counter, self._batch, self._rooms = counter, batch, rooms
         resources = list(dict.fromkeys(r for room in rooms for r in room.nodes.resources))
@@ -90,9 +83,9 @@ class FleetNodes:
         self._rows = {resource: row for row, resource in enumerate(resources)}
         self._firsts = np.cumsum([0, *(len(room.nodes) for room in rooms)]).tolist()
         self._free = np.zeros((len(resources), self._firsts[-1]), np.int64)
-        for room, free, first in zip(rooms, at_first, self._firsts, strict=False):
+        for room, first in zip(rooms, self._firsts, strict=False):
             rows = [self._rows[resource] for resource in room.nodes.resources]
-            self._free[rows, first : first + len(room.nodes)] = free
+            self._free[rows, first : first + len(room.nodes)] = room.free
         # The log: for each change to a node, its column and what it had free before and after.
         self._columns = np.zeros(256, np.int64)
         self._ends = np.zeros((len(resources), 2, 256), np.int64)
@@ -105,8 +98,13 @@ class FleetNodes:
         self._involved: dict[int, set[int]] = defaultdict(set)
         for member, room in enumerate(rooms):
             self._involve(member, batch.involved(room))
-            changed = np.flatnonzero((room.free != at_first[member]).any(axis=0))
-            self.note(member, changed.tolist(), None, None)
+
+    def add(self, index: int) -> None:
+        """The batch has gained this demand."""
+        alone = Batch([self._batch.demands[index]])
+        self._involved[index].update(
+            m for m, room in enumerate(self._rooms) if alone.involved(room)
+        )
 
     def note(self, member: int, columns: Iterable[int], old: Hold | None, new: Hold | None) -> None:
         """One hold has changed in the member, and with it these of its nodes."""
@@ -121,31 +119,24 @@ class FleetNodes:
         if new and (new.marks or new.watches) and room.source.knows_nodes:
             self._involve(member, self._batch.concerned(new.marks, new.watches))
 
-    def count(self, index: int, answers: IntArray | None) -> IntArray:
-        """A replica's room in each member, or `UNKNOWN` where there is no shortcut.
-
-        `answers` are its counts before the wave. They can spare a pass over every node.
-        """
+    def count(self, index: int) -> IntArray:
+        """A replica's room in each member, or `UNKNOWN` where there is no shortcut."""
         demand = self._batch.demands[index]
         groups = self._like_members(demand.parts[0][0].namespace)
-        is_cheap = len(self._batch.demands) * self._firsts[-1] <= _CELLS_AFRESH
-        if is_cheap or len(groups) > 1 or self._involved.get(index):
-            answers = None
-        counts = self._count(self._rooms[groups[0][0]], demand, answers)
+        counts = self._count(self._rooms[groups[0][0]], demand)
         for members in groups[1:]:
             counts[members] = self._count(self._rooms[members[0]], demand)[members]
         if involved := self._involved.get(index):
             counts[list(involved)] = UNKNOWN
         return counts
 
-    def _count(self, like: FreeRoom, demand: Demand, answers: IntArray | None = None) -> IntArray:
+    def _count(self, like: FreeRoom, demand: Demand) -> IntArray:
         """As if every member were like this one."""
         found = lone(self._counter, like, demand)
         if found is None or found.pattern is None:
             return np.full(len(self._rooms), UNKNOWN if found else 0)
         charges = off_nodes(like, found)
-        by_nodes_alone = None if charges or found.once else answers
-        counts = self._on_nodes(found.pattern, found.unit[0][0], by_nodes_alone)
+        counts = self._on_nodes(found.pattern, found.unit[0][0])
         for account, each in charges.items():
             for name, amount in each.items():
                 np.minimum(counts, self._account(account, name) // amount, out=counts)
@@ -154,16 +145,13 @@ class FleetNodes:
                 counts[self._account(account, name) < amount] = 0
         return counts
 
-    def _on_nodes(self, key: Hashable, pod: AdmittedPod, answers: IntArray | None) -> IntArray:
+    def _on_nodes(self, key: Hashable, pod: AdmittedPod) -> IntArray:
         self._log()
         if key not in self._patterns:
             _make_room(self._patterns, self._free.shape[1])
             self._patterns[key] = _FleetPattern(self._rooms, pod)
         pattern, form = self._patterns[key], (key, *pod.size.items())
         sums = self._sums.get(form)
-        if sums is None and answers is not None and not pattern.has_rules:
-            _make_room(self._sums, len(answers))
-            sums = self._sums[form] = _Sums(answers.copy(), 0)
         if sums is None or 2 * (self._logged - sums.seen) > self._free.shape[1]:
             pods = fits(self._rows, self._free, pod.size)
             np.minimum(pods, pattern.most, out=pods)

@@ -22,6 +22,7 @@ class KeptRoom:
     def __init__(self, wave: WaveRoom) -> None:
         self._wave = wave
         self._if_empty: dict[tuple[int, int], int] = {}
+        self._nearness: dict[tuple[str, Demand, int], float] = {}
         self._holds: dict[str, list[tuple[int, str]]] = {}
 
     def if_empty(self, request: RoomRequest, name: str) -> int:
@@ -35,9 +36,14 @@ class KeptRoom:
 
     def nearness(self, request: RoomRequest, name: str) -> float:
         """How much of one more unit the cluster has room for, from 0 to 1."""
-        room = self._wave.counts.room(self._member(request, name))
-        pods = _unit(room, request.in_cluster(name).demand)
-        return min(1, *(nearness(room, pod) for pod, _ in pods)) if pods else 0
+        if (room := self._wave.in_cluster(name)) is None:
+            return 0
+        demand = request.in_cluster(name).demand
+        key = name, demand, self._wave.counts.changes_to(name)
+        if key not in self._nearness:
+            pods = _unit(room, demand)
+            self._nearness[key] = min(1, *(nearness(room, pod) for pod, _ in pods)) if pods else 0
+        return self._nearness[key]
 
     def keep(self, request: RoomRequest, units: Mapping[str, int]) -> dict[str, Amounts]:
         """Hold what fits of the units, and what is free of the rest. Returns that by cluster."""

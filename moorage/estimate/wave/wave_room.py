@@ -1,6 +1,6 @@
 """The scratch pad of one wave: each binding sees the room that those before it have left."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from moorage.estimate.estimator import Estimator
@@ -10,9 +10,9 @@ from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.nodes import IntArray
-from moorage.estimate.pods.admitted import Unit
+from moorage.estimate.pods.admitted import Unit, identity_of
 from moorage.estimate.pods.shape import Demand
-from moorage.estimate.room.batch import Batch
+from moorage.estimate.pods.traits import EVERY_POD
 from moorage.estimate.room.counting import admit_unit
 from moorage.estimate.wave.wave_counts import WaveCounts
 
@@ -22,34 +22,56 @@ __all__ = ["RoomRequest", "WaveRoom"]
 class WaveRoom:
     """It never changes a member, and no member may change while it is in use.
 
-    `counts[cluster][i]` is the estimator's count for `demands[i]`, or `None` for no answer.
-    `member` is called at most once for a cluster, and in a small wave only if it is debited.
-    Lane 0 is for a lone wave. Waves that run side by side take different lanes, and then
-    prefer different nodes.
+    `answers` are as `WaveCounts` takes them. `member` is called only for the clusters that a
+    binding could go to, until so much is counted that one array for the whole fleet pays.
     """
 
     def __init__(
         self,
         estimator: Estimator,
         member: Callable[[str], Member],
-        demands: Batch | Sequence[Demand],
-        counts: Mapping[str, Sequence[int | None]],
-        lane: int = 0,
+        demands: Sequence[Demand],
+        answers: Mapping[str, Sequence[int | None]],
+        outdated: Collection[str] = (),
+        silent: Collection[str] = (),
     ) -> None:
-        batch = demands if isinstance(demands, Batch) else Batch(demands)
-        self.counter, self._indexes = estimator.counter, batch.indexes
-        self.counts = WaveCounts(self.counter, member, batch, counts, lane)
-        self.names = self.counts.names
-        self._members = {name: member for member, name in enumerate(self.names)}
+        self.counter = estimator.counter
+        self.counts = WaveCounts(self.counter, member, demands, answers, outdated, silent)
+        self.names, self._members = self.counts.names, self.counts.members
         self._ceilings: dict[str, dict[int, int]] = {}
 
-    def column(self, request: RoomRequest) -> IntArray:
+    def begin(self, request: RoomRequest) -> None:
+        """Forget what an earlier look at the binding found not to fit."""
+        self._ceilings.pop(request.binding, None)
+
+    def in_cluster(self, name: str) -> FreeRoom | None:
+        """What the wave has left of a member that answers. Do not change it."""
+        member = self._members.get(name)
+        return (
+            self.counts.room(member) if member is not None and self.counts.speaks(member) else None
+        )
+
+    def is_stranger(self, demand: Demand, names: Iterable[str]) -> bool:
+        """Whether its labels and its owner mean nothing to any pod in these clusters."""
+        shapes = [shape for shape, _ in demand.parts]
+        marks = {EVERY_POD}.union(*(identity_of(shape.key).marks for shape in shapes))
+        return not any(
+            any(shape.owner in room.facts.owners() for shape in shapes)
+            or (room.has_watchers and room.watched(marks))
+            for room in filter(None, map(self.in_cluster, names))
+        )
+
+    def column(
+        self, request: RoomRequest, among: Sequence[str] | None = None, bounded: bool = False
+    ) -> IntArray:
         """The units beyond its current ones that each of `names` takes; all units when replacing.
 
-        It has -1 for no answer. For a set a figure may be an upper bound, until it is settled.
+        It has -1 for no answer, and for a cluster that is not `among` those asked about. A figure
+        for a set, or if `bounded` for any costly demand, may be an upper bound until it is settled.
         """
-        column = self.counts.column(self._indexes[request.demand])
-        others = {d: self.counts.column(self._indexes[d]) for d in set(request.overridden.values())}
+        counts, mask = self.counts, self.counts.mask(self.names if among is None else among)
+        column = counts.column(counts.index(request.demand), mask, bounded)
+        others = {d: counts.column(counts.index(d), mask) for d in set(request.overridden.values())}
         for name in request.overridden.keys() & self._members.keys():
             member = self._members[name]
             column[member] = others[request.overridden[name]][member]
@@ -65,15 +87,8 @@ class WaveRoom:
 
     def settle(self, request: RoomRequest, names: Iterable[str]) -> bool:
         """Make these clusters' figures exact, and say whether any of them fell."""
-        if not request.demand.is_set:
-            return False
         found = filter(None, (self.find(request, name) for name in names))
-        if not (bounded := [place for place in found if self.counts.is_bound(*place)]):
-            return False
-        before = self.column(request)
-        for member, index in bounded:
-            self.counts.exact(member, index)
-        return bool((self.column(request) != before).any())
+        return sum(self.counts.settle(*place) for place in found) > 0
 
     def with_new_nodes(
         self, request: RoomRequest, clusters: Iterable[str], missing: int
@@ -123,7 +138,6 @@ class WaveRoom:
                     hold, fitted = promise(self.counter, room.with_pools(), here, current, units)
                 if fitted < units:
                     short[found] = max(fitted - current, 0)
-                # A hold that only seems to be right already is left for the commit to judge.
                 if hold != room.hold(request.binding) or (hold and units != current):
                     changes[name] = hold
         if short and must_fit:
@@ -132,9 +146,15 @@ class WaveRoom:
                 self.counts.recount(member, index)
             return None
         for name, hold in changes.items():
-            if hold or self.find(request, name):
+            if name in self._members:
                 self.counts.set_hold(self._members[name], request.binding, hold)
         return changes
+
+    def release(self, binding: str, names: Iterable[str]) -> dict[str, Hold | None]:
+        """As `take`, for a binding that runs no pods any more."""
+        for name in self._members.keys() & names:
+            self.counts.set_hold(self._members[name], binding, None)
+        return dict.fromkeys(names)
 
     def runs_another_shape(self, request: RoomRequest) -> bool:
         """Whether any of the owner's pods in its current clusters has other requests."""
@@ -166,7 +186,7 @@ class WaveRoom:
     def find(self, request: RoomRequest, name: str) -> tuple[int, int] | None:
         """The cluster's member and the index of the demand there, if it has answered."""
         member = self._members.get(name)
-        index = self._indexes[request.overridden.get(name, request.demand)]
+        index = self.counts.index(request.overridden.get(name, request.demand))
         if member is None or not self.counts.answered(member, index):
             return None
         return member, index

@@ -24,7 +24,10 @@ class Fleet:
         clusters: Iterable[Cluster],
         overrides: Iterable[OverridePolicy] = (),
         cordons: Mapping[str, str] | None = None,
+        version: str = "",
     ) -> None:
+        self.version = version
+        """Of a stored fleet. It differs once a cluster, a cordon or a policy does."""
         self.clusters: Mapping[str, Cluster] = {
             cluster.name: cluster for cluster in sorted(clusters, key=lambda c: c.name)
         }
@@ -35,6 +38,9 @@ class Fleet:
         self.cordons = cordons or {}
         """By cluster: `cordoned`, `draining`, or `emptied` once no workload is left to drain."""
         self._screens: dict[tuple[object, ...], Screens] = {}
+
+    def is_draining(self, name: str) -> bool:
+        return self.cordons.get(name) in ("draining", "emptied")
 
     def with_clusters(self, clusters: Iterable[Cluster]) -> "Fleet":
         return Fleet(clusters, self.overrides.policies, self.cordons)

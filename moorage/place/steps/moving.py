@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from moorage.api.base import to_timestamp
 from moorage.api.binding import Binding, EvictionTask, Reason
 from moorage.api.kinds.table import kind_of
-from moorage.place.decision import Decision, Situation
+from moorage.place.decision import Cause, Decision, Situation
 from moorage.place.inputs.demand import is_non_workload
 from moorage.place.inputs.fleet import Fleet, Screens
 from moorage.place.inputs.options import FAILBACK, Options
@@ -20,17 +20,19 @@ class Move:
 
     decision: Decision | None = None
     why: str = ""
-    """The decision's cause, or else a sentence on why the binding stays."""
+    """Why the binding moves, in a few words, or else a sentence on why it stays."""
     room_in: tuple[str, ...] = ()
     at: float | None = None
     able_since: Mapping[str, float] = field(default_factory=dict)
     """The earlier affinity terms that could take it, each with since when."""
     over_budget: bool = False
+    delayed: bool = False
+    """It waits only for the limit on moves."""
+    cause: Cause = Cause.DUE
 
 
 NO_MOVE = Move()
 STUCK = "its pods cannot start"
-OVER_THE_LIMIT = "waits for MOORAGE_MOVES_PER_MINUTE"
 # An answer that was lost frees no room, so nothing else would wake the binding.
 _ASK_AGAIN_SECONDS = 10
 
@@ -55,7 +57,7 @@ def weigh_move(
     if situation.stuck and is_one_cluster(binding.spec.placement):
         decision = _away_from(list(situation.stuck), binding, fleet, situation, options)
         if decision.reason is Reason.SUCCESS:
-            return Move(decision, STUCK)
+            return Move(decision, STUCK, cause=Cause.STUCK)
     if draining := _draining(binding, fleet):
         return _drain(binding, fleet, situation, options, draining, now)
     if options.failback is None or not _earlier(binding, fleet):
@@ -67,7 +69,7 @@ def weigh_move(
             room_in.update(decision.wanted)
             again = again or _ask_again(decision, now)
         elif now >= (since := able_since.get(term or "", now)) + options.failback:
-            return Move(decision, f"failback to {term}")
+            return Move(decision, f"failback to {term}", cause=Cause.FAILBACK)
         else:
             able[term or ""] = since
     if not able:
@@ -97,7 +99,7 @@ def _drain(
         listed = ", ".join(names)
     decision = _away_from(names, binding, fleet, situation, options)
     if decision.reason is Reason.SUCCESS:
-        return Move(decision, f"drain of {listed}")
+        return Move(decision, f"drain of {listed}", cause=Cause.DRAIN)
     why = f"It stays in {listed} until it has somewhere to go: {decision.message}"
     return Move(None, why, decision.wanted, _ask_again(decision, now))
 
@@ -121,7 +123,7 @@ def _away_from(
 
 
 def _draining(binding: Binding, fleet: Fleet) -> list[str]:
-    return [name for name in binding.targets if fleet.cordons.get(name) in ("draining", "emptied")]
+    return [name for name in binding.targets if fleet.is_draining(name)]
 
 
 def _earlier(binding: Binding, fleet: Fleet) -> Screens:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from moorage.api.base import Json, to_seconds, to_timestamp
 from moorage.api.binding import (
     APPLIED_PLACEMENT,
+    FINISHED,
     PREEMPTED,
     SCHEDULED,
     Binding,
@@ -61,13 +62,13 @@ def record_preemption(
     return _with(binding, spec=spec, status=status), decision
 
 
-def preempted_by(binding: Binding) -> str:
-    """The key of the binding that took its room, for as long as it has not been placed again."""
-    last = binding.scheduled
-    if last is None or last.reason == Reason.SUCCESS:
-        return ""
-    _, found, winner = last.message.rpartition(f" {PREEMPTED_BY}")
-    return winner.removesuffix(".") if found else ""
+def record_finish(binding: Binding, at: float) -> Binding:
+    ended = Condition(
+        type=FINISHED, status="True", reason=FINISHED, last_transition_time=to_timestamp(at)
+    )
+    others = [each for each in binding.status.conditions if each.type != FINISHED]
+    status = binding.status.model_copy(update={"conditions": [*others, ended]})
+    return binding.model_copy(update={"status": status})
 
 
 def catch_up(binding: Binding) -> Binding:

@@ -1,1 +1,1 @@
-"""Bindings in Redis: taking their events in, their records and their queues."""
+"""Bindings in Redis, as commands and producers read them."""

@@ -1,33 +1,21 @@
-"""Each namespace's budgets and what its bindings use, as `budgets.lua` keeps them."""
+"""Each namespace's budgets and what its bindings use."""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 import orjson
 
-from moorage.api.base import Json
 from moorage.api.policies.budget import Budget
 from moorage.api.quantity import Amounts
 from moorage.store.connection import Store
 
-# Lua sums in floating point, where one absurd request would wipe out the others' amounts.
-_MOST_OF_ONE_BINDING = 2**50
 
-
-def budget_instruction(key: str, budget: Budget | None) -> Json:
-    """Stores the budget of this `namespace/name`, or with `None` deletes it."""
-    action: Json = {"action": "budget", "name": key, "namespace": key.partition("/")[0]}
-    if budget:
-        text = orjson.dumps(budget.to_dict(), option=orjson.OPT_SORT_KEYS).decode()
-        limits = {resource: str(limit) for resource, limit in budget.limits.items()}
-        action["budget"] = {"object": text, "limits": limits}
-    return action
-
-
-def storable(use: Amounts) -> Amounts:
-    if max(use.values(), default=0) <= _MOST_OF_ONE_BINDING:
-        return use
-    return {resource: min(amount, _MOST_OF_ONE_BINDING) for resource, amount in use.items()}
+def budgets_json(budgets: Iterable[Budget] | None) -> bytes | None:
+    """One namespace's, as they are stored."""
+    texts = {b.key: orjson.dumps(b.to_dict(), option=orjson.OPT_SORT_KEYS) for b in budgets or ()}
+    return (
+        orjson.dumps({k: {"object": text.decode()} for k, text in texts.items()}) if texts else None
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -39,21 +27,6 @@ def _budgets(stored: bytes) -> list[Budget]:
 
 def _use(stored: bytes) -> Amounts:
     return {resource: int(amount) for resource, amount in orjson.loads(stored).items()}
-
-
-def read_namespaces(
-    store: Store, namespaces: Iterable[str]
-) -> tuple[dict[str, list[Budget]], dict[str, Amounts]]:
-    """The budgets and the use of those of the namespaces that have any."""
-    if not (names := list(namespaces)):
-        return {}, {}
-    with store.reaching(), store.redis.pipeline() as pipeline:
-        pipeline.hmget(store.key("budgets"), names).hmget(store.key("use"), names)
-        budgets, use = pipeline.execute()
-    return (
-        {name: _budgets(text) for name, text in zip(names, budgets, strict=True) if text},
-        {name: _use(text) for name, text in zip(names, use, strict=True) if text},
-    )
 
 
 def stored_budgets(store: Store) -> dict[str, list[Budget]]:

@@ -4,11 +4,11 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from moorage.estimate.holds.held_member import Member
+from moorage.estimate.member.cluster_facts import CLUSTER_FACTS
 from moorage.estimate.member.hold import Hold
 from moorage.store.connection import Store
-from moorage.store.members.names import reported_members as reported_members
 
-_HOLD = "hold/"
+HOLD = "hold/"
 _PAGE = 5000
 
 
@@ -20,8 +20,11 @@ class Copy:
     offset: int = -1
     facts: dict[str, bytes] = field(default_factory=dict)
     """The stored facts as bytes, in a cache that keeps them."""
-    new_holds: dict[str, Hold] = field(default_factory=dict)
-    """Those that the last read brought."""
+    source: str = ""
+    """`watch` or `snapshot`, if its nodes are reported."""
+    reported: float = 0
+    has_grown: bool = False
+    """Whether a read may have brought more room, for the caller to clear."""
 
     @property
     def stale(self) -> bool:
@@ -34,6 +37,9 @@ class MemberCache:
         self._store = store
         self._holds = holds
         self._keep_facts = keep_facts
+        self.is_the_writers = False
+        """It is the scheduler's, which knows the holds and the clusters' facts that it wrote."""
+        self.stale_seconds = store.settings.stale_seconds
         self._copies: dict[str, Copy] = {}
 
     def read(self, name: str) -> Copy:
@@ -45,13 +51,14 @@ class MemberCache:
         copies = {name: self._copies.get(name) or Copy(Member(name)) for name in names}
         behind = list(copies)
         while behind:
-            replies = self._store.run(
+            now, replies = self._store.run(
                 "members/catch_up",
                 members=[(name, copies[name].mark, copies[name].offset) for name in behind],
-                stale_seconds=self._store.settings.stale_seconds,
+                holds=self._holds and not self.is_the_writers,
             )
             asked, behind = behind, behind[len(replies) :]
-            for name, (mark, offset, stale, ready, changes) in zip(asked, replies, strict=False):
+            for name, reply in zip(asked, replies, strict=False):
+                mark, offset, source, reported, ready, changes = reply
                 # Out of the cache while it changes, so that an interruption leaves no half copy.
                 self.forget(name)
                 if changes is None:
@@ -60,17 +67,21 @@ class MemberCache:
                         behind.append(name)  # Its pages are of different moments.
                 else:
                     copy = copies[name]
-                    self._apply(copy, dict(zip(changes[::2], changes[1::2], strict=True)))
+                    fields = dict(zip(changes[::2], changes[1::2], strict=True))
+                    for own in CLUSTER_FACTS if fields and self.is_the_writers else ():
+                        fields.pop(own.encode(), None)
+                    self._apply(copy, fields)
                 copy.mark, copy.offset = mark.decode(), offset
-                copy.member.set_stale(bool(stale), fall_back=bool(ready))
+                copy.source, copy.reported = source.decode(), float(reported)
+                stale = copy.source == "watch" and float(now) - copy.reported > self.stale_seconds
+                copy.has_grown |= stale != copy.stale
+                copy.member.set_stale(stale, fall_back=ready == b"1")
                 self._copies[name] = copy
         return copies
 
-    def take_own(self, copy: Copy, holds: Mapping[str, Hold | None], mark: str) -> None:
-        """Take in the one write that follows the copy's last, which this process has made."""
-        for binding, hold in holds.items():
-            copy.member.set_hold(binding, hold)
-        copy.mark, copy.offset = mark, copy.offset + 1
+    @property
+    def names(self) -> list[str]:
+        return list(self._copies)
 
     def loaded(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name in self._copies]
@@ -97,17 +108,14 @@ class MemberCache:
         holds: dict[str, bytes | None] = {}
         for raw_name, value in fields.items():
             name = raw_name.decode()
-            if name.startswith(_HOLD):
-                holds[name.removeprefix(_HOLD)] = value
+            if name.startswith(HOLD):
+                holds[name.removeprefix(HOLD)] = value
             else:
                 facts[name] = value
         if facts:
-            copy.member.apply(facts)
-        copy.new_holds = {}
+            copy.has_grown |= copy.member.apply(facts)
         for binding, value in holds.items() if self._holds else ():
-            if value:
-                copy.new_holds[binding] = Hold.from_json(value)
-            copy.member.set_hold(binding, copy.new_holds.get(binding))
+            copy.member.set_hold(binding, Hold.from_json(value) if value else None)
         if self._keep_facts:
             for name, value in facts.items():
                 if value is None:

@@ -14,17 +14,19 @@ class FleetCache:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known = ("", Fleet([]))
+        self._known = Fleet([])
 
-    def read(self) -> tuple[str, Fleet]:
-        """The fleet's version, and the fleet. Its clusters come without their summaries."""
+    def read(self) -> Fleet:
+        """Its clusters come without their summaries."""
         store = self._store
         with store.reaching():
-            if (store.redis.hget(store.key("state"), "fleet") or b"").decode() != self._known[0]:
+            if (
+                store.redis.hget(store.key("state"), "fleet") or b""
+            ).decode() != self._known.version:
                 self._known = self._load()
         return self._known
 
-    def _load(self) -> tuple[str, Fleet]:
+    def _load(self) -> Fleet:
         key = self._store.key
         with self._store.redis.pipeline() as pipeline:
             pipeline.hmget(key("state"), "fleet", "listed_only")
@@ -38,7 +40,7 @@ class FleetCache:
         clusters.update((c.name, c) for c in map(Cluster.model_validate_json, listed))
         policies = [OverridePolicy.parse(orjson.loads(text)) for text in overrides]
         cordons = {name.decode(): state.decode() for name, state in states.items()}
-        return (version or b"").decode(), Fleet(clusters.values(), policies, cordons)
+        return Fleet(clusters.values(), policies, cordons, (version or b"").decode())
 
 
 def listed_clusters(store: Store) -> set[str]:

@@ -1,5 +1,4 @@
 -- From now on only members with a Cluster object are candidates, as under a bridge.
--- uses: bindings/queues
 
 if call('HGET', STATE, 'listed_only') ~= '1' then
   stamp_format()

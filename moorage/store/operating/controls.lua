@@ -1,34 +1,20 @@
 -- An operator's switches. Each action can run twice.
--- uses: waves/phases
-
+-- Returns what the switch was before, and its number, which the scheduler stores once it has seen it.
 local actions = {}
-local is_drain = {draining = true, emptied = true}
 
-function actions.pause()
-  stamp_format()
-  return call('HSETNX', STATE, 'paused', now)
-end
+function actions.pause() return call('HSETNX', STATE, 'paused', now) end
 
 function actions.resume() return call('HDEL', STATE, 'paused') end
 
--- Sets a cluster's cordon, or with none lifts it. Returns what it was, and the last wave before.
+-- Sets a cluster's cordon, or with none lifts it. With `only_from`, only if that is what it was.
 function actions.cordon()
   local cordons = prefix .. 'cordons'
   local before = call('HGET', cordons, args.cluster) or ''
-  local cordon = args.cordon
-  if cordon == 'emptied' and before ~= 'draining' then cordon = before end
-  if cordon ~= before then
-    stamp_format()
-    if cordon == '' then call('HDEL', cordons, args.cluster) else call('HSET', cordons, args.cluster, cordon) end
-    fleet_changed()
-  end
-  -- Only a drain gives its bindings something to do, and only the end of one takes that away.
-  if is_drain[cordon] or is_drain[before] then
-    wake_targets(args.cluster)
-  end
-  return {before, call('HGET', STATE, 'wave') or '0'}
+  if args.only_from and before ~= args.only_from then return before end
+  if args.cordon == '' then call('HDEL', cordons, args.cluster) else call('HSET', cordons, args.cluster, args.cordon) end
+  fleet_changed()
+  return before
 end
 
-function actions.recall() recall(args.wave) end
-
-return actions[args.action]()
+stamp_format()
+return {actions[args.action](), call('HINCRBY', STATE, 'switches', 1)}

@@ -1,9 +1,14 @@
 """Pausing all decisions, and cordoning clusters."""
 
+import time
 from enum import StrEnum
 from typing import NamedTuple
 
+from moorage.api.errors import Unavailable
 from moorage.store.connection import Store
+from moorage.store.workers import SCHEDULER
+
+_POLL_SECONDS, _PATIENCE_SECONDS = 0.02, 120
 
 
 class Cordon(StrEnum):
@@ -16,20 +21,20 @@ class Cordon(StrEnum):
 
 class Switched(NamedTuple):
     before: Cordon
-    last_wave: int
-    """Every later wave sees the switch."""
+    number: int
+    """As `has_seen` takes it."""
 
 
 def pause(store: Store) -> bool:
     """Once it returns, no binding is decided. Returns whether that is a change."""
-    changed = store.run("operating/controls", action="pause")
-    _recall_waves(store)
+    changed, number = store.run("operating/controls", action="pause")
+    _await_scheduler(store, number)
     return bool(changed)
 
 
 def resume(store: Store) -> bool:
     """Returns whether it was paused."""
-    return bool(store.run("operating/controls", action="resume"))
+    return bool(store.run("operating/controls", action="resume")[0])
 
 
 def is_paused(store: Store) -> bool:
@@ -37,11 +42,15 @@ def is_paused(store: Store) -> bool:
         return bool(store.redis.hexists(store.key("state"), "paused"))
 
 
-def set_cordon(store: Store, cluster: str, cordon: Cordon) -> Switched:
-    """Once it returns, no decision is made as if the cordon were not so."""
-    before, wave = store.run("operating/controls", action="cordon", cluster=cluster, cordon=cordon)
-    _recall_waves(store)
-    return Switched(Cordon(before.decode()), int(wave))
+def set_cordon(store: Store, cluster: str, cordon: Cordon, wait: bool = True) -> Switched:
+    """Once it returns, no decision is made as if the cordon were not so, if it may `wait`."""
+    only_from = Cordon.DRAINING if cordon is Cordon.EMPTIED else None
+    before, number = store.run(
+        "operating/controls", action="cordon", cluster=cluster, cordon=cordon, only_from=only_from
+    )
+    if wait:
+        _await_scheduler(store, number)
+    return Switched(Cordon(before.decode()), number)
 
 
 def read_cordons(store: Store) -> dict[str, Cordon]:
@@ -50,9 +59,19 @@ def read_cordons(store: Store) -> dict[str, Cordon]:
     return {cluster.decode(): Cordon(cordon.decode()) for cluster, cordon in stored.items()}
 
 
-def _recall_waves(store: Store) -> None:
-    """Send the bindings of the open waves back to the queue, so that those commit nothing more."""
+def has_seen(store: Store, switch: int) -> bool:
+    """Whether the scheduler has taken the switch in, and stored what follows from it."""
     with store.reaching():
-        waves = store.redis.zrange(store.key("waves"), 0, -1)
-    for wave in waves:
-        store.run("operating/controls", action="recall", wave=wave.decode())
+        seen, latest = store.redis.hmget(store.key("state"), "switches_seen", "switches")
+    return int(seen or 0) >= min(switch, int(latest or 0))
+
+
+def _await_scheduler(store: Store, switch: int) -> None:
+    """Its wave may have begun before the switch. A later scheduler starts from what is stored."""
+    key, give_up = store.key("leader", SCHEDULER), time.monotonic() + _PATIENCE_SECONDS
+    with store.reaching():
+        leader = store.redis.get(key)
+        while leader and store.redis.get(key) == leader and not has_seen(store, switch):
+            if time.monotonic() > give_up:
+                raise Unavailable("the change is stored, but the scheduler has not taken it in yet")
+            time.sleep(_POLL_SECONDS)

@@ -8,7 +8,7 @@ import orjson
 from moorage.api.quantity import Amounts
 from moorage.estimate.facts import add_to
 from moorage.estimate.member.summary import SUMMARY, Summary
-from moorage.place.queue.shares import dominant_share
+from moorage.schedule.budgets import dominant_share, weight_of
 from moorage.store.bindings.budgets import namespace_use, stored_budgets
 from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
@@ -35,24 +35,27 @@ def read_tenants(store: Store, total: Amounts) -> dict[str, Tenant]:
     for name, budgets in stored_budgets(store).items():
         limits = (limit for budget in budgets for limit in budget.limits.items())
         tenants[name].budget = dict(sorted(limits, reverse=True))
-        tenants[name].weight = min((b.weight for b in budgets if b.weight), default=1)
+        tenants[name].weight = weight_of(budgets)
     return dict(sorted(tenants.items(), key=lambda item: (-item[1].share, item[0])))
 
 
 def tenant_waits(store: Store, most: int) -> dict[str, tuple[int, float]]:
     """Under fair share, the longest queues: the length of each, and the wait of its first."""
-    now, waits = store.run("operating/tenant_waits")
-    lengths = {key.decode(): n for key, n in sorted(waits, key=lambda wait: -wait[1])[:most]}
+    with store.reaching():
+        lengths, now = (
+            orjson.loads(store.redis.hget(store.key("state"), "tenants") or "{}"),
+            store.now(),
+        )
     return {
-        record.binding.namespace: (lengths[record.binding.key], seconds_waited(record, float(now)))
-        for record in read_records(store, list(lengths))
+        record.namespace: (lengths[record.key], seconds_waited(record, now))
+        for record in read_records(store, list(lengths)[:most])
     }
 
 
 def fleet_total(store: Store, fleet: FleetCache) -> Amounts:
     """What is allocatable in all clusters, without reading their nodes."""
     with store.reaching(), store.redis.pipeline(transaction=False) as pipeline:
-        for name in fleet.read()[1].clusters:
+        for name in fleet.read().clusters:
             pipeline.hget(store.key("member", name), "allocatable")
             pipeline.hget(store.key("facts", name), SUMMARY)
         replies = pipeline.execute()

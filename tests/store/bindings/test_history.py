@@ -1,4 +1,4 @@
-from moorage.store.bindings.history import MOST_ENTRIES, Change, changes_in, extended
+from moorage.schedule.history import MOST_ENTRIES, Change, changes_in, extended
 
 
 def history_of(changes):

@@ -16,10 +16,10 @@ from moorage.place.decision import Rules
 from moorage.place.inputs.demand import is_divided
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.placement import group_word, is_by_cluster
-from moorage.place.wave.jobs import Entry
-from moorage.place.wave.outcome import Outcome
-from moorage.place.wave.plan import decide_here
-from moorage.place.wave.snapshot import Snapshot, members_of
+from moorage.schedule.outcome import Outcome
+from moorage.schedule.plan import plan
+from moorage.schedule.record import Record
+from moorage.schedule.snapshot import Snapshot, members_of
 from moorage.store.connection import Store
 from moorage.store.members.cache import MemberCache
 from moorage.store.rules import rules_of
@@ -93,7 +93,7 @@ class SecondOpinion:
         if rule := _rule_beyond_karmada(case.binding, self._clusters):
             return rule
         said = ours.decision.message if ours.decision else "no decision is due."
-        rooms = f" It counts this room: {self._rooms(ours)}." if ours.job.clusters else ""
+        rooms = f" It counts this room: {self._rooms(ours)}." if ours.attempt.clusters else ""
         return (
             f"Moorage says: {said}{rooms} karmada-scheduler may have had other figures, from its "
             "estimators or its own holds, or other feature gates"
@@ -130,10 +130,10 @@ class SecondOpinion:
             self._fleets[overrides] = Fleet(self._clusters.values(), self._overrides * overrides)
         fleet, members = self._fleets[overrides], {**self._summaries, **watched}
         snapshot = Snapshot.of(fleet, members, rules, self._estimator, time.time(), case.peers)
-        return decide_here([Entry(case.binding, case.workload)], snapshot)[0]
+        return plan([Record.of(case.binding, case.workload)], snapshot)[0]
 
     def _rooms(self, outcome: Outcome) -> str:
-        demand, names = outcome.job.demand, outcome.job.clusters
+        demand, names = outcome.attempt.demand, outcome.attempt.clusters
         if demand is None:
             return "none is needed"
         members = self._summaries | self._watched

@@ -9,7 +9,8 @@ import time
 from moorage.api.base import Json, to_timestamp
 from moorage.api.binding import Binding
 from moorage.api.kinds.pods_shown import pods_shown
-from moorage.store.bindings.history import changes_in
+from moorage.place.decision import Cause
+from moorage.schedule.history import changes_in
 from moorage.workers.bridge.objects import is_observed, scheduled, targets_of
 
 PRODUCER = "moorage"
@@ -27,8 +28,8 @@ def kept_running(live: Json) -> set[str]:
 def reason_for(history: str, result: Json) -> str:
     """`Drain` or `Failback`, if the decision that gave these targets was one."""
     changes = [each for each in changes_in(history) if each.targets == targets_of(result)]
-    word = changes[-1].cause.partition(" ")[0] if changes else ""
-    return word.capitalize() if word in ("drain", "failback") else ""
+    cause = changes[-1].cause if changes else ""
+    return cause if cause in (Cause.DRAIN, Cause.FAILBACK) else ""
 
 
 def tasks_for(live: Json, result: Json, reason: str) -> list[Json]:

@@ -9,13 +9,12 @@ from functools import partial
 import orjson
 
 from moorage.api.base import Json
-from moorage.api.binding import FINISHED, PREEMPTED
+from moorage.api.binding import FINISHED
 from moorage.api.events import ResultType
-from moorage.place.steps.record import PREEMPTED_BY
 from moorage.store import backoff, streams
+from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
 from moorage.store.operating.controls import read_cordons
-from moorage.store.operating.listing import read_fields
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.tracked import Tracked, Tracker
@@ -86,7 +85,7 @@ class WriteBack:
 
     def _take_result(self, raw: streams.RawResult, tracked: Tracked) -> None:
         result = orjson.loads(raw.text)
-        winner = _preempted_by(result) if raw.type is ResultType.DECIDED else ""
+        winner = raw.preempted_by
         if winner and result["metadata"].get("uid") == (tracked.published or {}).get("uid"):
             # Its room is given away, so this is written even if a newer event is on its way.
             tracked.result, tracked.is_victim = result, True
@@ -141,7 +140,7 @@ class WriteBack:
         if not (left := eviction_tasks.dropped(write.live, result)):
             return partial(write.result, result)
         # By what was decided, since a drain may have been stopped while its results waited.
-        [(history,)] = read_fields(self._store, [key], "history")
+        history = "".join(record.history for record in read_records(self._store, [key]))
         reason = eviction_tasks.reason_for(history, result)
         if not reason and left & read_cordons(self._store).keys():
             reason = "Drain"
@@ -210,8 +209,3 @@ class WriteBack:
         level = logging.WARNING if tracked.failures % 30 == 1 else logging.DEBUG
         log.log(level, "%s; trying again", write.error, extra={"action": "write", "binding": key})
         self._tracker.look_in(backoff.delay(backoff.QUICK, tracked.failures), key)
-
-
-def _preempted_by(result: Json) -> str:
-    """The winner's key, if this is the result that takes a victim's replicas."""
-    return str(objects.condition(result, PREEMPTED).get("message", "")).removeprefix(PREEMPTED_BY)

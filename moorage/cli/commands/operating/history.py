@@ -19,7 +19,7 @@ def history(
     from moorage.cli.lookup import find
     from moorage.cli.render.live import Page
     from moorage.cli.render.output import describe_targets, outcome_cell, targets_data
-    from moorage.store.bindings.history import changes_in
+    from moorage.schedule.history import changes_in
 
     with open_store(redis) as store:
         changes = changes_in(find(store, name, namespace).history)
@@ -28,13 +28,13 @@ def history(
             "time": to_timestamp(time),
             "reason": reason,
             "clusters": targets_data(targets),
-            "cause": cause,
+            "cause": why,
         }
-        for time, reason, targets, cause in changes
+        for time, reason, targets, why, _ in changes
     ]
     rows = [
-        (to_timestamp(time), outcome_cell(reason), describe_targets(targets), cause)
-        for time, reason, targets, cause in changes
+        (to_timestamp(time), outcome_cell(reason), describe_targets(targets), why)
+        for time, reason, targets, why, _ in changes
     ]
     remark = "" if changes else "Moorage has recorded no decision for it."
     Page({"items": items}, ["TIME", "OUTCOME", "CLUSTERS", "CAUSE"], rows, below=remark).show(

@@ -1,1 +1,0 @@
-"""Deciding many bindings together."""

@@ -1,0 +1,1 @@
+"""The state of all bindings, and the rules between them."""

@@ -1,0 +1,170 @@
+"""One look at one binding: whether it is due, what it demands, and where it may go."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import orjson
+
+from moorage.api.binding import Binding
+from moorage.api.errors import InvalidInput
+from moorage.estimate.pods.shape import Demand
+from moorage.estimate.pods.size import pod_requests
+from moorage.estimate.wave.wave_room import RoomRequest
+from moorage.place.decision import Rules
+from moorage.place.inputs.demand import (
+    demand_of,
+    is_divided,
+    is_multi_component,
+    is_set,
+    owner_of,
+    units,
+    without_requests,
+)
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.options import Options, options_of
+from moorage.place.inputs.overrides import Overridden
+from moorage.place.inputs.placement import BY_ROOM, is_one_cluster, strategy_of
+from moorage.place.steps.decide import candidates
+from moorage.place.steps.due import is_left_alone, why_due
+from moorage.place.steps.moving import STUCK, may_move
+from moorage.schedule.record import Record
+
+NOT_OVERRIDDEN = Overridden()
+
+
+@dataclass(slots=True)
+class Attempt:
+    record: Record
+    binding: Binding
+    """As the record has it."""
+    skipped: bool = False
+    fault: str = ""
+    crashed: bool = False
+    """It is to fail without being looked at, since that has ended the scheduler before."""
+    due: str = ""
+    """Why it is to be decided, if it is."""
+    resized: bool | None = False
+    """Whether its pods changed size. `None` when only its running pods can tell."""
+    options: Options | None = None
+    demand: Demand | None = None
+    ranked_by: Demand | None = None
+    """What its room is counted in, where that is not what it holds."""
+    clusters: Sequence[str] = ()
+    """Those whose room must be estimated."""
+    movable: bool = False
+    """Moorage would move it of its own accord, if it has somewhere to go."""
+    overridden: Overridden = NOT_OVERRIDDEN
+
+    @property
+    def is_counted(self) -> bool:
+        return bool(self.demand and (self.due or self.movable or self.resized is not False))
+
+    @property
+    def is_preemptible(self) -> bool:
+        options, binding = self.options, self.binding
+        if not (options and options.preemptible and self.demand):
+            return False
+        by_room = strategy_of(binding.spec.placement) in BY_ROOM
+        return options.strict or (by_room and (is_divided(binding) or is_set(binding)))
+
+    @property
+    def demands(self) -> set[Demand]:
+        """All that its room is counted in."""
+        counted = self.demand, self.ranked_by, *self.overridden.demands.values()
+        return set(filter(None, counted)) if self.is_counted else set()
+
+    def demand_in(self, cluster: str) -> Demand:
+        assert self.demand is not None, "only what runs pods has room"
+        return self.overridden.demands.get(cluster, self.demand)
+
+    def notes(self, clusters: Iterable[str]) -> list[str]:
+        """What is amiss with its overrides in these clusters."""
+        notes = self.overridden.notes
+        return (
+            [f"In {name}, {note}." for name in clusters for note in notes.get(name, ())]
+            if notes
+            else []
+        )
+
+
+def prepare(record: Record, fleet: Fleet, rules: Rules) -> Attempt:
+    if is_left_alone(record.binding, rules):
+        return Attempt(record, record.binding, skipped=True)
+    try:
+        return _prepare(record, fleet, rules)
+    except Exception as error:  # One binding's fault must not cost the others their decisions.
+        return Attempt(record, record.binding, fault=describe_fault(error))
+
+
+def describe_fault(error: Exception) -> str:
+    return str(error) if isinstance(error, InvalidInput) else f"internal fault: {error!r}"
+
+
+def _prepare(record: Record, fleet: Fleet, rules: Rules) -> Attempt:
+    binding = record.binding
+    options = options_of(binding, record.workload, rules)
+    demand = demand_of(binding, record.workload)
+    leaves_whole = bool(record.stuck) and is_one_cluster(binding.spec.placement)
+    movable = leaves_whole or may_move(binding, fleet, options)
+    # Components are always held as a set, though Karmada's ranking may ignore their requests.
+    unsized = is_multi_component(binding) and not is_set(binding, options.strict or movable)
+    ranked_by = without_requests(binding) if unsized else None
+    due = why_due(
+        binding,
+        fleet,
+        fleet_changed=record.fleet != fleet.version,
+        new_event=record.event != record.answered,
+        options=options,
+    ) or (STUCK if record.stuck and not leaves_whole else "")
+    resized: bool | None = False
+    if options.strict and demand and binding.spec.clusters:
+        resized = record.size != size_digest(demand) if record.size else None
+    counted = demand and (due or movable or resized is not False)
+    clusters = candidates(binding, fleet, every_term=movable) if counted else ()
+    overridden = NOT_OVERRIDDEN
+    if fleet.overrides.policies and demand:
+        names = clusters or binding.targets.keys() & fleet.clusters.keys()
+        overridden = fleet.overrides.demands(binding, record.workload, names)
+    return Attempt(
+        record,
+        binding,
+        due=due,
+        resized=resized,
+        options=options,
+        demand=demand,
+        ranked_by=ranked_by,
+        clusters=clusters,
+        movable=movable,
+        overridden=overridden,
+    )
+
+
+def room_request(attempt: Attempt, replacing: bool = False) -> RoomRequest:
+    assert attempt.demand is not None
+    binding = attempt.binding
+    current = units(binding, binding.targets)
+    return RoomRequest(
+        binding.key,
+        owner_of(binding),
+        attempt.demand,
+        current,
+        attempt.record.held_in,
+        replacing,
+        attempt.overridden.demands,
+    )
+
+
+@lru_cache(maxsize=4096)
+def size_digest(demand: Demand) -> str:
+    """Changes with the pods' requests or node claim, and with nothing else."""
+    sizes = []
+    for shape, pods in demand.parts:
+        spec = shape.spec
+        affinity = spec.affinity and spec.affinity.node_affinity
+        required = affinity.required.to_dict() if affinity and affinity.required else None
+        tolerations = [toleration.to_dict() for toleration in spec.tolerations]
+        sizes.append([pods, pod_requests(spec), spec.node_selector, required, tolerations])
+    text = orjson.dumps(sizes, option=orjson.OPT_SORT_KEYS)
+    return hashlib.blake2b(text, digest_size=8).hexdigest()

@@ -1,0 +1,1 @@
+"""How holds end: as their pods arrive, with their binding, or with time."""

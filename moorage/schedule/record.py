@@ -1,0 +1,237 @@
+"""A binding, with all that the scheduler remembers of it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields, replace
+from enum import StrEnum
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import orjson
+
+from moorage.api.base import Json, View, to_seconds
+from moorage.api.binding import Binding
+from moorage.api.events import stream_order
+from moorage.api.quantity import Amounts
+from moorage.api.workload import Workload
+from moorage.place.inputs.demand import is_non_workload
+
+_Model = TypeVar("_Model", bound=View)
+
+_SEQUENCE_BITS = 20
+_YOUNGEST = 2**63
+"""The age of a binding from a file, which has neither a creation time nor an event."""
+
+
+class State(StrEnum):
+    DUE = "due"
+    """It is to be looked at."""
+    WAITING = "waiting"
+    """For room or for its budget."""
+    DEFERRED = "deferred"
+    """For a timer, or for a change in its workload groups."""
+    SETTLED = "settled"
+    FINISHED = "finished"
+
+
+class Order(NamedTuple):
+    """The least is served first."""
+
+    urgency: int
+    """The priority, negated."""
+    age: int
+    namespace: str
+    key: str
+
+
+class Document(Generic[_Model]):
+    """An object as a model, as JSON or as both. Each is made only when it is asked for."""
+
+    __slots__ = ("_kind", "_model", "_text")
+
+    def __init__(
+        self,
+        kind: type[_Model],
+        model: _Model | None = None,
+        text: bytes | Callable[[], bytes] = b"",
+    ) -> None:
+        self._kind, self._model, self._text = kind, model, text
+
+    @property
+    def model(self) -> _Model:
+        if self._model is None:
+            self._model = self._kind.model_validate(orjson.loads(self.text))
+        return self._model
+
+    @property
+    def text(self) -> bytes:
+        if callable(self._text):
+            self._text = self._text()
+        elif not self._text and self._model is not None:
+            # orjson leaves slack behind each result, and this one is kept.
+            self._text = bytes(memoryview(orjson.dumps(self._model.to_dict())))
+        return self._text
+
+    @property
+    def is_empty(self) -> bool:
+        return self._model is None and not self.text
+
+    def shrink(self) -> None:
+        """Keep only the JSON, which takes a tenth of the memory."""
+        self._text, self._model = self.text, None
+
+
+@dataclass(slots=True)
+class Record:
+    """It is replaced, and never changed. Its plain fields spare parsing the binding."""
+
+    binding_document: Document[Binding]
+    workload_document: Document[Workload]
+    key: str
+    namespace: str = ""
+    priority: int = 0
+    age: int = _YOUNGEST
+    uid: str = ""
+    generation: int | None = None
+    targets: Sequence[str] = ()
+    """Where it runs. One that has finished runs nowhere."""
+    evicted: Sequence[str] = ()
+    """Where it still runs under an eviction task."""
+    groups: Sequence[str] = ()
+    runs_pods: bool = False
+
+    state: State = State.DUE
+    queued_at: float = 0
+    """When it became due."""
+    event: str = "0-0"
+    """Its newest event."""
+    answered: str = ""
+    """The newest event that a result covers."""
+    reason: str = ""
+    """The heading that its last outcome is counted under."""
+    attempts: int = 0
+    """Failed decisions in a row."""
+    likeness: str = ""
+    """Equal among waiting bindings for which one failure stands. Empty if it has no like."""
+    short_since: float | None = None
+    """Since when it has lacked room."""
+    keeps_room: bool = False
+    """It lacks room under `moorage/keep-room`."""
+    follows_fleet: bool = False
+    fleet: str | None = None
+    """The version of the fleet when it was last looked at."""
+
+    size: str = ""
+    """The `size_digest` of what was last placed, if that is known."""
+    held_in: Sequence[str] = ()
+    """At least the members where it has a hold."""
+    use: Amounts | None = None
+    """What its namespace's budget counts for it. `None` until it has been sized."""
+    preemptible: bool = False
+    preempted_by: str = ""
+    """The binding that took its room, until it is placed again."""
+    preempted_generation: int | None = None
+    stuck: Mapping[str, int] = field(default_factory=dict)
+    """Replicas that cannot start, by cluster."""
+    stays: str = ""
+    """Why a move that is due has not been made."""
+    delayed: bool = False
+    """That move waits only for the limit on moves."""
+    able_since: Mapping[str, float] = field(default_factory=dict)
+    """For `moorage/failback`: since when each earlier affinity term could take it."""
+    statuses: Mapping[str, int] = field(default_factory=dict)
+    """A digest of what each cluster last reported of its pods."""
+    healthy: Sequence[str] = ()
+    finished_at: float | None = None
+    history: str = ""
+
+    @staticmethod
+    def of(binding: Binding, workload: Workload | None = None, **remembered: Any) -> "Record":
+        documents = Document(Binding, binding), Document(Workload, workload)
+        return Record(*documents, binding.key, **_derived(binding) | remembered)
+
+    def with_binding(self, binding: Binding, **changes: Any) -> "Record":
+        changes = _derived(binding) | changes
+        return replace(self, binding_document=Document(Binding, binding), **changes)
+
+    @property
+    def binding(self) -> Binding:
+        return self.binding_document.model
+
+    @property
+    def workload(self) -> Workload | None:
+        document = self.workload_document
+        return None if document.is_empty else document.model
+
+    @property
+    def order(self) -> Order:
+        return Order(-self.priority, self.age, self.namespace, self.key)
+
+    @property
+    def is_queued(self) -> bool:
+        return self.state in (State.DUE, State.WAITING)
+
+    def indexes(self) -> Iterator[str]:
+        """The sets by which commands find it."""
+        yield from (f"targets:{name}" for name in self.targets)
+        yield from (f"evicted:{name}" for name in self.evicted)
+        if self.targets:
+            yield from (f"peers:{group}" for group in self.groups)
+            yield from ["preemptible"] * self.preemptible
+        if self.is_queued:
+            yield "queued"
+
+    def state_json(self) -> bytes:
+        values = ((name, getattr(self, name), default) for name, default in _STATE_FIELDS)
+        return orjson.dumps({name: value for name, value, default in values if value != default})
+
+    def objects_json(self) -> bytes:
+        """Lines: the binding, its workload, and then its history."""
+        texts = self.binding_document.text, self.workload_document.text, self.history.encode()
+        return b"\n".join(texts)
+
+    @staticmethod
+    def from_json(state: bytes, objects: bytes | Callable[[], bytes]) -> "Record":
+        """Given a function, it has no history, and its objects are read when they are needed."""
+        data = orjson.loads(state)
+        data["state"] = State(data.get("state", State.DUE))
+        if callable(objects):
+            binding = Document(Binding, text=lambda: objects().split(b"\n")[0])
+            workload = Document(Workload, text=lambda: objects().split(b"\n")[1])
+        else:
+            first, second, history = objects.split(b"\n", 2)
+            binding, workload = Document(Binding, text=first), Document(Workload, text=second)
+            data["history"] = history.decode()
+        return Record(binding, workload, **data)
+
+
+_STATE_FIELDS = [
+    (each.name, each.default if each.default_factory is MISSING else each.default_factory())
+    for each in fields(Record)
+    if each.name not in ("binding_document", "workload_document", "history")
+]
+
+
+def arrival_of(event_id: str) -> int:
+    """The age of a binding that has no `creationTimestamp`, by its first event."""
+    return _age(*stream_order(event_id))
+
+
+def _age(milliseconds: int, sequence: int) -> int:
+    age = max(milliseconds, 0) << _SEQUENCE_BITS | min(sequence, 2**_SEQUENCE_BITS - 1)
+    return min(age, _YOUNGEST - 1)
+
+
+def _derived(binding: Binding) -> Json:
+    metadata, spec, live = binding.metadata, binding.spec, not binding.is_finished
+    found: Json = {
+        "namespace": binding.namespace,
+        "priority": binding.priority,
+        "uid": metadata.uid,
+        "generation": metadata.generation,
+        "targets": tuple(sorted(binding.targets)) if live else (),
+        "evicted": tuple(task.from_cluster for task in spec.graceful_eviction_tasks if live),
+        "groups": tuple(binding.groups.values()) if live else (),
+        "runs_pods": not is_non_workload(binding),
+    }
+    if metadata.creation_timestamp:
+        found["age"] = _age(int(to_seconds(metadata.creation_timestamp)) * 1000, 0)
+    return found

@@ -1,0 +1,222 @@
+"""All bindings, with the queue, budgets, workload groups and holds that follow from them."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from moorage.api.policies.budget import Budget
+from moorage.api.quantity import Amounts
+from moorage.estimate.facts import add_to
+from moorage.estimate.member.free_room import FreeRoom
+from moorage.place.inputs.fleet import Fleet
+from moorage.schedule.attempt import Attempt, prepare
+from moorage.schedule.budgets import Budgets, use_of
+from moorage.schedule.candidates import Candidates
+from moorage.schedule.changes import Changes
+from moorage.schedule.holds.member_holds import MemberHolds
+from moorage.schedule.prospects import Prospects
+from moorage.schedule.queue import Queue
+from moorage.schedule.record import Record, State
+from moorage.schedule.snapshot import Snapshot
+from moorage.schedule.wake import Backoff, Wake
+
+_MINUTE = 60
+_FINISHED_SECONDS = 24 * 3600
+
+
+class Schedule:
+    """Every change to a binding goes through `put` or `remove`, which keep the rest in step."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        holds_in: Callable[[str], MemberHolds] | None = None,
+        delay: Callable[[Backoff, int], float] | None = None,
+    ) -> None:
+        """The snapshot's `use` counts its `others`. Without `delay` nothing is retried."""
+        self.snapshot, self.changes = snapshot, Changes()
+        self.members: dict[str, MemberHolds] = {}
+        self.holds_in = holds_in or self._holds_in
+        self.records: dict[str, Record] = {}
+        self.groups = {group: dict(placed) for group, placed in snapshot.groups.items()}
+        self.budgets = Budgets(snapshot, self._allocatable)
+        self.candidates = Candidates(self.budgets, self.prepare)
+        share_of = self.budgets.share if snapshot.rules.fair_share else None
+        self.queue = Queue(snapshot.rules.reserve_seconds, share_of, delay)
+        self.queue.tick(snapshot.now)
+        self.moves: list[float] = []
+        """When each move of the last minute was made."""
+        self.unsized: set[str] = set()
+        """Those that came with targets, and do not count towards their namespace's use yet."""
+        self._occupants = Counter[str]()
+        self._finished: list[tuple[float, str]] = []
+        for record in sorted(snapshot.others, key=lambda record: record.order):
+            self._index(record)
+            self.queue.put(record)
+
+    @property
+    def now(self) -> float:
+        return self.snapshot.now
+
+    def prepare(self, record: Record) -> Attempt:
+        return prepare(record, self.snapshot.fleet, self.snapshot.rules)
+
+    # Bindings ---------------------------------------------------------------------------------
+
+    def put(self, record: Record, wake: Wake | None = None) -> None:
+        before = self._unindex(record.key)
+        self._index(record)
+        self.queue.put(record, wake)
+        self._follow(before, record)
+
+    def remove(self, key: str) -> None:
+        before = self._unindex(key)
+        self.queue.remove(key)
+        self._follow(before, None)
+
+    def make_due(self, record: Record) -> None:
+        if record.state is not State.FINISHED:
+            queued_at = record.queued_at if record.state is State.DUE else self.now
+            self.put(replace(record, state=State.DUE, queued_at=queued_at))
+
+    def report_stuck(self, key: str, replicas: Mapping[str, int]) -> None:
+        if record := self.records.get(key):
+            self.make_due(replace(record, stuck={**record.stuck, **replicas}))
+
+    def size(self, attempt: Attempt) -> None:
+        """Replicas that a binding has when it is first seen count, whatever the budget."""
+        use = use_of(attempt, attempt.binding.targets)
+        self.put(replace(attempt.record, use=use, preemptible=attempt.is_preemptible))
+
+    def _index(self, record: Record) -> None:
+        self.records[record.key] = record
+        self.candidates.add(record)
+        self._occupants.update(_occupied(record))
+        for group in record.groups:
+            self.groups.setdefault(group, {})[record.key] = set(record.targets)
+        if record.use is None and record.targets:
+            self.unsized.add(record.key)
+        # One with a uid has a source that deletes it, and that would bring it back if it expired.
+        if record.finished_at is not None and not record.uid:
+            heapq.heappush(self._finished, (record.finished_at + _FINISHED_SECONDS, record.key))
+
+    def _unindex(self, key: str) -> Record | None:
+        record = self.records.pop(key, None)
+        self.changes.records.setdefault(key, record)
+        if record:
+            self.candidates.remove(record)
+            self._occupants.subtract(_occupied(record))
+            self.unsized.discard(key)
+            for group in set(record.groups):
+                del self.groups[group][key]
+                if not self.groups[group]:
+                    del self.groups[group]
+        return record
+
+    def _follow(self, before: Record | None, after: Record | None) -> None:
+        """Count the change in use, and wake those that it may help."""
+        if (record := after or before) is None:
+            return
+        used, uses = (before and before.use) or {}, (after and after.use) or {}
+        if used != uses:
+            self.changes.namespaces.add(record.namespace)
+            self.queue.shares_changed()
+            if self.budgets.count(record.namespace, used, uses):
+                self.queue.budget_changed(record.namespace)
+        if record.groups or (before and before.groups):
+            for group, _ in _memberships(before) ^ _memberships(after):
+                self.queue.group_changed(group)
+        was_no_victim = before and not (before.preemptible and before.priority <= record.priority)
+        if after and after.preemptible and before and before.targets and was_no_victim:
+            self.room_grew(after.targets)
+
+    # The world --------------------------------------------------------------------------------
+
+    def advance(self, now: float) -> None:
+        """Move the clock on, and act on the timers that are due."""
+        self.moves = [at for at in self.moves if at > now - _MINUTE]
+        limit = self.snapshot.rules.moves_per_minute
+        self.snapshot = replace(
+            self.snapshot,
+            now=now,
+            moves_left=None if limit is None else max(limit - len(self.moves), 0),
+            next_move_at=min(self.moves, default=now) + _MINUTE,
+        )
+        self.queue.tick(now)
+        while self._finished and self._finished[0][0] <= now:
+            record = self.records.get(heapq.heappop(self._finished)[1])
+            if record and not record.uid and now >= (record.finished_at or now) + _FINISHED_SECONDS:
+                self.remove(record.key)
+
+    def set_fleet(self, fleet: Fleet) -> None:
+        """Have those looked at again that the change may concern."""
+        has_new_overrides = fleet.overrides.policies != self.snapshot.fleet.overrides.policies
+        self.snapshot = replace(self.snapshot, fleet=fleet)
+        self.budgets.forget_total()
+        self.candidates.forget_sizes()
+        self.queue.wake_all()
+        staying = {
+            name
+            for name, cluster in fleet.clusters.items()
+            if not cluster.metadata.deletion_timestamp and not fleet.is_draining(name)
+        }
+        for record in [r for r in self.records.values() if r.fleet != fleet.version]:
+            # An override may tell apart bindings that were alike.
+            follows = has_new_overrides if record.likeness else record.follows_fleet
+            if record.state is not State.DUE and (
+                follows or not staying.issuperset(record.targets)
+            ):
+                self.make_due(record)
+
+    def emptied(self) -> list[str]:
+        """The draining clusters that no workload runs in any more, so that all else may leave."""
+        cordons = self.snapshot.fleet.cordons
+        return [
+            n for n, cordon in cordons.items() if cordon == "draining" and not self._occupants[n]
+        ]
+
+    def put_budget(self, key: str, budget: Budget | None) -> None:
+        namespace = key.partition("/")[0]
+        if self.budgets.put(namespace, key, budget):
+            self.changes.budgets.add(namespace)
+            self.queue.wake_all()  # A guarantee or a weight bears on other namespaces too.
+
+    def prospects(self, room: Callable[[str], FreeRoom | None] | None = None) -> Prospects:
+        counter = self.snapshot.estimator.counter
+        return Prospects(counter, room or self._room, self.candidates.any_in)
+
+    def has_work(self) -> bool:
+        """Whether any binding is due or could start, kept room aside."""
+        could_start = self.prospects().could_start
+        return self.queue.first(lambda _: (could_start, False)) is not None
+
+    def room_grew(self, names: Iterable[str], prospects: Prospects | None = None) -> None:
+        could_start = (prospects or self.prospects()).could_start
+        for name in names:
+            self.queue.room_grew(name, could_start)
+
+    def _room(self, name: str) -> FreeRoom | None:
+        member = self.snapshot.member(name) if name in self.snapshot.fleet.clusters else None
+        return member.room if member and member.answers else None
+
+    def _holds_in(self, name: str) -> MemberHolds:
+        if name not in self.members:
+            self.members[name] = MemberHolds(self.snapshot.member(name))
+        return self.members[name]
+
+    def _allocatable(self) -> Amounts:
+        total: Amounts = {}
+        for name in self.snapshot.fleet.clusters:
+            add_to(total, self.snapshot.member(name).allocatable)
+        return total
+
+
+def _occupied(record: Record) -> Sequence[str]:
+    return (*record.evicted, *record.targets) if record.runs_pods else record.evicted
+
+
+def _memberships(record: Record | None) -> set[tuple[str, str]]:
+    return (
+        {(group, name) for group in record.groups for name in record.targets} if record else set()
+    )

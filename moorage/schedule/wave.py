@@ -1,0 +1,287 @@
+"""A wave: bindings decided in the queue's order, each seeing what the earlier ones took.
+
+For each binding: count, propose, leave kept room alone, try node pools, preempt, limit moves, hold.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+
+from moorage.api.binding import Reason
+from moorage.api.errors import Unavailable
+from moorage.estimate.member.hold import Hold, frees_room
+from moorage.estimate.wave.vacating import Vacating
+from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
+from moorage.place.decision import Cause, Decision, Situation
+from moorage.place.inputs.demand import units
+from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.options import Options
+from moorage.place.steps.decide import decide
+from moorage.place.steps.due import loses_to_the_fleet
+from moorage.place.steps.moving import NO_MOVE, Move, may_move, weigh_move
+from moorage.place.steps.record import catch_up, record
+from moorage.schedule.attempt import Attempt, describe_fault, room_request
+from moorage.schedule.budgets import use_of
+from moorage.schedule.keeping import Keepers
+from moorage.schedule.outcome import Holds, Outcome
+from moorage.schedule.preempting import Preemptor
+from moorage.schedule.prospects import Prospects
+from moorage.schedule.queue import CouldStart
+from moorage.schedule.record import Record
+from moorage.schedule.rooms import rooms_of
+from moorage.schedule.settling import settle
+from moorage.schedule.state import Schedule
+from moorage.schedule.waiting import likeness_of, wake_of
+
+
+class Wave:
+    """Records change as it goes. It takes room from its own copies of the members until `close`."""
+
+    def __init__(self, schedule: Schedule, room: WaveRoom) -> None:
+        self._schedule, self._snapshot, self.room = schedule, schedule.snapshot, room
+        self._budgets = schedule.budgets
+        self.keepers = Keepers(schedule, room)
+        self._moves_left = schedule.snapshot.moves_left
+        self._holds: dict[tuple[str, str], Hold | None] = {}
+        self._victims: set[str] = set()
+        self._cannot_preempt: set[str] = set()
+        self._prospects: Prospects | None = None
+
+    def run(self, attempt_at: Callable[[Record], Attempt | None]) -> Iterator[Outcome]:
+        """It ends when no binding could start, or `attempt_at` gives none for the next."""
+        while found := self._schedule.queue.first(self._prospects_of):
+            # A victim must see its pods displace the winner's holds, which takes a new wave.
+            if found.key in self._victims or (attempt := attempt_at(found)) is None:
+                return
+            outcome = self.look_at(attempt)
+            self._settle(outcome)
+            yield outcome
+
+    def close(self) -> None:
+        for (name, key), hold in self._holds.items():
+            self._schedule.holds_in(name).promise(key, hold, self._snapshot.now)
+
+    def look_at(self, attempt: Attempt) -> Outcome:
+        """Its outcome, which takes room in the wave and changes no record."""
+        self._prospects = None
+        try:
+            outcome = self._outcome(attempt)
+            for each in (*outcome.victims, outcome):
+                each.use = self._use(each)
+            self._note_what_it_waits_for(outcome)
+        except Unavailable:
+            raise
+        except Exception as error:  # One binding's fault must not cost the others their decisions.
+            outcome = self._failed(attempt, describe_fault(error))
+            outcome.use, outcome.wake = attempt.record.use or {}, wake_of(outcome, False)
+        return outcome
+
+    def _prospects_of(self, waiting: Record) -> tuple[CouldStart, bool]:
+        if self.keepers.lift_for(waiting, waiting.preemptible) or self._prospects is None:
+            self._prospects = self._schedule.prospects(self.room.in_cluster)
+        return self._prospects.could_start, bool(self.keepers.kept)
+
+    def _settle(self, outcome: Outcome) -> None:
+        grown = set()
+        for each in (*outcome.victims, outcome):
+            key = each.attempt.record.key
+            for name, hold in each.holds.items():
+                if name in each.attempt.record.held_in:
+                    old = self._holds.get((name, key), self._snapshot.member(name).holds.get(key))
+                    grown.update([name] * frees_room(old, hold))
+                self._holds[name, key] = hold
+        self._victims.update(victim.attempt.record.key for victim in outcome.victims)
+        settle(self._schedule, outcome)
+        if outcome.holds or not self._schedule.queue.is_keeping(outcome.attempt.record.key):
+            self.keepers.has_left(outcome.attempt.record.key)
+        if grown and self._schedule.queue.classes:
+            self.keepers.lift()
+            self._cannot_preempt.clear()
+            self._schedule.room_grew(grown, self._schedule.prospects(self.room.in_cluster))
+
+    def _outcome(self, attempt: Attempt) -> Outcome:
+        binding, resized = attempt.binding, attempt.resized
+        if attempt.skipped:
+            return Outcome(attempt, binding)
+        if attempt.fault:
+            return self._failed(attempt, attempt.fault)
+        if resized is None:
+            resized = self.room.runs_another_shape(room_request(attempt))
+        if attempt.due or attempt.movable or resized:
+            return self._decide(attempt, resized)
+        return Outcome(attempt, catch_up(binding))
+
+    def _decide(self, attempt: Attempt, resized: bool) -> Outcome:
+        request = room_request(attempt, resized) if attempt.demand else None
+        if request:
+            self.room.begin(request)
+            self.keepers.lift_for(attempt.record, attempt.is_preemptible)
+        # A count may be only a bound. Each round corrects one.
+        for _ in range(2 * len(attempt.clusters) + 3):
+            outcome, situation = self._beside_kept_room(attempt, request, resized)
+            if request and (failure := outcome.decision) and failure.shortfall:
+                if not request.demand.is_set and self.room.settle(request, failure.wanted):
+                    continue
+                if grown := self._with_new_nodes(request, failure, situation.rooms):
+                    request = grown
+                    continue
+                if won := self._preempt(outcome, request, situation):
+                    return won
+            outcome = self._within_the_limit_on_moves(outcome)
+            if outcome.decision is None:
+                return outcome
+            if (holds := self._take(attempt, request, outcome.decision)) is not None:
+                return self._accept(outcome, outcome.decision, holds)
+        return self._failed(attempt, "the room that was counted has no packing onto the nodes")
+
+    def _beside_kept_room(
+        self, attempt: Attempt, request: RoomRequest | None, resized: bool
+    ) -> tuple[Outcome, Situation]:
+        """What it would do with the room that those ahead of it leave."""
+        while True:
+            rooms = rooms_of(attempt, request, self.room) if request else {}
+            situation = Situation(rooms, self._schedule.groups, resized, attempt.record.stuck)
+            outcome = self._propose(attempt, situation)
+            sought = self._sought(outcome, resized) if request else ()
+            if not (sought and self.keepers.keep_more(attempt, sought)):
+                return outcome, situation
+
+    def _sought(self, outcome: Outcome, resized: bool) -> Collection[str]:
+        """The clusters where it would take room, or try to preempt."""
+        if (decision := outcome.decision) is None:
+            return ()
+        has, candidates = {} if resized else outcome.binding.targets, self._schedule.candidates
+        sought = [name for name, n in (decision.targets or {}).items() if n > has.get(name, -1)]
+        if decision.lacks_room:
+            priority = outcome.attempt.record.priority
+            highest = priority - (not self._budgets.has_guarantee(outcome.binding.namespace))
+            sought += [name for name in decision.wanted if candidates.any_in(name, highest)]
+        return sought
+
+    def _with_new_nodes(
+        self, request: RoomRequest, failure: Decision, rooms: Mapping[str, int]
+    ) -> RoomRequest | None:
+        """Node pools are asked only for what free room leaves short."""
+        if not (names := sorted(self._snapshot.fleet.with_pools.intersection(failure.wanted))):
+            return None
+        free = sum(rooms.get(name, 0) for name in failure.wanted)
+        return self.room.with_new_nodes(request, names, max(failure.shortfall - free, 1))
+
+    def _propose(self, attempt: Attempt, situation: Situation) -> Outcome:
+        """A drain or a failback if one can be made, and else the decision that is due."""
+        binding, fleet, options = attempt.binding, self._snapshot.fleet, attempt.options
+        assert options is not None
+        move = self._weigh_move(attempt, situation, options) if attempt.movable else NO_MOVE
+        if move.decision:
+            moves = move.cause is not Cause.STUCK
+            return Outcome(attempt, binding, move.decision, {}, move.why, move.cause, moves)
+        if not (attempt.due or situation.resized):
+            return Outcome(attempt, catch_up(binding), unmade=move)
+        decision = decide(binding, fleet, situation, options)
+        decision = self._budgets.within(attempt, fleet, situation, decision)
+        moves = (
+            decision.targets is not None
+            and not (situation.resized or situation.stuck)
+            and loses_to_the_fleet(binding, fleet, options, decision.targets)
+        )
+        why = attempt.due or "its pods changed"
+        return Outcome(attempt, binding, decision, why=why, moves=moves, unmade=move)
+
+    def _weigh_move(self, attempt: Attempt, situation: Situation, options: Options) -> Move:
+        snapshot, since = self._snapshot, attempt.record.able_since
+        move = weigh_move(attempt.binding, snapshot.fleet, situation, options, since, snapshot.now)
+        if move.decision and (objection := self._budgets.objection(attempt, move.decision.targets)):
+            why = f"A move is due ({move.why}), but {objection}"
+            return Move(None, why, able_since=since, over_budget=True)
+        return move
+
+    def _preempt(
+        self, wanting: Outcome, request: RoomRequest, situation: Situation
+    ) -> Outcome | None:
+        """The outcome with victims, if it lacks room and they would make enough."""
+        attempt, failure, candidates = wanting.attempt, wanting.decision, self._schedule.candidates
+        if not (failure and failure.lacks_room):
+            return None
+        if self._cannot_preempt and likeness_of(attempt) in self._cannot_preempt:
+            return None
+        if not (pieces := candidates.of(attempt, failure.wanted)):
+            return None
+        situation = replace(situation, rooms=rooms_of(attempt, request, self.room, exact=True))
+        vacating = Vacating(self.room, request)
+        search = Preemptor(
+            attempt, situation, candidates.attempts, vacating, self._snapshot, self._budgets
+        )
+        if (found := search.cheapest(pieces, failure.wanted)) is None:
+            self._cannot_preempt.update(filter(None, [likeness_of(attempt)]))
+            return None
+        won = Outcome(attempt, wanting.binding, found.decision, why=wanting.why)
+        won.victims, won.moves = found.victims, len(found.victims)
+        if (delayed := self._within_the_limit_on_moves(won)) is not won:
+            wanting.unmade = delayed.unmade
+            return None
+        holds = vacating.take(units(wanting.binding, found.decision.targets or {}), found.vacancies)
+        return None if holds is None else self._accept(won, found.decision, holds)
+
+    def _within_the_limit_on_moves(self, outcome: Outcome) -> Outcome:
+        if self._moves_left is None or outcome.moves <= self._moves_left:
+            return outcome
+        cause = "it would preempt others" if outcome.victims else outcome.why
+        why = f"A move is due ({cause}), and waits for MOORAGE_MOVES_PER_MINUTE."
+        attempt, at = outcome.attempt, self._snapshot.next_move_at
+        move = Move(None, why, (), at, attempt.record.able_since, delayed=True)
+        return Outcome(attempt, attempt.binding, unmade=move)
+
+    def _take(
+        self, attempt: Attempt, request: RoomRequest | None, decision: Decision
+    ) -> Holds | None:
+        """The holds that change. `None` if there is less room than the decision counted on."""
+        if decision.targets is None:
+            return {}
+        if request is None:
+            return self.room.release(attempt.record.key, attempt.record.held_in)
+        if not attempt.ranked_by and self.room.settle(request, decision.targets):
+            return None
+        targets = units(attempt.binding, decision.targets)
+        return self.room.take(request, targets, decision.respects_room)
+
+    def _accept(self, outcome: Outcome, decision: Decision, holds: Holds) -> Outcome:
+        if remarks := outcome.remarks():
+            first = decision.message.removesuffix(".")
+            decision = replace(decision, message=f"{first}. {' '.join(remarks)}")
+        outcome.decision, outcome.holds = decision, holds
+        outcome.binding = record(outcome.binding, decision, self._snapshot.now)
+        if self._moves_left is not None:
+            self._moves_left -= outcome.moves
+        return outcome
+
+    def _failed(self, attempt: Attempt, message: str) -> Outcome:
+        decision = Decision(Reason.SCHEDULER_ERROR, message)
+        after = record(attempt.binding, decision, self._snapshot.now)
+        return Outcome(attempt, after, decision, why=attempt.due or "a fault")
+
+    def _use(self, outcome: Outcome) -> dict[str, int]:
+        if outcome.binding.is_finished:
+            return {}
+        if outcome.attempt.options is None:  # It could not be sized, so it uses what it did.
+            return outcome.attempt.record.use or {}
+        return use_of(outcome.attempt, outcome.binding.targets)
+
+    def _note_what_it_waits_for(self, outcome: Outcome) -> None:
+        attempt = outcome.attempt
+        is_owed = outcome.has_failed and self._budgets.has_guarantee(attempt.record.namespace)
+        outcome.wake = wake = wake_of(outcome, is_owed)
+        wake.behind_kept_room = bool(wake.shortage and self.keepers.kept)
+        if _has_fallen_back(outcome, self._snapshot.fleet):
+            wake.at = self._snapshot.now  # The next look finds what its return waits for.
+        if outcome.has_failed and attempt.demand and not outcome.binding.spec.clusters:
+            wanted = wake.shortage.clusters if wake.shortage else ()
+            if (likeness := likeness_of(attempt)) and self.room.is_stranger(attempt.demand, wanted):
+                # All of a class are told of a fault, and of its end.
+                outcome.likeness = likeness + "!" * (outcome.standing == Reason.SCHEDULER_ERROR)
+
+
+def _has_fallen_back(outcome: Outcome, fleet: Fleet) -> bool:
+    options, before, after = outcome.attempt.options, outcome.attempt.binding, outcome.binding
+    if options is None or options.failback is None:
+        return False
+    terms = (each.status.scheduler_observing_affinity_name for each in (before, after))
+    return len(set(terms)) > 1 and may_move(after, fleet, options)

@@ -1,0 +1,1 @@
+"""What the scheduler reads and writes in each of its cycles."""

@@ -1,1 +1,0 @@
-"""Waves in Redis, from their opening to their commit."""

@@ -1,0 +1,66 @@
+"""Finding the binding or the event that ends the scheduler, so that it ends no more of them.
+
+A scheduler that follows one that died notes in Redis what it is about to look at. The next one
+then knows what to blame.
+"""
+
+import logging
+import time
+
+from moorage.store.connection import Store
+from moorage.store.cycle.write import Writer
+
+log = logging.getLogger(__name__)
+
+# One death may be bad luck.
+_DEATHS_TO_BLAME = 2
+_WARY_SECONDS = 300
+
+
+class Crashes:
+    def __init__(self, store: Store, writer: Writer) -> None:
+        self._store, self._writer = store, writer
+        with store.reaching():
+            was_leading, last = store.redis.hmget(store.key("state"), "leading", "looking_at")
+            stored = store.redis.hgetall(store.key("crashes"))
+        self.follows_a_death = bool(was_leading)
+        self._deaths = {subject.decode(): int(count) for subject, count in stored.items()}
+        if subject := (last or b"").decode():
+            self._deaths[subject] = self._deaths.get(subject, 0) + 1
+            writer.set_fields("crashes", {subject: self._deaths[subject]})
+            extra = {"action": "crash", "binding": subject}
+            log.warning("The last scheduler ended while it looked at this", extra=extra)
+        writer.set_fields("state", {"leading": 1, "looking_at": None})
+        self._blamed = {each for each, count in self._deaths.items() if count >= _DEATHS_TO_BLAME}
+        self._wary_until = time.monotonic() + _WARY_SECONDS * self.follows_a_death
+        self._noted = ""
+
+    def is_blamed(self, subject: str) -> bool:
+        """`subject` is a binding's key or an event's ID. One that is blamed is not looked at."""
+        return subject in self._blamed
+
+    def look_at(self, subject: str) -> None:
+        """Call it first, and with "" once the scheduler turns to something else."""
+        if subject not in self._deaths and time.monotonic() > self._wary_until:
+            subject = ""
+        if subject != self._noted:
+            with self._store.reaching():
+                self._store.redis.hset(self._store.key("state"), "looking_at", subject)
+            self._noted = subject
+
+    def pardon(self, subject: str) -> None:
+        """It has failed for its crashes, and its next retry is looked at again."""
+        self._blamed.discard(subject)
+
+    def forget(self, subject: str) -> None:
+        """It has done no harm, or is gone."""
+        if self._deaths.pop(subject, None):
+            self._blamed.discard(subject)
+            self._writer.add("HDEL", "crashes", subject)
+
+    def has_caught_up(self) -> None:
+        """Whatever ended the last scheduler has been looked at again."""
+        self._wary_until = 0
+
+    def sign_off(self) -> None:
+        self._writer.set_fields("state", {"leading": None})

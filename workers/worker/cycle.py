@@ -1,0 +1,189 @@
+"""The scheduler's cycle: take in changes, run a wave, and write."""
+
+import time
+
+import orjson
+
+from moorage.estimate.estimator import Estimator
+from moorage.schedule.holds.timers import tend
+from moorage.schedule.snapshot import Snapshot
+from moorage.schedule.state import Schedule
+from moorage.schedule.wake import Backoff
+from moorage.store import backoff
+from moorage.store.bindings.budgets import namespace_use, stored_budgets
+from moorage.store.bindings.records import all_records
+from moorage.store.connection import Store
+from moorage.store.counters import Total
+from moorage.store.cycle.events import await_entry
+from moorage.store.cycle.members import Members
+from moorage.store.cycle.migration import migrate
+from moorage.store.cycle.saving import Saver
+from moorage.store.cycle.write import Writer
+from moorage.store.leadership import Leadership
+from moorage.store.members.cache import MemberCache
+from moorage.store.members.fleet import FleetCache
+from moorage.store.operating.controls import Cordon, set_cordon
+from moorage.store.rules import own_rules, rules_of
+from moorage.store.workers import SCHEDULER
+from moorage.workers.worker.crashes import Crashes
+from moorage.workers.worker.intake import Intake
+from moorage.workers.worker.pulse import Pulse
+from moorage.workers.worker.reporting import Announcer, add_to_metrics, totals_of
+from moorage.workers.worker.waves import Waves
+
+_IDLE_SECONDS, _TEND_SECONDS = 0.1, 1
+# Under a flood of events, so many waves' worth are taken in before a wave runs all the same.
+_WAVES_AHEAD = 2
+_CURVES = {Backoff.QUICK: backoff.QUICK, Backoff.SLOW: backoff.SLOW, Backoff.RARE: backoff.RARE}
+
+
+class Cycle:
+    """One term as the scheduler. After any error it is void, and the next reads Redis afresh."""
+
+    def __init__(
+        self,
+        store: Store,
+        leadership: Leadership,
+        cache: MemberCache,
+        pulse: Pulse,
+        announcer: Announcer,
+    ) -> None:
+        self._store, self._pulse, self._announcer = store, pulse, announcer
+        self._writer = writer = Writer(store, leadership)
+        migrate(store, writer, pulse.bear_with)
+        self._crashes = Crashes(store, writer)
+        self._fleet, self._members = FleetCache(store), Members(store, cache, pulse.bear_with)
+        self._schedule = schedule = self._load()
+        self._saver = Saver(schedule, writer, store.settings.max_results)
+        self._intake = Intake(store, schedule, self._members, writer, self._crashes, pulse)
+        self._waves = Waves(store, schedule, self._members, self._crashes, pulse)
+        self._reports: bytes | None = None
+        self._switches: bytes | None = None
+        self._is_paused, self._tended = False, 0.0
+        self._clock = schedule.now - time.monotonic()
+        writer.set_fields("state", {"rules": orjson.dumps(own_rules(store.settings))})
+        add_to_metrics(writer, {Total.WAVES: {"abandoned": int(self._crashes.follows_a_death)}})
+        schedule.set_fleet(schedule.snapshot.fleet)
+        self._write()
+
+    def run(self) -> None:
+        schedule = self._schedule
+        schedule.advance(self._now())
+        taken = self._take_events()
+        self._follow_the_world()
+        for key in sorted(schedule.unsized):
+            schedule.size(self._waves.prepare(schedule.records[key]))
+        self._crashes.look_at("")
+        if not self._is_paused and schedule.has_work():
+            self._decide()
+            return
+        self._write()
+        if not taken:
+            self._crashes.has_caught_up()
+            await_entry(self._store, self._intake.last, _IDLE_SECONDS)
+
+    def close(self) -> None:
+        self._crashes.sign_off()
+        self._write()
+
+    def _load(self) -> Schedule:
+        store, settings, records = self._store, self._store.settings, []
+        for record in all_records(store):
+            records.append(record)
+            self._pulse.bear_with()
+        snapshot = Snapshot(
+            self._fleet.read(),
+            self._members.member,
+            rules_of(settings),
+            Estimator(settings.disabled_plugins),
+            store.now(),
+            budgets=stored_budgets(store),
+            use=namespace_use(store),
+            others=records,
+        )
+        schedule = Schedule(snapshot, self._members.holds_in, _delay)
+        records.clear()  # The schedule has them now, and replaces them as it goes.
+        with store.reaching():
+            schedule.moves = orjson.loads(store.redis.hget(store.key("state"), "moves") or "[]")
+        return schedule
+
+    def _take_events(self) -> int:
+        taken, most = 0, _WAVES_AHEAD * self._store.settings.wave_size
+        while (count := self._intake.take()) and (self._intake.is_amid_a_batch or count > 1):
+            if (taken := taken + count) >= most and not self._intake.is_amid_a_batch:
+                break
+            if len(self._schedule.changes.records) >= most:
+                self._write()
+        return taken + count
+
+    def _follow_the_world(self) -> None:
+        """It is read after the events, so whatever was stored before an event is known with it."""
+        schedule, members = self._schedule, self._members
+        if self._intake.fleet.has_changed or not members.is_saved:
+            self._intake.fleet.has_changed = False
+            self._write()
+        version, reports, switches = self._read_state()
+        is_time = time.monotonic() > self._tended + _TEND_SECONDS
+        has_new_fleet = (version or b"").decode() != schedule.snapshot.fleet.version
+        fleet = self._fleet.read() if has_new_fleet else schedule.snapshot.fleet
+        if is_time or has_new_fleet or reports != self._reports:
+            members.catch_up(fleet.clusters)
+            self._reports = reports
+        if has_new_fleet:
+            schedule.set_fleet(fleet)
+        if switches != self._switches:
+            self._writer.set_fields("state", {"switches_seen": switches})
+            self._switches = switches
+        if is_time:
+            self._tend()
+        if grown := [name for name, holds in members.all.items() if holds.has_grown]:
+            for name in grown:
+                members.all[name].has_grown = False
+            schedule.room_grew(grown)
+        schedule.budgets.forget_total()
+
+    def _read_state(self) -> tuple[bytes | None, ...]:
+        self._pulse.bear_with()
+        key, fields = self._store.key, ("written", "paused", "fleet", "reports", "switches")
+        with self._store.reaching(), self._store.redis.pipeline() as pipeline:
+            pipeline.time().get(key("leader", SCHEDULER)).hmget(key("state"), fields)
+            (seconds, microseconds), leader, (written, paused, *rest) = pipeline.execute()
+        self._writer.check(written, leader)
+        self._clock = seconds + microseconds / 1e6 - time.monotonic()
+        self._is_paused = paused is not None
+        return tuple(rest)
+
+    def _tend(self) -> None:
+        schedule, self._tended = self._schedule, time.monotonic()
+        for name, holds in list(self._members.all.items()):
+            for key, pods in tend(holds, self._now(), schedule.snapshot.rules.hold_seconds).items():
+                schedule.report_stuck(key, {name: pods})
+        self._members.erase_those_that_left(self._writer, schedule.now)
+        self._saver.count_tenants()
+        for name in schedule.emptied():
+            set_cordon(self._store, name, Cordon.EMPTIED, wait=False)
+
+    def _decide(self) -> None:
+        # The workers count on what is stored, and a job's end is not kept waiting for the wave.
+        if not self._members.is_saved or self._schedule.changes.results:
+            self._write()
+        decided = self._waves.run()
+        answered = self._schedule.changes.first_answered
+        add_to_metrics(self._writer, totals_of(decided, answered, self._now()))
+        self._write()
+        self._announcer.announce(decided)
+
+    def _write(self) -> None:
+        self._pulse.bear_with()
+        self._saver.save()
+        self._members.save(self._writer)
+        if not self._writer.is_empty:
+            self._members.saved(self._writer.send())
+
+    def _now(self) -> float:
+        """Redis' time, so that workers' clocks may disagree."""
+        return self._clock + time.monotonic()
+
+
+def _delay(kind: Backoff, attempts: int) -> float:
+    return backoff.delay(_CURVES[kind], attempts)

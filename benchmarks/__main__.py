@@ -7,10 +7,13 @@ from pathlib import Path
 
 from benchmarks import cliffs, on_call, real_fleets, single, throughput
 from benchmarks.bridge import WORLDS, Programs, bridge
+from benchmarks.cores import cores
 from benchmarks.deciding import deciding
+from benchmarks.deep_queue import deep_queue
 from benchmarks.empty_tasks import EMPTY_TASKS, empty_tasks
 from benchmarks.figures import Figure
 from benchmarks.large_member import large_member
+from benchmarks.pods_arrive import pods_arrive
 from benchmarks.sharing import sharing
 from benchmarks.slow_log import slow_log
 
@@ -18,6 +21,9 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "empty-tasks": empty_tasks,
     "production": partial(real_fleets.backlog, nodes=100),
     "production-large": partial(real_fleets.backlog, nodes=1000),
+    "no-quotas": partial(real_fleets.backlog, nodes=100, quotas=False),
+    "pods-arrive": pods_arrive,
+    "cores": cores,
     "production-sharing": sharing,
     "behind-costly": real_fleets.behind_costly,
     "standing-holds": real_fleets.standing_holds,
@@ -42,12 +48,15 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
 
 
 def main() -> None:
-    names = [*MEASURES, "slow-log", *WORLDS]
+    names = [*MEASURES, "deep-queue", "slow-log", *WORLDS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("measures", nargs="*", help=f"default: all of {', '.join(names)}")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--plot", type=Path, help="write the queue's rates to this SVG file")
     parser.add_argument("--stored", type=int, default=1_000_000, help="bindings, for slow-log")
+    parser.add_argument(
+        "--waiting", type=int, nargs="+", default=[100, 100_000], help="jobs, for deep-queue"
+    )
     beside = parser.add_argument_group("bridge")
     beside.add_argument("--karmada-scheduler", metavar="PATH")
     beside.add_argument(
@@ -60,6 +69,7 @@ def main() -> None:
         parser.error(f"no such measure: {', '.join(sorted(unknown))}")
     programs = Programs(options.karmada_scheduler, options.karmada_estimator, options.crds)
     measures = MEASURES | {"slow-log": partial(slow_log, bindings=options.stored)}
+    measures["deep-queue"] = partial(deep_queue, lengths=options.waiting)
     for name in WORLDS:
         measures[name] = partial(bridge, programs=programs, scale=options.scale, names=[name])
 

@@ -25,7 +25,6 @@ def nearly_full(runs: int) -> Iterator[Figure]:
     with world(100, 500, fullness=0.95) as rig:
         done = [rig.run(rig.bindings(BACKLOG)) for _ in range(runs)]
     yield rates("100 x 500, 95% full", done)
-    yield Figure("95% full, lost races", "%", [100 * r.lost_races / r.bindings for r in done])
 
 
 def peer_rules(runs: int) -> Iterator[Figure]:

@@ -42,14 +42,18 @@ def objects(cluster: int, nodes: int) -> Iterator[Json]:
     yield from _quotas(cluster, nodes)
 
 
-def facts(cluster: int, nodes: int) -> dict[str, bytes]:
-    writer = _writer(cluster % _LAYOUTS, nodes)
-    _put(writer, _quotas(cluster, nodes))
-    return writer.facts()
+def facts(cluster: int, nodes: int, quotas: bool = True) -> dict[str, bytes]:
+    shared = _writer(cluster % _LAYOUTS, nodes, quotas)
+    return (_put(shared, _quotas(cluster, nodes)) if quotas else shared).facts()
+
+
+def writer(cluster: int, nodes: int) -> FactWriter:
+    """The member's own, to which pods can be added."""
+    return _put(FactWriter(), objects(cluster, nodes))
 
 
 @cache
-def _writer(layout: int, nodes: int) -> FactWriter:
+def _writer(layout: int, nodes: int, is_given_quotas: bool) -> FactWriter:
     return _put(FactWriter(), _nodes_and_pods(layout, nodes))
 
 

@@ -23,9 +23,9 @@ def shares(name: str, runs: Sequence[Run]) -> Iterator[Figure]:
         )
 
 
-def backlog(runs: int, nodes: int) -> Iterator[Figure]:
-    name = f"Production, 100 x {nodes:,}"
-    with production_world(100, nodes) as rig:
+def backlog(runs: int, nodes: int, quotas: bool = True) -> Iterator[Figure]:
+    name = f"{'Production' if quotas else 'No quotas'}, 100 x {nodes:,}"
+    with production_world(100, nodes, quotas=quotas) as rig:
         done = [rig.run(rig.production(BACKLOG), expect=None) for _ in range(runs)]
         memory = rig.largest_process_mib(), rig.redis_mib()
     yield rates(name, done)

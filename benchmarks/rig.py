@@ -33,8 +33,9 @@ class Run:
     bindings: int
     seconds: float
     worker_cpu: float
+    """Of all their processes."""
+    scheduler_cpu: float
     redis_cpu: float
-    lost_races: int
     outcomes: Counter[str]
 
     @property
@@ -67,13 +68,13 @@ class Rig:
         start = time.perf_counter()
         results = self.stack.client.wait_all(self.stack.client.publish_all(work), _PATIENCE)
         seconds = time.perf_counter() - start
-        workers, redis, lost = (
+        workers, scheduler, redis = (
             now - then for now, then in zip(self._meters(), before, strict=True)
         )
         for item, result in zip(work, results, strict=True):
             if isinstance(item, tuple):
                 self._workloads[result.binding.key] = item[1]
-        return Run(len(work), seconds, workers, redis, int(lost), self.note(results, expect))
+        return Run(len(work), seconds, workers, scheduler, redis, self.note(results, expect))
 
     def note(
         self, results: Sequence[Result], expect: Reason | None = Reason.SUCCESS
@@ -106,6 +107,10 @@ class Rig:
         for name, placed in by_member.items():
             check_holds(self.stack.store, name, placed, self._workloads)
 
+    def cpu(self) -> float:
+        """The CPU-seconds that the workers' processes have used so far."""
+        return sum(sum(process.cpu_times()[:2]) for process in self._processes())
+
     def largest_process_mib(self) -> float:
         return max(process.memory_info().rss for process in self._processes()) / MIB
 
@@ -113,16 +118,21 @@ class Rig:
         return float(self.stack.store.redis.info("memory")["used_memory_rss"]) / MIB
 
     def _processes(self) -> list[psutil.Process]:
-        mains = [psutil.Process(process.pid) for process in self.stack.processes]
+        mains = [
+            psutil.Process(process.pid)
+            for process in self.stack.processes
+            if process.poll() is None
+        ]
         return [*mains, *(child for main in mains for child in main.children())]
 
     def _meters(self) -> tuple[float, float, float]:
-        store = self.stack.store
-        redis = store.redis.info("cpu")
+        redis = self.stack.store.redis.info("cpu")
+        # The first worker leads, and starts its scheduler after its pool.
+        scheduler = max(psutil.Process(self.stack.processes[0].pid).children(), key=lambda p: p.pid)
         return (
-            sum(sum(process.cpu_times()[:2]) for process in self._processes()),
+            self.cpu(),
+            sum(scheduler.cpu_times()[:2]),
             redis["used_cpu_sys"] + redis["used_cpu_user"],
-            int(store.redis.hget(store.key("state"), "lost_races") or 0),
         )
 
 
@@ -159,11 +169,16 @@ def world(clusters: int, nodes: int, workers: int = 1, fullness: float = 0) -> I
 
 @contextmanager
 def production_world(
-    clusters: int, nodes: int, round_trip: float = 0, **settings: object
+    clusters: int,
+    nodes: int,
+    round_trip: float = 0,
+    quotas: bool = True,
+    workers: int = 1,
+    **settings: object,
 ) -> Iterator[Rig]:
     with empty_stack(round_trip, **settings) as stack:
         rig = Rig(stack, clusters)
-        _load(rig, lambda number: production.facts(number, nodes), rig.production, 1)
+        _load(rig, lambda number: production.facts(number, nodes, quotas), rig.production, workers)
         yield rig
         rig.check_holds()
 
@@ -176,7 +191,8 @@ def _load(
 ) -> None:
     for number, name in enumerate(rig.members):
         Reporter(rig.stack.store, name).replace(facts(number))
-    rig.stack.start_workers(workers, concurrency=2)
+    for _ in range(workers):
+        rig.stack.start_workers(concurrency=2)
     # Any process may estimate any member, so it takes several waves for all to know all.
     for _ in range(8 * workers):
         rig.run(work(50), expect=None)

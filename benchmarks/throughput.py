@@ -21,7 +21,9 @@ def costs(name: str, runs: Sequence[Run]) -> Iterator[Figure]:
     each = "ms a binding"
     yield Figure(f"{name}, worker CPU", each, [1000 * r.worker_cpu / r.bindings for r in runs])
     yield Figure(f"{name}, Redis CPU", each, [1000 * r.redis_cpu / r.bindings for r in runs])
-    yield Figure(f"{name}, lost races", "%", [100 * r.lost_races / r.bindings for r in runs])
+    yield Figure(
+        f"{name}, scheduler CPU", each, [1000 * r.scheduler_cpu / r.bindings for r in runs]
+    )
 
 
 def backlog(runs: int) -> Iterator[Figure]:
@@ -58,7 +60,7 @@ def latency(runs: int) -> Iterator[Figure]:
 
 
 def burst(runs: int) -> Iterator[Figure]:
-    """3,000 bindings race on three workers for room that takes 400."""
+    """3,000 bindings and three workers, with room that takes 400."""
     seconds = []
     with empty_stack() as stack:
         stack.start_workers(3)

@@ -2,5 +2,6 @@
 
 from moorage.tasks.celery_app import app
 from moorage.tasks.estimating import estimate
+from moorage.tasks.validating import validate
 
-__all__ = ["app", "estimate"]
+__all__ = ["app", "estimate", "validate"]

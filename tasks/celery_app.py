@@ -12,7 +12,7 @@ from moorage.api.errors import Unavailable
 from moorage.config.celery import celery_config
 from moorage.config.settings import load_settings
 
-ESTIMATE, AGGREGATE = "moorage.estimate", "moorage.aggregate"
+VALIDATE, ESTIMATE, AGGREGATE = "moorage.validate", "moorage.estimate", "moorage.aggregate"
 
 settings = load_settings()
 app = Celery("moorage")
@@ -33,8 +33,6 @@ def send(task: str, messages: Iterable[dict[str, Any]], seconds: float) -> None:
         with pool.acquire(block=True) as producer, producer.batch():
             for arguments in messages:
                 limited = {**arguments, "seconds": seconds}
-                app.send_task(
-                    task, (), limited, producer=producer, **options
-                )
+                app.send_task(task, (), limited, producer=producer, **options)
     except (KombuError, RedisError) as error:
         raise Unavailable(f"the broker took no message: {error}") from error

@@ -14,7 +14,6 @@ from moorage.estimate.pods.size import pod_requests
 from moorage.estimate.wave.wave_room import RoomRequest
 from moorage.place.decision import Rules
 from moorage.place.inputs.demand import (
-    demand_of,
     is_divided,
     is_multi_component,
     is_set,
@@ -23,12 +22,13 @@ from moorage.place.inputs.demand import (
     without_requests,
 )
 from moorage.place.inputs.fleet import Fleet
-from moorage.place.inputs.options import Options, options_of
+from moorage.place.inputs.options import Options, options_from
 from moorage.place.inputs.overrides import Overridden
 from moorage.place.inputs.placement import BY_ROOM, is_one_cluster, strategy_of
 from moorage.place.steps.decide import candidates
 from moorage.place.steps.due import is_left_alone, why_due
 from moorage.place.steps.moving import STUCK, may_move
+from moorage.schedule.arrival import Sizing
 from moorage.schedule.record import Record
 
 NOT_OVERRIDDEN = Overridden()
@@ -42,7 +42,7 @@ class Attempt:
     skipped: bool = False
     fault: str = ""
     crashed: bool = False
-    """It is to fail without being looked at, since that has ended the scheduler before."""
+    """Looking at it has ended the scheduler or stalled an estimate, so it is seldom retried."""
     due: str = ""
     """Why it is to be decided, if it is."""
     resized: bool | None = False
@@ -104,8 +104,8 @@ def describe_fault(error: Exception) -> str:
 
 def _prepare(record: Record, fleet: Fleet, rules: Rules) -> Attempt:
     binding = record.binding
-    options = options_of(binding, record.workload, rules)
-    demand = demand_of(binding, record.workload)
+    demand, annotations, runs_pods = record.sizing or Sizing.of(binding, record.workload)
+    options = options_from(annotations | binding.metadata.annotations, runs_pods, rules)
     leaves_whole = bool(record.stuck) and is_one_cluster(binding.spec.placement)
     movable = leaves_whole or may_move(binding, fleet, options)
     # Components are always held as a set, though Karmada's ranking may ignore their requests.

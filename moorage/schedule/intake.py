@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 import orjson
 
@@ -12,26 +11,23 @@ from moorage.api.events import Reference, ResultType
 from moorage.api.kinds.pods_shown import pods_shown
 from moorage.api.kinds.table import has_finished
 from moorage.api.meta import ObjectMeta
-from moorage.api.workload import Workload
 from moorage.place.decision import Cause
 from moorage.place.steps.record import record_finish
 from moorage.schedule import history
+from moorage.schedule.arrival import Arrival
 from moorage.schedule.changes import Publication, Tombstone
 from moorage.schedule.holds.summaries import note_shown
-from moorage.schedule.record import Document, Record, State, arrival_of
+from moorage.schedule.record import Record, State, arrival_of
 from moorage.schedule.state import Schedule
 
 
 def put_binding(
-    schedule: Schedule,
-    event: str,
-    binding: Binding,
-    workload: Workload | None,
-    tombstones: Mapping[str, Tombstone],
+    schedule: Schedule, event: str, arrival: Arrival, tombstones: Mapping[str, Tombstone]
 ) -> None:
     """`tombstones` has that of this binding, if one is stored."""
+    binding = arrival.binding.model
     known = schedule.records.get(binding.key)
-    if known and _is_new_run(binding, workload, known):
+    if known and _is_new_run(arrival, known):
         _forget(schedule, known)
         known = None
     if known is None and _is_echo(schedule, binding, tombstones):
@@ -39,8 +35,8 @@ def put_binding(
     elif known and _is_older(binding.metadata, known):
         _owe_result(schedule, known, event)
     else:
-        record = _updated(schedule, event, binding, workload, known)
-        if record.state is State.FINISHED or _says_finished(binding, workload, record.targets):
+        record = _updated(schedule, event, arrival, known)
+        if record.state is State.FINISHED or _says_finished(arrival, record.targets):
             _end_run(schedule, record, event)
         else:
             _owe_result(schedule, record, event)
@@ -88,11 +84,11 @@ def carried_on(given: Binding, known: Binding, keep_targets: bool = False) -> Bi
     return given.model_copy(update=changes | {"metadata": new.model_copy(update=metadata)})
 
 
-def _updated(
-    schedule: Schedule, event: str, given: Binding, workload: Workload | None, known: Record | None
-) -> Record:
+def _updated(schedule: Schedule, event: str, arrival: Arrival, known: Record | None) -> Record:
+    given = arrival.binding.model
     if known is None:
-        record = Record.of(given, workload, queued_at=schedule.now)
+        record = Record.of(given, queued_at=schedule.now)
+        record.binding_document = arrival.binding
         if not given.metadata.creation_timestamp:
             record.age = arrival_of(event)
     else:
@@ -100,21 +96,22 @@ def _updated(
         generation = given.metadata.generation
         is_behind = generation is not None and generation == known.preempted_generation
         binding = carried_on(given, known.binding, keep_targets=is_behind)
-        record = known.with_binding(binding, workload_document=Document(Workload, workload))
+        record = known.with_binding(binding)
         if "clusters" in given.spec.model_fields_set and not is_behind:
             _release_holds(schedule, known, keep=record.targets)
             if list(record.targets) != list(known.targets):
                 record.fleet = None  # The decision that last looked at the fleet is undone.
+    record.workload_document, record.sizing = arrival.workload, arrival.sizing
     if "status" in given.model_fields_set:
-        _take_status(schedule, record, given, workload)
+        _take_status(schedule, record, given, arrival.workload_generation)
     return record
 
 
 def _take_status(
-    schedule: Schedule, record: Record, given: Binding, workload: Workload | None
+    schedule: Schedule, record: Record, given: Binding, workload_generation: int
 ) -> None:
     """Note the pods that it shows. What a cluster has said before says nothing of a new hold."""
-    shown = pods_shown(given, workload.metadata.generation if workload else 0)
+    shown = pods_shown(given, workload_generation)
     before, healthy, statuses = record.statuses, set(record.healthy), {}
     for report in given.status.aggregated_status:
         name, pods = report.cluster_name, shown[report.cluster_name]
@@ -134,7 +131,7 @@ def _owe_result(schedule: Schedule, record: Record, event: str) -> None:
     if record.state is State.FINISHED:
         _end_run(schedule, record, event)
     else:
-        schedule.make_due(replace(record, event=event))
+        schedule.make_due(record.but(event=event))
 
 
 def _end_run(schedule: Schedule, record: Record, event: str) -> None:
@@ -188,17 +185,19 @@ def _is_older(metadata: ObjectMeta, known: Record) -> bool:
     return metadata.generation < known.generation
 
 
-def _is_new_run(binding: Binding, workload: Workload | None, known: Record) -> bool:
+def _is_new_run(arrival: Arrival, known: Record) -> bool:
+    binding = arrival.binding.model
     if _is_another(binding.metadata, known):
         return True
     is_same = bool(known.uid) and binding.metadata.uid == known.uid
     has_ended = known.state is State.FINISHED
-    return has_ended and not is_same and not _says_finished(binding, workload, binding.targets)
+    return has_ended and not is_same and not _says_finished(arrival, binding.targets)
 
 
-def _says_finished(binding: Binding, workload: Workload | None, targets: Iterable[str]) -> bool:
+def _says_finished(arrival: Arrival, targets: Iterable[str]) -> bool:
     """By its workload's own status, or by that of every target."""
-    if binding.is_finished or (workload and workload.finished):
+    binding = arrival.binding.model
+    if binding.is_finished or arrival.workload_has_finished:
         return True
     resource = binding.spec.resource
     ended = {

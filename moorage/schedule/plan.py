@@ -38,7 +38,7 @@ def plan(records: Sequence[Record], snapshot: Snapshot, each: bool = False) -> l
 @contextmanager
 def trial(snapshot: Snapshot, due: Iterable[Record] = ()) -> Iterator[Schedule]:
     """A schedule in which these bindings are due. Its holds are taken back afterwards."""
-    own = {r.key: replace(r, state=State.DUE, queued_at=snapshot.now) for r in due}
+    own = {r.key: r.but(state=State.DUE, queued_at=snapshot.now) for r in due}
     others = [record for record in snapshot.others if record.key not in own]
     schedule = Schedule(replace(snapshot, others=[*others, *own.values()]))
     for key in sorted(schedule.unsized):

@@ -1,20 +1,21 @@
 """A binding, with all that the scheduler remembers of it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields, replace
+from dataclasses import MISSING, dataclass, field, fields
 from enum import StrEnum
-from typing import Any, Generic, NamedTuple, TypeVar
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import orjson
 
-from moorage.api.base import Json, View, to_seconds
+from moorage.api.base import Json, to_seconds
 from moorage.api.binding import Binding
 from moorage.api.events import stream_order
 from moorage.api.quantity import Amounts
 from moorage.api.workload import Workload
 from moorage.place.inputs.demand import is_non_workload
-
-_Model = TypeVar("_Model", bound=View)
+from moorage.schedule.arrival import Sizing
+from moorage.schedule.document import Document
 
 _SEQUENCE_BITS = 20
 _YOUNGEST = 2**63
@@ -40,43 +41,6 @@ class Order(NamedTuple):
     age: int
     namespace: str
     key: str
-
-
-class Document(Generic[_Model]):
-    """An object as a model, as JSON or as both. Each is made only when it is asked for."""
-
-    __slots__ = ("_kind", "_model", "_text")
-
-    def __init__(
-        self,
-        kind: type[_Model],
-        model: _Model | None = None,
-        text: bytes | Callable[[], bytes] = b"",
-    ) -> None:
-        self._kind, self._model, self._text = kind, model, text
-
-    @property
-    def model(self) -> _Model:
-        if self._model is None:
-            self._model = self._kind.model_validate(orjson.loads(self.text))
-        return self._model
-
-    @property
-    def text(self) -> bytes:
-        if callable(self._text):
-            self._text = self._text()
-        elif not self._text and self._model is not None:
-            # orjson leaves slack behind each result, and this one is kept.
-            self._text = bytes(memoryview(orjson.dumps(self._model.to_dict())))
-        return self._text
-
-    @property
-    def is_empty(self) -> bool:
-        return self._model is None and not self.text
-
-    def shrink(self) -> None:
-        """Keep only the JSON, which takes a tenth of the memory."""
-        self._text, self._model = self.text, None
 
 
 @dataclass(slots=True)
@@ -142,6 +106,8 @@ class Record:
     healthy: Sequence[str] = ()
     finished_at: float | None = None
     history: str = ""
+    sizing: Sizing | None = None
+    """From its event, until it is first decided. It is not stored."""
 
     @staticmethod
     def of(binding: Binding, workload: Workload | None = None, **remembered: Any) -> "Record":
@@ -149,8 +115,14 @@ class Record:
         return Record(*documents, binding.key, **_derived(binding) | remembered)
 
     def with_binding(self, binding: Binding, **changes: Any) -> "Record":
-        changes = _derived(binding) | changes
-        return replace(self, binding_document=Document(Binding, binding), **changes)
+        return self.but(binding_document=Document(Binding, binding), **_derived(binding) | changes)
+
+    def but(self, **changes: Any) -> "Record":
+        """As `dataclasses.replace`, in a fifth of the time."""
+        other = Record(*_values(self))
+        for name, value in changes.items():
+            setattr(other, name, value)
+        return other
 
     @property
     def binding(self) -> Binding:
@@ -180,8 +152,8 @@ class Record:
             yield "queued"
 
     def state_json(self) -> bytes:
-        values = ((name, getattr(self, name), default) for name, default in _STATE_FIELDS)
-        return orjson.dumps({name: value for name, value, default in values if value != default})
+        values = zip(_DEFAULTS.items(), _state(self), strict=True)
+        return orjson.dumps({name: value for (name, default), value in values if value != default})
 
     def objects_json(self) -> bytes:
         """Lines: the binding, its workload, and then its history."""
@@ -203,11 +175,12 @@ class Record:
         return Record(binding, workload, **data)
 
 
-_STATE_FIELDS = [
-    (each.name, each.default if each.default_factory is MISSING else each.default_factory())
+_DEFAULTS = {
+    each.name: each.default if each.default_factory is MISSING else each.default_factory()
     for each in fields(Record)
-    if each.name not in ("binding_document", "workload_document", "history")
-]
+    if each.name not in ("binding_document", "workload_document", "history", "sizing")
+}
+_state, _values = attrgetter(*_DEFAULTS), attrgetter(*(each.name for each in fields(Record)))
 
 
 def arrival_of(event_id: str) -> int:

@@ -1,6 +1,5 @@
 """Making an outcome so: its record, its result and its place in the queue."""
 
-from dataclasses import replace
 from typing import Any
 
 from moorage.api.base import Json
@@ -86,6 +85,7 @@ def _victim(outcome: Outcome, winner: str, now: float) -> Record:
 def _with(outcome: Outcome, now: float, **changes: Any) -> Record:
     before, holds = outcome.attempt.record, outcome.holds
     fields: Json = {"answered": before.event, "reason": outcome.standing, "use": outcome.use}
+    fields["sizing"] = None
     if holds:
         fields["held_in"] = [n for n in dict.fromkeys([*before.held_in, *holds]) if holds.get(n, n)]
         if not holds.keys().isdisjoint(before.targets):
@@ -96,7 +96,7 @@ def _with(outcome: Outcome, now: float, **changes: Any) -> Record:
         change = history.Change(now, decision.reason, targets, outcome.why, outcome.cause)
         fields["history"] = history.extended(before.history, change)
     if before.state is not State.DUE and outcome.binding == outcome.attempt.binding:
-        return replace(before, **fields, **changes)
+        return before.but(**fields, **changes)
     return before.with_binding(outcome.binding, **fields, **changes)
 
 

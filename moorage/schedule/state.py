@@ -78,16 +78,16 @@ class Schedule:
     def make_due(self, record: Record) -> None:
         if record.state is not State.FINISHED:
             queued_at = record.queued_at if record.state is State.DUE else self.now
-            self.put(replace(record, state=State.DUE, queued_at=queued_at))
+            self.put(record.but(state=State.DUE, queued_at=queued_at))
 
     def report_stuck(self, key: str, replicas: Mapping[str, int]) -> None:
         if record := self.records.get(key):
-            self.make_due(replace(record, stuck={**record.stuck, **replicas}))
+            self.make_due(record.but(stuck={**record.stuck, **replicas}))
 
     def size(self, attempt: Attempt) -> None:
         """Replicas that a binding has when it is first seen count, whatever the budget."""
         use = use_of(attempt, attempt.binding.targets)
-        self.put(replace(attempt.record, use=use, preemptible=attempt.is_preemptible))
+        self.put(attempt.record.but(use=use, preemptible=attempt.is_preemptible))
 
     def _index(self, record: Record) -> None:
         self.records[record.key] = record

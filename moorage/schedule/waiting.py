@@ -28,7 +28,7 @@ def wake_of(outcome: Outcome, has_guarantee: bool) -> Wake:
         clusters.update(decision.wanted)
         if decision.reason in (Reason.UNSCHEDULABLE, Reason.SCHEDULER_ERROR):
             wake.backoff = Backoff.SLOW if decision.lacks_room else Backoff.QUICK
-    if attempt.crashed:
+    if attempt.crashed and outcome.has_failed:
         wake.backoff = Backoff.RARE
     if clusters:
         reach = attempt.record.priority - (not has_guarantee)

@@ -119,7 +119,7 @@ class Wave:
         for _ in range(2 * len(attempt.clusters) + 3):
             outcome, situation = self._beside_kept_room(attempt, request, resized)
             if request and (failure := outcome.decision) and failure.shortfall:
-                if not request.demand.is_set and self.room.settle(request, failure.wanted):
+                if self.room.settle(request, failure.wanted):
                     continue
                 if grown := self._with_new_nodes(request, failure, situation.rooms):
                     request = grown

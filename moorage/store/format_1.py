@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import orjson
 
@@ -12,7 +11,8 @@ from moorage.api.events import stream_order
 from moorage.api.workload import Workload
 from moorage.place.decision import Cause
 from moorage.place.steps.record import record_finish
-from moorage.schedule.record import Document, Record, State, arrival_of
+from moorage.schedule.document import Document
+from moorage.schedule.record import Record, State, arrival_of
 from moorage.store.connection import Store
 
 KEYS = "bindings"
@@ -23,8 +23,7 @@ _CAUSES = {"drain": Cause.DRAIN, "failback": Cause.FAILBACK, "preempted": Cause.
 
 
 def is_left(store: Store) -> bool:
-    with store.reaching():
-        return bool(store.redis.exists(store.key(KEYS)))
+    return bool(store.run("unmigrated"))
 
 
 def keys(store: Store) -> list[str]:
@@ -92,7 +91,7 @@ def _record(fields: Mapping[str, str], use: dict[str, int] | None) -> Record:
     else:
         state = State.SETTLED
     workload = Document(Workload, text=fields.get("workload", "").encode())
-    return replace(record, workload_document=workload, state=state, reason=reason)
+    return record.but(workload_document=workload, state=state, reason=reason)
 
 
 def _binding(fields: Mapping[str, str]) -> Binding:

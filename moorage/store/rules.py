@@ -1,6 +1,6 @@
 """The settings and kinds that bear on decisions. The scheduler's are stored, and count for all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import orjson
@@ -47,6 +47,12 @@ def stored_rules(store: Store) -> Json:
 def differences(own: Json, stored: Json) -> list[str]:
     """The variables that differ."""
     return [f"MOORAGE_{name.upper()}" for name, value in stored.items() if own.get(name) != value]
+
+
+def use_kinds(entries: Sequence[Json]) -> None:
+    """From now on these are the process's added kinds."""
+    if entries != [kind.to_dict() for kind in added_kinds()]:
+        replace_added_kinds(list(map(Kind.parse, entries)))
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from moorage.api.member import MEMBER_KINDS
 from moorage.estimate.report.fact_writer import FactWriter
-from moorage.store.bindings.records import seconds_to_retry
+from moorage.store.operating.waiting import seconds_to_retry
 from tests.support.manifests import binding, cluster, metadata, node
 from tests.support.servers import eventually
 
@@ -42,7 +42,7 @@ def becomes(stack, key, wanted):
 
 
 def will_retry(stack, key):
-    return seconds_to_retry(stack.store, key) is not None
+    return seconds_to_retry(stack.store, stack.record(key)) is not None
 
 
 def results(stack, key):

@@ -107,10 +107,10 @@ def claim(name, demand, current=None, held_in=(), replacing=False):
     return RoomRequest(name, owner, demand, current or {}, held_in, replacing)
 
 
-def ledger(members, *demands, lane=0, estimator=ESTIMATOR):
+def ledger(members, *demands, estimator=ESTIMATOR):
     by_name = {member.name: member for member in members}
     counts = {m.name: [estimator.count(m, demand) for demand in demands] for m in members}
-    return WaveRoom(estimator, by_name.__getitem__, demands, counts, lane)
+    return WaveRoom(estimator, by_name.__getitem__, demands, counts)
 
 
 def rooms_in(wave, request):

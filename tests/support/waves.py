@@ -11,6 +11,7 @@ from moorage.place.inputs.fleet import Fleet
 from moorage.schedule.record import Record
 from moorage.schedule.plan import plan
 from moorage.schedule.snapshot import Snapshot, by_namespace, members_of
+from moorage.schedule.settling import record_after
 from tests.support.fleets import facts_of
 from tests.support.manifests import DYNAMIC, node
 from tests.support.placing import NOW, RULES
@@ -49,10 +50,8 @@ def committed(world, *bindings):
 
 
 def stored(outcome, **remembered):
-    """The entry with which a later wave finds the binding."""
-    held_in = [name for name, hold in outcome.holds.items() if hold]
-    remembered = {"held_in": held_in, "new_event": False, "fleet_changed": False} | remembered
-    return replace(outcome.attempt.record, binding=outcome.binding, **remembered)
+    """The record with which a later wave finds the binding."""
+    return replace(record_after(outcome, NOW, ""), **remembered)
 
 
 def verdicts(decided):

@@ -31,7 +31,7 @@ from moorage.workers.worker.pulse import Pulse
 from moorage.workers.worker.reporting import Announcer, add_to_metrics, totals_of
 from moorage.workers.worker.waves import Waves
 
-_IDLE_SECONDS, _TEND_SECONDS = 0.1, 1
+_IDLE_SECONDS, _TEND_SECONDS, _TICK = 0.1, 1, 1e-6
 # Under a flood of events, so many waves' worth are taken in before a wave runs all the same.
 _WAVES_AHEAD = 2
 _CURVES = {Backoff.QUICK: backoff.QUICK, Backoff.SLOW: backoff.SLOW, Backoff.RARE: backoff.RARE}
@@ -70,19 +70,22 @@ class Cycle:
         schedule = self._schedule
         schedule.advance(self._now())
         taken = self._take_events()
-        self._follow_the_world()
+        self._follow_the_world(afresh=taken > 0)
+        schedule.advance(self._now())
         for key in sorted(schedule.unsized):
             schedule.size(self._waves.prepare(schedule.records[key]))
         self._crashes.look_at("")
         if not self._is_paused and schedule.has_work():
             self._decide()
             return
+        self._waves.rest()
         self._write()
         if not taken:
             self._crashes.has_caught_up()
             await_entry(self._store, self._intake.last, _IDLE_SECONDS)
 
     def close(self) -> None:
+        self._waves.rest()
         self._crashes.sign_off()
         self._write()
 
@@ -108,15 +111,14 @@ class Cycle:
         return schedule
 
     def _take_events(self) -> int:
-        taken, most = 0, _WAVES_AHEAD * self._store.settings.wave_size
-        while (count := self._intake.take()) and (self._intake.is_amid_a_batch or count > 1):
-            if (taken := taken + count) >= most and not self._intake.is_amid_a_batch:
+        taken = self._intake.take()
+        while taken and taken < _WAVES_AHEAD * self._store.settings.wave_size:
+            if not (more := self._intake.take()):
                 break
-            if len(self._schedule.changes.records) >= most:
-                self._write()
-        return taken + count
+            taken += more
+        return taken
 
-    def _follow_the_world(self) -> None:
+    def _follow_the_world(self, afresh: bool) -> None:
         """It is read after the events, so whatever was stored before an event is known with it."""
         schedule, members = self._schedule, self._members
         if self._intake.fleet.has_changed or not members.is_saved:
@@ -126,7 +128,7 @@ class Cycle:
         is_time = time.monotonic() > self._tended + _TEND_SECONDS
         has_new_fleet = (version or b"").decode() != schedule.snapshot.fleet.version
         fleet = self._fleet.read() if has_new_fleet else schedule.snapshot.fleet
-        if is_time or has_new_fleet or reports != self._reports:
+        if afresh or is_time or has_new_fleet or reports != self._reports:
             members.catch_up(fleet.clusters)
             self._reports = reports
         if has_new_fleet:
@@ -181,8 +183,8 @@ class Cycle:
             self._members.saved(self._writer.send())
 
     def _now(self) -> float:
-        """Redis' time, so that workers' clocks may disagree."""
-        return self._clock + time.monotonic()
+        """Redis' time, so that workers' clocks may disagree. It never stands still or goes back."""
+        return max(self._clock + time.monotonic(), self._schedule.now + _TICK)
 
 
 def _delay(kind: Backoff, attempts: int) -> float:

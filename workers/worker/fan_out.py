@@ -6,7 +6,7 @@ import secrets
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.wave.wave_counts import UNCOUNTED
@@ -27,14 +27,15 @@ _TOGETHER = 0.2
 _GRACE_SECONDS, _POLL_SECONDS = 0.5, 0.1
 # The time limit runs from a moment before the estimate does.
 _NEARLY = 0.75
+_TRIES = 2
 
 
 @dataclass
 class Estimates:
-    wave: str = field(default_factory=lambda: secrets.token_hex(6))
-    questions: Questions = field(default_factory=lambda: Questions([], {}))
-    answers: dict[str, Answer] = field(default_factory=dict)
-    results: dict[str, str] = field(default_factory=dict)
+    wave: str
+    questions: Questions
+    answers: dict[str, Answer]
+    results: dict[str, str]
     """How each cluster's estimate ended: answered, stale, failed, or missed the deadline."""
 
     @property
@@ -64,6 +65,12 @@ class Estimates:
             if answer.counts[index] == UNCOUNTED
         }
 
+    def stalling(self) -> set[Demand]:
+        """The demands that some member was still counting at the deadline."""
+        late = (self.answers.get(name) for name, end in self.results.items() if end == "missed")
+        rows = (answer.counts for answer in late if answer)
+        return {self.questions.demands[i] for row in rows for i, n in enumerate(row) if n is None}
+
     def _lost(self) -> list[str]:
         return [n for n in self.results if n not in self.answers or self.answers[n].failed]
 
@@ -91,55 +98,61 @@ def questions_for(store: Store, attempts: Iterable[Attempt], fleet: Collection[s
     )
 
 
-def fan_out(
-    store: Store, questions: Questions, bindings: int, goes_on: Callable[[], bool]
-) -> Estimates:
-    """It waits until the deadline has passed with no answer, or `goes_on` says no."""
-    estimates, deadline = Estimates(questions=questions), store.settings.deadline_seconds
-    if not questions.asked:
-        return estimates
-    wave = OpenWave(store, estimates.wave)
-    wave.ask(questions)
-    answers = estimates.answers = _gather(wave, list(questions.asked), bindings, deadline, goes_on)
-    wave.close()
-    estimates.results = {name: _result(answers.get(name), deadline) for name in questions.asked}
-    if missed := [name for name, result in estimates.results.items() if result == "missed"]:
-        extra = {"action": "deadline", "wave": wave.id, "members": missed}
-        log.warning("A wave went on without some estimates", extra=extra)
-    return estimates
+class FanOut:
+    """The tasks are sent at once. The deadline runs from when the scheduler begins to wait."""
 
+    def __init__(self, store: Store, questions: Questions, bindings: int) -> None:
+        self.questions, self._deadline = questions, store.settings.deadline_seconds
+        self._wave, self._tries = OpenWave(store, secrets.token_hex(6)), Counter[str]()
+        self._clusters = clusters = list(questions.asked)
+        self._together = bindings <= SMALL_WAVE and len(clusters) > _FEW_CLUSTERS
+        if clusters:
+            self._wave.ask(questions)
+        if self._together:
+            tasks = max(math.ceil(len(clusters) / _MOST_IN_A_TASK), 2)
+            messages = [
+                {"wave": self._wave.id, "clusters": clusters[n::tasks]} for n in range(tasks)
+            ]
+            send(ESTIMATE, messages, self._deadline * _TOGETHER)
+        elif clusters:
+            self._ask_each(clusters, self._deadline)
 
-def _gather(
-    wave: OpenWave, clusters: list[str], bindings: int, deadline: float, goes_on: Callable[[], bool]
-) -> dict[str, Answer]:
-    answers: dict[str, Answer] = {}
-    tries, progress = Counter[str](), time.monotonic()
+    def gather(self, goes_on: Callable[[], bool]) -> Estimates:
+        """It waits until the deadline has passed with no answer, or `goes_on` says no."""
+        answers, wave = self._answers(goes_on), self._wave.id
+        self.close()
+        results = {name: _result(answers.get(name), self._deadline) for name in self._clusters}
+        if missed := [name for name, result in results.items() if result == "missed"]:
+            extra = {"action": "deadline", "wave": wave, "members": missed}
+            log.warning("A wave went on without some estimates", extra=extra)
+        return Estimates(wave, self.questions, answers, results)
 
-    def ask_each(names: Sequence[str], seconds: float) -> None:
-        tries.update(names)
-        send(ESTIMATE, [{"wave": wave.id, "cluster": name} for name in names], seconds)
+    def close(self) -> None:
+        if self._clusters:
+            self._wave.close()
 
-    together = bindings <= SMALL_WAVE and len(clusters) > _FEW_CLUSTERS
-    if together:
-        tasks = max(math.ceil(len(clusters) / _MOST_IN_A_TASK), 2)
-        messages = [{"wave": wave.id, "clusters": clusters[n::tasks]} for n in range(tasks)]
-        send(ESTIMATE, messages, deadline * _TOGETHER)
-    else:
-        ask_each(clusters, deadline)
-    apart_at = progress + deadline * _TOGETHER if together else math.inf
-    while len(answers) < len(clusters) and goes_on():
-        if (now := time.monotonic()) > progress + deadline + _GRACE_SECONDS:
-            break
-        if now > apart_at:  # Whatever holds up one member must cost no other its answer.
-            ask_each([name for name in clusters if name not in answers], deadline * (1 - _TOGETHER))
-            apart_at = math.inf
-        for answer in wave.next_answers(_POLL_SECONDS):
-            result = _result(answer, deadline)
-            if answer.failed and result == "failed" and tries[answer.cluster] < 2:
-                ask_each([answer.cluster], deadline)  # Its process may only have been killed.
-            elif answers.setdefault(answer.cluster, answer) is answer and result != "missed":
-                progress = time.monotonic()
-    return answers
+    def _answers(self, goes_on: Callable[[], bool]) -> dict[str, Answer]:
+        answers: dict[str, Answer] = {}
+        progress, deadline = time.monotonic(), self._deadline
+        apart_at = progress + deadline * _TOGETHER if self._together else math.inf
+        while len(answers) < len(self._clusters) and goes_on():
+            if (now := time.monotonic()) > progress + deadline + _GRACE_SECONDS:
+                break
+            if now > apart_at:  # Whatever holds up one member must cost no other its answer.
+                unanswered = [name for name in self._clusters if name not in answers]
+                self._ask_each(unanswered, deadline * (1 - _TOGETHER))
+                apart_at = math.inf
+            for answer in self._wave.next_answers(_POLL_SECONDS):
+                result = _result(answer, deadline)
+                if answer.failed and result == "failed" and self._tries[answer.cluster] < _TRIES:
+                    self._ask_each([answer.cluster], deadline)  # Its process may have been killed.
+                elif answers.setdefault(answer.cluster, answer) is answer and result != "missed":
+                    progress = time.monotonic()
+        return answers
+
+    def _ask_each(self, names: Sequence[str], seconds: float) -> None:
+        self._tries.update(names)
+        send(ESTIMATE, [{"wave": self._wave.id, "cluster": name} for name in names], seconds)
 
 
 def _result(answer: Answer | None, deadline: float) -> str:

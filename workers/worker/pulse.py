@@ -14,9 +14,13 @@ class Pulse:
         self._due = multiprocessing.RawValue("d", time.monotonic() + PATIENT_SECONDS)
         self._stopping = multiprocessing.RawValue("b", False)
 
-    def beat(self) -> bool:
-        """The scheduler has made progress. Returns whether it is to go on."""
+    def beat(self) -> None:
+        """The scheduler has made progress."""
         self._due.value = time.monotonic() + self._seconds
+
+    def goes_on(self) -> bool:
+        """Whether its worker is still there, and has not told it to stop."""
+        self.bear_with()
         return not self._stopping.value and os.getppid() == self._worker
 
     def bear_with(self) -> None:

@@ -1,6 +1,5 @@
 """The process in each worker that stands by, and is the scheduler while the worker leads."""
 
-import faulthandler
 import gc
 import logging
 import signal
@@ -20,6 +19,7 @@ from moorage.workers.worker.reporting import Announcer
 
 log = logging.getLogger(__name__)
 
+_YOUNG_OBJECTS = 100_000
 _POLL_SECONDS, _PAUSE_SECONDS, _WARM_SECONDS = 0.1, 0.5, 5
 
 
@@ -28,13 +28,12 @@ def run_scheduler(worker: str, leadership: Leadership, pulse: Pulse) -> None:
     for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(each, signal.SIG_IGN)  # Its worker stops it, between two cycles.
     signal.set_wakeup_fd(-1)
-    faulthandler.enable()
     spare_the_collector()
     store, announcer = Store(settings), Announcer(worker)
-    while pulse.beat():
+    while pulse.goes_on():
         try:
             cache = _stand_by(store, leadership, pulse)
-            if pulse.beat():
+            if pulse.goes_on():
                 _lead(Cycle(store, leadership, cache, pulse, announcer), pulse)
         except Fenced as error:
             log.warning("Starting over: %s", error, extra={"action": "fenced"})
@@ -51,8 +50,7 @@ def run_scheduler(worker: str, leadership: Leadership, pulse: Pulse) -> None:
 def _stand_by(store: Store, leadership: Leadership, pulse: Pulse) -> MemberCache:
     """Members take far longer to load than bindings do, so it keeps those current."""
     cache, fleet, warmed = MemberCache(store), FleetCache(store), time.monotonic()
-    while pulse.beat():
-        pulse.bear_with()
+    while pulse.goes_on():
         with store.reaching():
             if (
                 store.redis.get(store.key("leader", SCHEDULER))
@@ -71,6 +69,9 @@ def _stand_by(store: Store, leadership: Leadership, pulse: Pulse) -> MemberCache
 def _lead(cycle: Cycle, pulse: Pulse) -> None:
     log.info("This worker is the scheduler", extra={"action": "lead"})
     gc.freeze()
-    while pulse.beat():
+    while pulse.goes_on():
         cycle.run()
+        if gc.get_count()[0] > _YOUNG_OBJECTS:
+            gc.collect(0)
+            gc.freeze()  # What is left is state, which would make each later collection longer.
     cycle.close()

@@ -9,8 +9,9 @@ from moorage.cli.reading.manifests import Manifests, Objects
 from moorage.cli.reading.work import Work, work_in
 from moorage.estimate.member.cluster_facts import cluster_facts
 from moorage.place.inputs.fleet import Fleet
+from moorage.schedule.document import Document
 from moorage.schedule.intake import carried_on
-from moorage.schedule.record import Document, Record
+from moorage.schedule.record import Record
 from moorage.schedule.snapshot import Snapshot, by_namespace
 from moorage.store.bindings.records import all_records, read_records
 from moorage.store.connection import Store
@@ -90,4 +91,4 @@ def _edited(stored: Mapping[str, T], given: Objects[T]) -> list[T]:
 
 
 def _as_if_the_fleet_changed(record: Record) -> Record:
-    return replace(record, fleet=None)
+    return record.but(fleet=None)

@@ -8,7 +8,7 @@ from moorage.estimate.holds.held_member import Member
 from moorage.estimate.holds.moving import displaced_pods, rehouse, troubled, with_part
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold, Part
-from moorage.estimate.pods.admitted import AdmittedPod
+from moorage.estimate.pods.admitted import AdmittedPod, identity_of
 from moorage.estimate.room.debits import compose, own_use, released
 from moorage.estimate.room.patterns import is_alone, pattern_key
 from moorage.estimate.rules.table import admit, node_fit
@@ -37,6 +37,14 @@ def settle(member: Member, most: int | None = None) -> dict[str, Hold | None]:
         elif hold and not _depends_on_pods_staying(room, hold):
             member.unsettled.discard(binding)
     return changes
+
+
+def note_made(member: Member, binding: str) -> None:
+    """A hold that was just made on the member's facts is in order, if its owner has no pods yet."""
+    hold = member.holds[binding]
+    may_change = hold.watches and any(identity_of(part.shape).attracted_to for part in hold.parts)
+    if not (may_change or hold.owner in member.facts.owners()):
+        member.unsettled.discard(binding)
 
 
 def stuck_replicas(member: Member, owner: str, since_before: float) -> int:

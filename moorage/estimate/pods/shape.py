@@ -37,10 +37,10 @@ class Shape:
     @lru_cache(maxsize=8192)
     def from_key(key: str) -> "Shape":
         data = orjson.loads(key)
-        spec = PodSpec.model_validate(data["spec"])
+        spec, body = _spec_and_body(orjson.dumps(data["spec"]))
         labels, bare, owner = data.get("labels", {}), data.get("bare", False), data.get("owner", "")
         origin = owner, data.get("resource", ""), tuple(data.get("siblings", ()))
-        return Shape(key, data["namespace"], labels, spec, bare, *origin, _body(data["spec"]))
+        return Shape(key, data["namespace"], labels, spec, bare, *origin, body)
 
     @staticmethod
     def from_template(namespace: str, template: PodTemplate, **origin: object) -> "Shape":
@@ -62,6 +62,13 @@ class Shape:
                     "nodeAffinity": {"required": claim.hard_node_affinity.to_dict()}
                 }
         return _shape(namespace, bare=True, spec=spec)
+
+
+@lru_cache(maxsize=8192)
+def _spec_and_body(text: bytes) -> tuple[PodSpec, bytes]:
+    """Many workloads differ in their labels alone."""
+    spec = orjson.loads(text)
+    return PodSpec.model_validate(spec), _body(spec)
 
 
 def _body(spec: Json) -> bytes:

@@ -191,7 +191,9 @@ class FleetNodes:
         """What each member has free of one key of an account that is not a node."""
         keys = self._accounts[account]
         if key not in keys:
-            keys[key] = np.array([max(r.account_free(account).get(key, 0), 0) for r in self._rooms])
+            free = [room.account_free(account) for room in self._rooms]
+            for each in {key, *free[0]} - keys.keys():
+                keys[each] = np.maximum([amounts.get(each, 0) for amounts in free], 0)
         return keys[key]
 
     def _like_members(self, namespace: str) -> list[IntArray]:

@@ -25,6 +25,8 @@ UNCOUNTED = -2
 _NEVER = -1
 # Laying the fleet's nodes end to end costs about as much as this many counts in each member.
 _COUNTS_A_MEMBER = 2
+# Packing so many sets exactly takes long, and only one is ever placed. Placing it proves that it fits.
+_PLENTY_OF_SETS = 32
 
 
 @dataclass(slots=True)
@@ -140,12 +142,18 @@ class WaveCounts:
         return int(self._row(index).counts.item(member))
 
     def settle(self, member: int, index: int) -> bool:
-        """Make the last figure exact. Returns whether that changed it."""
+        """Make the last figure exact. Returns whether that changed it.
+
+        Room for plenty of sets stays a bound.
+        """
         row = self._row(index)
         if row.exact_at.item(member) == self._changes.item(member):
             return False
         before = row.counts.item(member)
-        self.recount(member, index)
+        if (bound := self._plenty(member, index)) is None:
+            self.recount(member, index)
+        else:
+            row.counts[member], row.exact_at[member] = bound, self._changes[member]
         return bool(row.counts.item(member) != before)
 
     def recount(self, member: int, index: int) -> None:
@@ -159,12 +167,10 @@ class WaveCounts:
         if (row := self._rows.get(index)) is None:
             counts = self._answers[min(index, len(self._answers) - 1)].copy()
             given = np.where(counts >= 0, 0, _NEVER)
-            current = np.where(self._is_current, given, _NEVER)
-            if self._batch.demands[index].is_set:
-                row = _Row(counts, np.full(len(counts), _NEVER), counts.copy(), current)
-            else:
-                row = _Row(counts, current, counts.copy(), given)
-            self._rows[index] = row
+            # A set's answer is only a bound.
+            is_exact = self._is_current & (not self._batch.demands[index].is_set)
+            exact_at = np.where(is_exact, given, _NEVER)
+            row = self._rows[index] = _Row(counts, exact_at, counts.copy(), given)
         return row
 
     def _fleet_for(self, outdated: BoolArray) -> FleetNodes | None:
@@ -197,10 +203,18 @@ class WaveCounts:
                 column[top], outdated[top] = self.exact(top, index), False
             else:
                 tightened.add(top)
-                bound = min(row.bounds[top], self._bound(top, index))
+                bound = self._bound(top, index)
                 column[top] = row.counts[top] = row.bounds[top] = bound
                 row.bound_at[top] = self._changes[top]
+                if bound >= _PLENTY_OF_SETS and self.room(top).source.knows_nodes:
+                    row.exact_at[top], outdated[top] = self._changes[top], False
         return column
+
+    def _plenty(self, member: int, index: int) -> int | None:
+        """A set's bound, where that is so high that it ranks the member as well as the count."""
+        if not (self._batch.demands[index].is_set and self.room(member).source.knows_nodes):
+            return None
+        return bound if (bound := self._bound(member, index)) >= _PLENTY_OF_SETS else None
 
     def _bound(self, member: int, index: int) -> int:
         room = self.room(member)

@@ -70,7 +70,10 @@ def options_of(binding: Binding, workload: Workload | None, rules: Rules) -> Opt
     annotations = binding.metadata.annotations
     if workload is not None:
         annotations = workload.metadata.annotations | annotations
-    unlisted_pods = bool(workload and workload.components)
+    return options_from(annotations, bool(workload and workload.components), rules)
+
+
+def options_from(annotations: Mapping[str, str], unlisted_pods: bool, rules: Rules) -> Options:
     if not annotations:
         return _defaults(rules, unlisted_pods)
     try:

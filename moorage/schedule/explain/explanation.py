@@ -73,7 +73,7 @@ def explanation_of(
     held_in = [
         name for name in snapshot.fleet.clusters if binding.key in snapshot.member(name).holds
     ]
-    attempt = prepare(replace(record, held_in=held_in), snapshot.fleet, snapshot.rules)
+    attempt = prepare(record.but(held_in=held_in), snapshot.fleet, snapshot.rules)
     reason, message = outcome_of(binding, attempt.skipped)
     if (options := attempt.options) is None:
         return Explanation(binding, reason, message, notes=[attempt.fault] if attempt.fault else [])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from moorage.api.quantity import Amounts
 from moorage.estimate.holds.held_member import Member
-from moorage.estimate.holds.settling import settle
+from moorage.estimate.holds.settling import note_made, settle
 from moorage.estimate.member.hold import Hold, frees_room
 
 # A node that changes can unsettle every hold, and one cycle must not take long.
@@ -77,8 +77,7 @@ class MemberHolds:
             self.made.pop(key, None)
             self.made[key] = now
             self.unsaved.made.add(key)
-            if not hold.watches and hold.owner not in self.member.facts.owners():
-                self.member.unsettled.discard(key)  # It was made on these very facts.
+            note_made(self.member, key)
 
     def shrink(self, key: str, hold: Hold | None) -> None:
         """With `None` the hold ends."""

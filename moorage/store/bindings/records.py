@@ -16,14 +16,16 @@ PAGE = 500
 
 def read_records(store: Store, keys: Sequence[str]) -> list[Record]:
     """Those of the bindings that exist, in the order given."""
-    records: list[Record] = []
+    found: dict[str, Record] = {}
+    # The migration moves a binding from the first place to the second, so none is missed.
+    for page in _pages(keys) if format_1.is_left(store) else ():
+        found.update((record.key, record) for record in format_1.read(store, page))
     for page in _pages(keys):
         with store.reaching(), store.redis.pipeline() as pipeline:
             pipeline.hmget(store.key("states"), page).hmget(store.key("objects"), page)
-            states, objects, is_unmigrated = pipeline.exists(store.key(format_1.KEYS)).execute()
-        found = [Record.from_json(*both) for both in zip(states, objects, strict=True) if both[0]]
-        records += _with_unmigrated(store, page, found) if is_unmigrated else found
-    return records
+            rows = zip(page, *pipeline.execute(), strict=True)
+        found.update((key, Record.from_json(state, text)) for key, state, text in rows if state)
+    return [found[key] for key in keys if key in found]
 
 
 def read_states(store: Store, keys: Sequence[str]) -> Iterator[Record]:
@@ -78,8 +80,3 @@ def _objects(store: Store, key: str) -> bytes:
     with store.reaching():
         text: bytes | None = store.redis.hget(store.key("objects"), key)
     return text or orjson.dumps(Reference.to(key).as_binding()) + b"\n\n"
-
-
-def _with_unmigrated(store: Store, keys: Sequence[str], found: list[Record]) -> list[Record]:
-    by_key = {record.key: record for record in (*format_1.read(store, keys), *found)}
-    return [by_key[key] for key in keys if key in by_key]

@@ -1,6 +1,5 @@
 """Reading the stream of events, and validating them."""
 
-import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,13 +11,13 @@ from moorage.api.base import Count
 from moorage.api.binding import Binding
 from moorage.api.errors import InvalidInput
 from moorage.api.events import MAX_EVENT_BYTES, Event, scrub
+from moorage.schedule.arrival import Arrival
 from moorage.schedule.changes import Tombstone
 from moorage.store.connection import Store
 
-log = logging.getLogger(__name__)
-
 START = "0-0"
 
+_READ_AT_ONCE, _KEPT_SECONDS = 1000, 600
 _STUCK = TypeAdapter(dict[str, Count])
 
 
@@ -53,11 +52,12 @@ class Refused:
     error: str
 
 
-Message = Event | FirstReport | Stuck | Refused
+Message = Arrival | Event | FirstReport | Stuck | Refused
 
 
-def read_entries(store: Store, after: str, count: int) -> list[Entry]:
-    entries = store.run("cycle/read_events", after=after, count=count, max_bytes=MAX_EVENT_BYTES)
+def read_entries(store: Store, after: str, up_to: str | None = None) -> list[Entry]:
+    limits = {"count": _READ_AT_ONCE, "max_bytes": MAX_EVENT_BYTES}
+    entries = store.run("cycle/read_events", after=after, up_to=up_to, **limits)
     return [Entry(i.decode(), dict(zip(f[::2], f[1::2], strict=True))) for i, f in entries]
 
 
@@ -78,6 +78,8 @@ def validate(entry: Entry) -> Message:
         if b"event" not in fields:
             raise InvalidInput("the stream entry has no field named `event`")
         event = Event.from_json(fields[b"event"])
+        if isinstance(event.object, Binding):
+            return Arrival.of(event.object, event.workload)
         orjson.dumps(event.object.to_dict())  # What cannot be written out could never be stored.
     except Exception as error:  # Whatever is wrong with one event, it must not block the rest.
         return refused(entry, error)
@@ -86,9 +88,29 @@ def validate(entry: Entry) -> Message:
 
 def refused(entry: Entry, error: Exception) -> Refused:
     cause = str(error) if isinstance(error, InvalidInput) else f"cannot be stored: {error!r}"
-    log.warning("Refused an event: %s", cause, extra={"action": "refuse", "event": entry.id})
     text = entry.fields.get(b"event") or max(entry.fields.values(), key=len, default=b"")
     return Refused(scrub(text), cause[:2000])
+
+
+def send_arrivals(store: Store, reply: str, arrivals: Mapping[str, Arrival]) -> None:
+    """JSON has no zero byte, so that can part them."""
+    text = b"\0".join(
+        b"%s %s" % (event.encode(), each.to_json()) for event, each in arrivals.items()
+    )
+    with store.reaching(), store.redis.pipeline() as pipeline:
+        pipeline.rpush(key := store.key("answers", reply), text).expire(
+            key, _KEPT_SECONDS
+        ).execute()
+
+
+def await_arrivals(store: Store, reply: str, seconds: float) -> dict[str, bytes] | None:
+    """Each one's JSON by its event. `None` if they have not come in time."""
+    with store.reaching():
+        found = store.redis.blpop([store.key("answers", reply)], seconds)
+    if found is None:
+        return None
+    parts = (line.partition(b" ") for line in found[1].split(b"\0") if line)
+    return {event.decode(): text for event, _, text in parts}
 
 
 def read_tombstones(store: Store, bindings: Iterable[Binding]) -> dict[str, Tombstone]:

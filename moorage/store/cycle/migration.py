@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 import orjson
 from redis import ResponseError
@@ -50,7 +49,7 @@ def migrate(store: Store, writer: Writer, progress: Callable[[], None]) -> None:
             return
         # Each is looked at once, which files it under what it waits for.
         records = [
-            record if record.state is State.FINISHED else replace(record, state=State.DUE)
+            record if record.state is State.FINISHED else record.but(state=State.DUE)
             for record in format_1.read(store, keys)
         ]
         save_records(writer, ((record.key, None, record) for record in records))

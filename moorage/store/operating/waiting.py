@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from moorage.api.quantity import Amounts
@@ -49,7 +48,7 @@ def _by_share(store: Store, records: list[Record]) -> Iterator[Record]:
     shares = {name: tenant.share / tenant.weight for name, tenant in tenants.items()}
     queue, by_key = Queue(0, lambda name: shares.get(name, 0)), {r.key: r for r in records}
     for record in records:
-        queue.put(replace(record, state=State.DUE))
+        queue.put(record.but(state=State.DUE))
     while first := queue.first():
         queue.remove(first.key)
         yield by_key[first.key]

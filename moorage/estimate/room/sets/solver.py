@@ -206,7 +206,10 @@ def _solve_game(yields: FloatArray) -> tuple[FloatArray, FloatArray]:
         if table[-1, entering] > -(_TOLERANCE**1.5):
             break
         column = table[:, entering].copy()
-        rising = (column[:-1] > _TOLERANCE**1.5).nonzero()[0]
+        # Rows that are nearly alike leave rounding errors, and a pivot on one wrecks the table.
+        rising = (column[:-1] > _TOLERANCE).nonzero()[0]
+        if not len(rising):
+            break
         leaving = rising[(table[rising, -1] / column[rising]).argmin()]
         pivot_row = table[leaving] / column[leaving]
         table -= column[:, None] * pivot_row

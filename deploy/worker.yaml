@@ -1,5 +1,5 @@
 # Written from deploy/chart by scripts/render_manifests.py.
-# The workers. Any one of them can do all the work, and more of them add speed.
+# The workers. One is elected to decide. All validate and estimate, and stand by to take over.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

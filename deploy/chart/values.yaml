@@ -25,9 +25,11 @@ redis:
 worker:
   replicas: 2
   # Pool processes in each. Left to itself, a worker would start one for each CPU of its node.
+  # Each also has one process that is the scheduler or stands by.
   concurrency: 2
   resources:
     requests: {cpu: "1", memory: 1Gi}
+  # More workers speed up validation and estimates, but only one of them decides.
   # It needs an adapter that serves the metric from Prometheus, which `monitoring.rules` records.
   autoscaling:
     enabled: false

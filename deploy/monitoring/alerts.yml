@@ -37,7 +37,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An event has waited over a minute for its decision.
-          description: Add workers, or look in Flower for slow estimates.
+          description: Run moorage status. Add workers only if their tasks are what is slow.
       - alert: MoorageSchedulerErrors
         expr: max(moorage_bindings{outcome="SchedulerError"}) > 0
         for: 10m
@@ -64,8 +64,8 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Waves keep running out of their lease.
-          description: Workers are crashing or stalling. Read their logs.
+          summary: Schedulers keep ending without handing over.
+          description: Look for the actions crash, stall and fenced in the workers' logs.
       - alert: MoorageMemberStale
         expr: max by (member) (moorage_member_stale) > 0
         for: 2m

@@ -3,7 +3,7 @@
 {{- if not $worker.autoscaling.enabled }}
 {{- $_ := set $role "replicas" $worker.replicas }}
 {{- end -}}
-# The workers. Any one of them can do all the work, and more of them add speed.
+# The workers. One is elected to decide. All validate and estimate, and stand by to take over.
 {{ include "moorage.role" $role }}
 {{- if $worker.autoscaling.enabled }}
 ---

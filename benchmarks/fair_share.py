@@ -7,11 +7,13 @@ No pod runs: a job's hold stands for its pod until the job is finished.
 import argparse
 import csv
 import random
+import time
 from collections import Counter
 from pathlib import Path
 
 from benchmarks.rig import empty_stack
 from moorage.api.base import Json
+from moorage.store.status import read_status
 from tests.support.manifests import node
 from tests.support.servers import eventually
 from tests.support.stack import Stack
@@ -45,12 +47,11 @@ def _weigh(stack: Stack, tenant: str, weight: int) -> None:
 
 
 def _is_at_rest(stack: Stack) -> bool:
-    key = stack.store.key
-    with stack.store.redis.pipeline() as pipeline:
-        pipeline.xlen(key("events")).exists(*map(key, ("pending", "woken", "waves", "sweep")))
-        pipeline.hget(key("signals"), "latest").hget(key("state"), "checked")
-        events, queues, latest, checked = pipeline.execute()
-    return not (events or queues) and int(latest or 0) <= int(checked or 0)
+    """A cycle that takes an event in has also served all that the earlier ones woke."""
+    before = stack.decisions()
+    stack.client.wait(stack.client.delete("none/none"), 90)
+    time.sleep(0.1)
+    return not read_status(stack.store).backlog.size and stack.decisions() == before
 
 
 def replay(stack: Stack, nodes: list[Row], pods: list[Row], ticks: int, seed: int) -> Counter[str]:

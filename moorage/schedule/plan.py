@@ -52,10 +52,7 @@ def trial(snapshot: Snapshot, due: Iterable[Record] = ()) -> Iterator[Schedule]:
 
 def serve(schedule: Schedule) -> Iterator[Outcome]:
     """Run waves until no binding could start."""
-    while True:
-        schedule.queue.tick(schedule.now)
-        if not schedule.has_work():
-            return
+    while schedule.has_work():
         attempts = {r.key: schedule.prepare(r) for r in schedule.queue.upcoming(_WAVE_SIZE)}
         wave = Wave(schedule, room_for(schedule.snapshot, attempts.values()))
         for count, outcome in enumerate(wave.run(Prepared(schedule, attempts).get), start=1):

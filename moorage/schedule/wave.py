@@ -85,7 +85,7 @@ class Wave:
         for each in (*outcome.victims, outcome):
             key = each.attempt.record.key
             for name, hold in each.holds.items():
-                if name in each.attempt.record.held_in:
+                if name in each.attempt.record.held_in and name in self._snapshot.fleet.clusters:
                     old = self._holds.get((name, key), self._snapshot.member(name).holds.get(key))
                     grown.update([name] * frees_room(old, hold))
                 self._holds[name, key] = hold

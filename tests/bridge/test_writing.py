@@ -224,7 +224,7 @@ def test_the_workloads_template_counts_and_its_env_is_not_stored(karmada, bridge
     karmada.add(workload)
     karmada.add(binding(replicas=2, cpu=1))
     karmada.settled(reason="Unschedulable")
-    stored = bridged.store.redis.hvals(bridged.store.key("binding", "shop/web"))
+    stored = bridged.store.redis.hvals(bridged.store.key("objects"))
     assert b"hunter2" not in b"".join(stored)
 
     karmada.patch("Deployment", "web", {"spec": deployment(cpu=2)["spec"]}, "shop")

@@ -39,6 +39,6 @@ def join(stack):
 
     def join(name="a", **size):
         add_member(stack, name, **size)
-        eventually(lambda: name in FleetCache(stack.store).read()[1].clusters)
+        eventually(lambda: name in FleetCache(stack.store).read().clusters)
 
     return join

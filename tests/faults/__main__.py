@@ -22,7 +22,7 @@ def read_plan():
     parser.add_argument("--bridged", action="store_true", help="with bridges and watchers")
     parser.add_argument("--redis", choices=REDIS, default=Plan.redis)
     parser.add_argument("--apart", action="store_true", help="let no two faults overlap")
-    parser.add_argument("--without", choices=("room-check", "lease-recovery"), default="")
+    parser.add_argument("--without", choices=("holds", "election"), default="")
     options = vars(parser.parse_args())
     return BridgedRun if options.pop("bridged") else Run, Plan(**options)
 

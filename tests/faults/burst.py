@@ -29,11 +29,11 @@ def burst(folder):
         history, orders = History(NODES), orders_of(stack)
         traffic = Traffic(stack.store, history, seed=0, names=0)
         with background(lambda stop: record(stack.store, history, stop)):
-            # It dies having committed the first hundred of a wave.
-            orders.once("after-commit", "kill-worker")
+            # It dies having written its first wave.
+            orders.once("after-write", "kill-worker")
             began = time.monotonic()
             traffic.publish([Version(f"b{number}", f"u{number}", 2) for number in range(3000)])
-            orders.wait_until_taken("after-commit")
+            orders.wait_until_taken("after-write")
             server.kill()
             assert history.unanswered(), "the burst was over before the faults"
             server.start()

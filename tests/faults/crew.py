@@ -40,7 +40,7 @@ def is_stopped(process):
 
 
 def family(process):
-    """The IDs of a worker's main process and of its pool processes."""
+    """The IDs of a worker's main process, of its pool processes and of its scheduler."""
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
     return [process.pid, *map(int, children.split())]
 

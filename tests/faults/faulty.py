@@ -1,7 +1,7 @@
 """The real `moorage` command, patched to obey `Orders`.
 
 FAULTS_ORDERS is the folder of orders, FAULTS_SKEW sets the clock wrong by so many seconds, and
-FAULTS_WITHOUT names a safeguard to take out of the Lua.
+FAULTS_WITHOUT names a safeguard to take out.
 """
 
 import faulthandler
@@ -12,12 +12,7 @@ import time
 
 from billiard import current_process
 
-from tests.faults.orders import Orders
-
-SAFEGUARDS = {
-    "room-check": ("waves/commit", " or room_in_the_way(item)", ""),
-    "lease-recovery": ("waves/advance", "\nend_overdue_waves()\n", "\n"),
-}
+from tests.faults.orders import POISON_CPU, Orders
 
 orders = Orders(os.environ["FAULTS_ORDERS"])
 
@@ -61,51 +56,65 @@ def around(owner, name):
     return patch
 
 
-def patch_store(without):
-    from moorage.store import connection
+def patch_store():
+    from moorage.store.connection import Store
+    from moorage.store.cycle.estimates import OpenWave
     from moorage.store.members.cache import MemberCache
 
-    @around(connection.Store, "run")
+    @around(Store, "run")
     def run(real, store, script, *blobs, **arguments):
-        step = arguments.get("step", script.rpartition("/")[2])
-        obey(f"before-{step}")
+        step = script.rpartition("/")[2]
+        # Most writes are of nothing but the time.
+        is_idle = step == "write" and not any(blob in ("XADD", "SREM") for blob in blobs[0])
+        if not is_idle:
+            obey(f"before-{step}")
         reply = real(store, script, *blobs, **arguments)
-        idle = (step == "advance" and not reply[0]) or (step == "read_events" and not reply[1])
-        if not idle:
+        if not (is_idle or (step == "read_events" and not reply)):
             obey(f"after-{step}")
         return reply
 
-    @around(connection, "_source")
-    def source(real, script):
-        text = real(script)
-        if without and script == SAFEGUARDS[without][0]:
-            _, safeguard, replacement = SAFEGUARDS[without]
-            assert safeguard in text, f"{without} is no longer written this way"
-            return text.replace(safeguard, replacement)
-        return text
+    for step in ("ask", "answer"):
+
+        @around(OpenWave, step)
+        def pass_step(real, *arguments, step=step):
+            obey(f"before-{step}")
+            real(*arguments)
+            obey(f"after-{step}")
 
     @around(MemberCache, "_apply")
     def apply(real, cache, copy, fields):
-        new_holds = {name for name, value in fields.items() if name.startswith(b"hold/") and value}
-        point = "cache-update" if copy.offset > 0 else "cache-load"
-        if new_holds and obey(point) == "miss-holds":
-            fields = {name: value for name, value in fields.items() if name not in new_holds}
+        holds = {name for name, value in fields.items() if name.startswith(b"hold/") and value}
+        is_estimator = current_process().name.startswith("ForkPoolWorker")
+        if holds and is_estimator and obey("estimators-cache") == "miss-holds":
+            fields = {name: value for name, value in fields.items() if name not in holds}
         real(cache, copy, fields)
 
-    @around(MemberCache, "take_own")
-    def take_own(real, cache, copy, holds, mark):
-        missed = any(holds.values()) and obey("cache-update") == "miss-holds"
-        real(cache, copy, {} if missed else holds, mark)
+
+def take_out(safeguard):
+    from moorage.schedule.holds.member_holds import MemberHolds
+    from moorage.store.leadership import Leadership
+
+    if safeguard == "holds":
+        MemberHolds.promise = lambda *_: None
+    elif safeguard == "election":
+        Leadership.release = lambda _: None
+
+        @around(Leadership, "__init__")
+        def for_ever(real, leadership, store, role, _=0):
+            real(leadership, store, role, 10**6)
 
 
 def patch_tasks():
     from celery.signals import task_received
 
+    from moorage.estimate.estimator import Estimator
     from moorage.estimate.pods.size import pod_requests
-    from moorage.place.wave import jobs
+    from moorage.estimate.wave.wave_room import WaveRoom
+    from moorage.schedule import attempt
+    from moorage.schedule.arrival import Arrival
     from moorage.schedule.wave import Wave
     from moorage.tasks import app, estimating
-    from moorage.tasks.celery_app import MESSAGE_VERSION
+    from moorage.workers.worker import waves
 
     @task_received.connect(weak=False)
     def received(request, **_):
@@ -114,44 +123,71 @@ def patch_tasks():
     @around(app, "send_task")
     def send_task(real, task, args, kwargs, **options):
         action = obey(f"send-{task.removeprefix('moorage.')}")
-        if action == "newer":
-            kwargs = kwargs | {"version": MESSAGE_VERSION + 1, "novelty": True}
         for _ in range({"lose": 0, "double": 2}.get(action, 1)):
             real(task, args, kwargs, **options)
 
-    @around(jobs, "_prepare")
-    def prepare(real, entry, *rest):
-        obey("open")
-        obey(f"open-{entry.binding.metadata.name}")
-        return real(entry, *rest)
+    @around(Arrival, "of")
+    def validate(real, binding, workload):
+        obey(f"validate-{binding.metadata.name}")
+        return real(binding, workload)
+
+    @around(attempt, "_prepare")
+    def prepare(real, record, *rest):
+        obey("prepare")
+        obey(f"prepare-{record.binding.metadata.name}")
+        return real(record, *rest)
 
     @around(estimating, "_count")
-    def count(real, process, member, asked, answer):
-        questions = asked.questions
+    def count(real, member, *rest):
         obey(f"estimate-{member.name}")
-        for index in questions.asked[member.name]:
-            for shape, _ in questions.demands[index].parts:
-                obey(f"estimate-{pod_requests(shape.spec).get('cpu')}m")
-        real(process, member, asked, answer)
+        real(member, *rest)
+
+    def is_costly(demand):
+        """These need a count of their own, as a pod with volumes does."""
+        shape = demand.parts[0][0]
+        return (
+            shape.namespace == "costly" or f"{pod_requests(shape.spec).get('cpu')}m" == POISON_CPU
+        )
+
+    def obey_for(demand):
+        if is_costly(demand):
+            obey("count-costly" if demand.parts[0][0].namespace == "costly" else "count-poison")
+
+    @around(waves, "is_costly")
+    def looks_costly(real, counter, room, demand):
+        return is_costly(demand) or real(counter, room, demand)
+
+    @around(Estimator, "count_batch")
+    def count_batch(real, estimator, member, batch):
+        counts = zip(batch.demands, real(estimator, member, batch), strict=True)
+        return [None if is_costly(demand) else count for demand, count in counts]
+
+    @around(Estimator, "count")
+    def count_one(real, estimator, member, demand):
+        obey_for(demand)
+        return real(estimator, member, demand)
+
+    @around(WaveRoom, "take")
+    def take(real, room, request, *rest):
+        obey_for(request.demand)
+        return real(room, request, *rest)
 
     @around(Wave, "_decide")
-    def decide(real, wave, job, *rest):
+    def decide(real, wave, attempt, *rest):
         obey("aggregate")
-        obey(f"aggregate-{job.entry.binding.metadata.name}")
-        outcome = real(wave, job, *rest)
-        obey(f"decided-{job.entry.binding.metadata.name}")
-        return outcome
+        obey(f"aggregate-{attempt.binding.metadata.name}")
+        return real(wave, attempt, *rest)
 
 
 def patch_broker():
     import redis
 
     from moorage.config.broker import Transport
-    from moorage.workers.worker.conductor import Conductor
+    from moorage.workers.worker.election import Elector
 
-    @around(Conductor, "note_loop")
-    def note_loop(real, conductor):
-        real(conductor)
+    @around(Elector, "note_loop")
+    def note_loop(real, elector):
+        real(elector)
         obey("event-loop")
 
     @around(Transport, "on_readable")
@@ -164,25 +200,6 @@ def patch_broker():
             raise redis.TimeoutError("an injected fault")
 
 
-def patch_costs():
-    """Makes the bindings of one namespace need a count of their own."""
-    from moorage.estimate.estimator import Estimator
-
-    def is_costly(demand):
-        return demand.parts[0][0].namespace == "costly"
-
-    @around(Estimator, "count_batch")
-    def count_batch(real, estimator, member, batch):
-        counts = zip(batch.demands, real(estimator, member, batch), strict=True)
-        return [None if is_costly(demand) else count for demand, count in counts]
-
-    @around(Estimator, "count")
-    def count_one(real, estimator, member, demand):
-        if is_costly(demand):
-            obey("count-costly")
-        return real(estimator, member, demand)
-
-
 def skew_clock(seconds):
     true_time, true_time_ns = time.time, time.time_ns
     time.time = lambda: true_time() + seconds
@@ -192,10 +209,10 @@ def skew_clock(seconds):
 if __name__ == "__main__":
     faulthandler.register(signal.SIGUSR2)  # Logs where a worker is stuck.
     skew_clock(int(os.environ.get("FAULTS_SKEW", 0)))
-    patch_store(os.environ.get("FAULTS_WITHOUT"))
+    take_out(os.environ.get("FAULTS_WITHOUT"))
+    patch_store()
     patch_tasks()
     patch_broker()
-    patch_costs()
 
     from moorage.cli import main
 

@@ -206,9 +206,9 @@ _LASTING = {
     "clusters",
     "metrics",
     "leaving",
-    "signals",
+    "candidates",
+    "leader:scheduler",
     "budgets",
-    "moves",
     "cordons",
     "overrides",
 }
@@ -222,7 +222,7 @@ def left_behind(stack):
         if key.startswith("facts:"):
             fields = map(bytes.decode, store.redis.hkeys(store.key(key)))
             found += [f"{key} {field}" for field in fields if field.startswith("hold/")]
-        elif key.startswith("deleted:"):
+        elif key.startswith(("deleted:", "wave:", "answers:")):
             found += [key] if store.redis.ttl(store.key(key)) == -1 else []
         elif not key.startswith((*_OF_MEMBERS, "celery:_kombu.binding")):
             found.append(key)

@@ -7,13 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from moorage.store.operating.controls import Cordon, pause, resume, set_cordon
-from tests.faults.orders import INTAKE_STEPS, POISON_CPU, TASK_STEPS
+from tests.faults.orders import POISON_CPU, SCHEDULER_STEPS, TASK_STEPS
 from tests.faults.sentinel import freeze
 from tests.faults.traffic import Version, persistently
 from tests.support.servers import eventually
 from tests.support.stack import kill
-
-_MESSAGES = ("send-open", "send-estimate", "send-aggregate")
 
 
 def _order(run, point, action):
@@ -24,16 +22,24 @@ def _order(run, point, action):
 
 
 def kill_worker(run, random):
-    return _order(run, random.choice(INTAKE_STEPS + TASK_STEPS), "kill-worker")
+    return _order(run, random.choice(SCHEDULER_STEPS + TASK_STEPS), "kill-worker")
 
 
 def kill_pool_process(run, random):
     return _order(run, random.choice(TASK_STEPS), "kill-process")
 
 
+def kill_scheduler(run, random):
+    return _order(run, random.choice(SCHEDULER_STEPS), "kill-process")
+
+
+def hang_scheduler(run, random):
+    return _order(run, "aggregate", "sleep 3600")
+
+
 def stop_worker(run, random):
     """Until its lease has run out. The others have to recover while it is stopped."""
-    began = _order(run, random.choice(INTAKE_STEPS + TASK_STEPS), "stop-worker")
+    began = _order(run, random.choice(SCHEDULER_STEPS + TASK_STEPS), "stop-worker")
     time.sleep(run.stack.settings.lease_seconds + 2)
     for worker in run.crew.stopped():
         kill(worker, signal.SIGCONT)
@@ -160,15 +166,11 @@ def pause_briefly(run, random):
 
 
 def lose_message(run, random):
-    return _order(run, random.choice(_MESSAGES), "lose")
+    return _order(run, "send-estimate", "lose")
 
 
 def double_message(run, random):
-    return _order(run, random.choice(_MESSAGES), "double")
-
-
-def newer_message(run, random):
-    return _order(run, random.choice(_MESSAGES), "newer")
+    return _order(run, "send-estimate", "double")
 
 
 def hang_estimate(run, random):
@@ -180,16 +182,16 @@ def raise_in_estimate(run, random):
 
 
 def lie_in_cache(run, random):
-    """For a while the caches miss new holds, and so they see room that is taken."""
-    with run.orders.standing("cache-update", "miss-holds"):
+    """For a while the estimators' caches miss new holds, and so they see room that is taken."""
+    with run.orders.standing("estimators-cache", "miss-holds"):
         enough = run.orders.done("miss-holds") + 20
         eventually(lambda: run.orders.done("miss-holds") >= enough, run.patience)
     return time.time()
 
 
 def poison_binding(run, random):
-    step = random.choice(("open", "estimate", "aggregate"))
-    point = f"estimate-{POISON_CPU}" if step == "estimate" else f"{step}-poison"
+    # Only one that has room gets as far as taking it, so `count` is left to the directed tests.
+    point = f"{random.choice(('prepare', 'aggregate'))}-poison"
     poison = Version("poison", f"poison-{random.random()}", POISON_CPU)
 
     def has_failed():
@@ -221,7 +223,9 @@ KINDS = {
     kind.inject.__name__.replace("_", "-"): kind
     for kind in (
         Kind(kill_worker, 5),
-        Kind(kill_pool_process, 6),
+        Kind(kill_pool_process, 4),
+        Kind(kill_scheduler, 4),
+        Kind(hang_scheduler, 1),
         Kind(stop_worker, 2, "signals"),
         Kind(terminate_worker, 1, "signals"),
         Kind(rolling_restart, 1, "signals"),
@@ -242,7 +246,6 @@ KINDS = {
         Kind(pause_briefly, 1, "controls"),
         Kind(lose_message, 4),
         Kind(double_message, 4),
-        Kind(newer_message, 1),
         Kind(hang_estimate, 2),
         Kind(raise_in_estimate, 2),
         Kind(lie_in_cache, 2, "cache"),

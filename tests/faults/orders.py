@@ -8,18 +8,10 @@ from tests.support.servers import eventually
 
 FAULTY_MOORAGE = (sys.executable, "-m", "tests.faults.faulty")
 
-INTAKE_STEPS = ("after-read_events", "after-store_events", "after-advance")
-"""Points that a worker's main process passes."""
-TASK_STEPS = (
-    "before-fan_out",
-    "after-fan_out",
-    "before-answer",
-    "after-answer",
-    "before-decide",
-    "before-commit",
-    "after-commit",
-)
-"""Points that its pool processes pass."""
+SCHEDULER_STEPS = ("after-read_events", "after-ask", "aggregate", "before-write", "after-write")
+"""Points that the scheduler passes."""
+TASK_STEPS = ("before-answer", "after-answer")
+"""Points that pool processes pass."""
 
 POISON_CPU = "777m"
 """The request of a binding that poisons its estimates, which know shapes and not names."""

@@ -25,9 +25,8 @@ def stall_during(stack, point):
     orders.wait_until_taken("event-loop")
 
 
-@pytest.mark.parametrize("point", ["estimate-a", "aggregate"])
-def test_a_process_is_not_ended_for_a_task_that_it_has_finished(faulty, point):
-    stall_during(faulty, point)
+def test_a_process_is_not_ended_for_a_task_that_it_has_finished(faulty):
+    stall_during(faulty, "estimate-a")
     becomes(faulty, "shop/first", "Success")
     for name in ("second", "third"):
         assert reason(*faulty.decide(binding(name))) == "Success"
@@ -36,9 +35,9 @@ def test_a_process_is_not_ended_for_a_task_that_it_has_finished(faulty, point):
 
 @pytest.mark.parametrize("stalled", [False, True])
 def test_a_worker_outlives_what_a_killed_process_left_in_its_pipe(faulty, stalled):
-    orders_of(faulty).once("before-commit", "die-writing")
+    orders_of(faulty).once("before-answer", "die-writing")
     if stalled:
-        stall_during(faulty, "aggregate")
+        stall_during(faulty, "estimate-a")
     else:
         faulty.client.publish(binding("first"))
     becomes(faulty, "shop/first", "Success")

@@ -35,28 +35,26 @@ def test_one_fault_of_each_kind_breaks_no_promise(tmp_path, redis, kinds):
     assert report.events >= 1000
 
 
-def test_without_the_commits_room_check_cpus_slots_and_devices_are_promised_twice(tmp_path):
+def test_without_holds_cpus_slots_and_devices_are_promised_twice(tmp_path):
     wanted = {"overcommitted", "slot", "device"}
 
-    class Lied(Run):
+    class Overdrawn(Run):
         def inject_all(self):
-            with self.orders.standing("cache-update", "miss-holds"):
-                eventually(lambda: wanted <= headings(self.history.violations), 120)
+            eventually(lambda: wanted <= headings(self.history.violations), 120)
             self.patience = 3
 
-    plan = Plan(events=0, rate=100, workers=1, nodes=4, without="room-check")
-    assert wanted <= headings(run(plan, tmp_path, Lied).violations)
+    plan = Plan(events=0, rate=100, workers=1, nodes=4, without="holds")
+    assert wanted <= headings(run(plan, tmp_path, Overdrawn).violations)
 
 
-def test_it_fails_without_lease_recovery(tmp_path):
+def test_it_fails_if_the_lead_never_passes_on(tmp_path):
     class Lost(Run):
         def inject_all(self):
-            """A wave for each of the two pool processes, so that no later event is a rescue."""
-            with self.orders.standing("send-open", "lose"):
-                eventually(lambda: self.orders.done("lose") >= 2)
+            self.orders.once("aggregate", "kill-process")
+            self.orders.wait_until_taken("aggregate")
             self.patience = 3 * SHORT["lease_seconds"]
 
-    plan = Plan(events=0, rate=100, workers=1, without="lease-recovery", settings=SHORT)
+    plan = Plan(events=0, rate=100, workers=1, without="election", settings=SHORT)
     assert "unanswered" in headings(run(plan, tmp_path, Lost).violations)
 
 
@@ -76,7 +74,7 @@ def test_a_result_that_goes_backwards_is_a_violation(event_id, generation, headi
 def test_a_hold_or_a_key_that_remains_is_found(stack):
     add_member(stack)
     stack.decide(binding())
-    assert {"facts:a hold/shop/web", "binding:shop/web", "held:a"} <= set(left_behind(stack))
+    assert {"facts:a hold/shop/web", "states", "objects", "hold-times:a"} <= set(left_behind(stack))
 
 
 def test_a_result_past_a_budget_is_a_violation():

@@ -51,9 +51,9 @@ def test_a_full_redis_refuses_events_and_work_resumes(own_redis, stack_on, closi
     stack, admin = stack_on(server.url, **BRIEF), closing(server.client())
     (worker,) = faulty_workers(stack)
     add_member(stack)
-    orders_of(stack).once("before-commit", "sleep 0.5")
+    orders_of(stack).once("before-write", "sleep 0.5")
     receipts = stack.client.publish_all(bindings(6))
-    orders_of(stack).wait_until_taken("before-commit")
+    orders_of(stack).wait_until_taken("before-write")
     admin.config_set("maxmemory", 1)
     with pytest.raises(Unavailable, match="maxmemory"):
         stack.client.publish(binding("refused"))
@@ -94,7 +94,7 @@ def test_every_role_follows_a_failover(closing, stack_on, tmp_path, end_master):
     reporter.replace({})
     add_member(stack)
     stack.decide(*bindings(2, "before"))
-    with orders_of(stack).standing("before-commit", "sleep 0.5"):
+    with orders_of(stack).standing("before-write", "sleep 0.5"):
         in_flight = stack.client.publish_all(bindings(4, "during"))
         sentinel.fail_over(end_master)
     time.sleep(1)  # Within a second each process asks for the master, so no call has to fail.

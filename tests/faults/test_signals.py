@@ -10,7 +10,7 @@ import pytest
 from moorage.store.workers import live_workers
 from tests.faults.crew import Crew, family, faulty_workers, orders_of
 from tests.faults.harness import background
-from tests.faults.orders import INTAKE_STEPS, TASK_STEPS
+from tests.faults.orders import SCHEDULER_STEPS, TASK_STEPS
 from tests.faults.outcomes import BRIEF, assert_nothing_is_left, bindings, come_to_rest, placed
 from tests.support.fleets import add_member, results
 from tests.support.manifests import binding
@@ -46,8 +46,8 @@ def publish_into(stack, step, action):
 
 @pytest.mark.parametrize(
     ("step", "action"),
-    [(step, "kill-worker") for step in INTAKE_STEPS + TASK_STEPS]
-    + [(step, "kill-process") for step in TASK_STEPS],
+    [(step, "kill-worker") for step in SCHEDULER_STEPS + TASK_STEPS]
+    + [(step, "kill-process") for step in SCHEDULER_STEPS + TASK_STEPS],
 )
 def test_a_kill_at_any_step_loses_nothing(crewed, step, action):
     stack, _ = crewed
@@ -56,7 +56,7 @@ def test_a_kill_at_any_step_loses_nothing(crewed, step, action):
     assert_nothing_is_left(stack)
 
 
-@pytest.mark.parametrize("step", ["after-read_events", "before-commit"])
+@pytest.mark.parametrize("step", ["after-read_events", "before-write"])
 def test_a_worker_that_wakes_after_its_lease_changes_nothing(crewed, step):
     stack, crew = crewed
     publish_into(stack, step, "stop-worker")
@@ -78,32 +78,32 @@ def test_a_rolling_restart_with_waves_in_flight_loses_nothing(crewed):
     with orders.standing("aggregate", "sleep 0.02"):
         for place in range(2):
             eventually(lambda: all(map(crew.is_ready, range(2))))
-            orders.once(f"open-round{place}-0", "sleep 0")
+            orders.once(f"prepare-round{place}-0", "sleep 0")
             stack.client.publish_all(bindings(20, f"round{place}-"))
-            orders.wait_until_taken(f"open-round{place}-0")
+            orders.wait_until_taken(f"prepare-round{place}-0")
             crew.terminate(place)
     come_to_rest(stack, success=4, unschedulable=36)
 
 
-@pytest.mark.parametrize(
-    ("task", "action"), [("open", "lose"), ("estimate", "newer"), ("aggregate", "lose")]
-)
-def test_a_message_that_is_lost_or_too_new_only_delays_its_wave(crewed, task, action):
+def test_a_lost_estimate_only_delays_its_wave(crewed):
     stack, _ = crewed
-    publish_into(stack, f"send-{task}", action)
+    publish_into(stack, "send-estimate", "lose")
     come_to_rest(stack, success=4, unschedulable=2)
-    if action == "newer":
-        eventually(lambda: "Ignored a message from a newer Moorage" in stack.logs())
+
+
+@pytest.mark.parametrize("action", ["lose", "double"])
+def test_events_are_taken_in_whatever_becomes_of_their_validation(crewed, action):
+    stack, _ = crewed
+    with orders_of(stack).standing("send-validate", action):
+        stack.decide(*bindings(300))
+    assert orders_of(stack).done(action) >= 2
+    assert placed(stack) == {f"shop/b{number}" for number in range(4)}
 
 
 def test_messages_that_come_twice_decide_once(crewed):
     stack, _ = crewed
     standing = orders_of(stack).standing
-    with (
-        standing("send-open", "double"),
-        standing("send-estimate", "double"),
-        standing("send-aggregate", "double"),
-    ):
+    with standing("send-estimate", "double"):
         stack.decide(binding(replicas=3))
         come_to_rest(stack, success=1)
         eventually(lambda: not stack.store.redis.keys(stack.store.key("celery:waves*")))
@@ -115,7 +115,7 @@ def test_sigterm_finishes_the_running_wave_and_exits_zero(new_stack):
     stack = new_stack(lease_seconds=3600)
     (worker,) = faulty_workers(stack)
     add_member(stack)
-    receipts = publish_into(stack, "before-commit", "sleep 1")
+    receipts = publish_into(stack, "before-write", "sleep 1")
     worker.send_signal(signal.SIGTERM)
     assert worker.wait(90) == 0
     assert len(stack.client.wait_all(receipts, timeout=0)) == 6
@@ -134,12 +134,12 @@ def test_clocks_that_disagree_by_days_end_no_lease_or_hold(new_stack):
     for skew in (-200_000, 200_000):
         faulty_workers(stack, concurrency=1, skew=skew)
     add_member(stack)
-    publish_into(stack, "before-commit", "sleep 1")
+    publish_into(stack, "before-write", "sleep 1")
     add_member(stack)  # After a report, a hold that looked old would expire.
     come_to_rest(stack, success=4, unschedulable=2)
     stack.decide(binding("late"))
     come_to_rest(stack, success=4, unschedulable=3)
-    assert "action=abandon" not in stack.logs()
+    assert "action=fenced" not in stack.logs()
 
 
 def test_sigterm_finishes_the_messages_in_hand(new_stack):
@@ -153,7 +153,7 @@ def test_sigterm_finishes_the_messages_in_hand(new_stack):
         eventually(lambda: orders.done("count") == 4)
     worker.send_signal(signal.SIGTERM)
     assert worker.wait(90) == 0
-    assert [redis.hlen(answers) for answers in redis.keys(key("answers:*"))] in ([4], [])
+    assert not redis.keys(key("celery:waves*"))
     faulty_workers(stack, concurrency=1)
     come_to_rest(stack, success=4, unschedulable=2)
 
@@ -163,11 +163,11 @@ def test_sigterm_between_the_handing_out_of_a_task_and_its_start_exits_zero(new_
     (worker,) = faulty_workers(stack, concurrency=1)
     add_member(stack)
     stack.decide(binding())
-    time.sleep(2)  # One that is stopped within its task is ended as a straggler.
-    _, slow = family(worker)
+    time.sleep(1)  # Its task has ended by then.
+    _, slow, _ = family(worker)
     os.kill(slow, signal.SIGSTOP)
-    orders_of(stack).once("before-fan_out", "raise-more-than-a-pipe-holds")
-    publish_into(stack, "received-open", "sleep 0")
+    orders_of(stack).once("before-answer", "raise-more-than-a-pipe-holds")
+    publish_into(stack, "received-estimate", "sleep 0")
     time.sleep(1)
     worker.send_signal(signal.SIGTERM)
     eventually(lambda: not live_workers(stack.store))
@@ -181,16 +181,16 @@ HANGS_ON_SIGNAL = """
 import signal, time
 from moorage.cli import main
 from moorage.workers import monitor
-from moorage.workers.worker import conductor
+from moorage.workers.worker import election
 
-def hang_in_the_loop(self, real=conductor.Conductor.note_loop):
+def hang_in_the_loop(self, real=election.Elector.note_loop):
     real(self)
     if signals:
-        conductor._STALLED_SECONDS = 3
+        election._STALLED_SECONDS = 3
         time.sleep(600)
 
 signals, monitor._LOOK_SECONDS = [], 0.5
-conductor.Conductor.note_loop = hang_in_the_loop
+election.Elector.note_loop = hang_in_the_loop
 signal.signal(signal.SIGUSR2, lambda *_: signals.append(1))
 main()
 """
@@ -210,9 +210,9 @@ def test_a_worker_that_hangs_ends_itself_and_says_where(new_stack):
 SHORT_OF_PATIENCE = """
 from celery.signals import worker_shutting_down
 from moorage.cli import main
-from moorage.workers.worker import conductor
+from moorage.workers.worker import election
 
-worker_shutting_down.connect(lambda **_: setattr(conductor, "_STALLED_SECONDS", 3), weak=False)
+worker_shutting_down.connect(lambda **_: setattr(election, "_STALLED_SECONDS", 3), weak=False)
 main()
 """
 
@@ -223,8 +223,8 @@ def test_a_shutdown_that_waits_for_a_stuck_process_ends_and_leaves_none(new_stac
     (worker,) = stack.start_workers(concurrency=1, command=command)
     add_member(stack)
     stack.decide(binding())
-    time.sleep(2)  # One that is stopped within its task is ended as a straggler.
-    _, stuck = family(worker)
+    time.sleep(1)  # Its task has ended by then.
+    _, stuck, _ = family(worker)
     os.kill(stuck, signal.SIGSTOP)
     worker.send_signal(signal.SIGTERM)
     assert worker.wait(90) == 1

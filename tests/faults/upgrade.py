@@ -1,9 +1,10 @@
-"""Upgrade busy workers one by one from a released commit, under the fault harness's checks.
+"""Replace busy workers of a released commit one by one, under the fault harness's checks.
 
-A producer on the released client works throughout. Exits 1 on a violation.
+Events flow throughout, and the data is migrated once the last has gone. Exits 1 on a violation.
 """
 
 import argparse
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,38 +20,28 @@ from tests.support.stack import Stack
 
 _SIDE_BY_SIDE_SECONDS = 8
 _WORKER = "from moorage.cli import main; main()"
-_PRODUCER = """
-import os
-from moorage import Client
-from tests.support.manifests import binding
-with Client() as client:
-    while not os.path.exists(sys.argv[1]):
-        result = client.wait(client.publish(binding("released", cpu=0)), 120)
-        assert client.get("shop/released").targets == result.binding.targets != {}
-        client.wait(client.delete("shop/released"), 120)
-"""
 
 
 class Upgrade(Run):
     def __init__(self, plan, redis, stack, released):
-        self._python = lambda code: (
+        worker = (
             sys.executable,
             "-c",
-            f"import sys; sys.path.insert(0, {str(released)!r})\n{code}",
+            f"import sys; sys.path.insert(0, {str(released)!r})\n{_WORKER}",
         )
-        super().__init__(plan, redis, stack, first_workers=self._python(_WORKER))
+        super().__init__(plan, redis, stack, first_workers=worker)
 
     def inject_all(self):
-        done = self.stack.folder / "done"
-        producer = self.stack.spawn(*self._python(_PRODUCER), done)
         for place in range(self.plan.workers):
             time.sleep(_SIDE_BY_SIDE_SECONDS)
             self.crew.terminate(place)
-            eventually(lambda place=place: self.crew.is_ready(place))
+        eventually(lambda: all(map(self.crew.is_ready, range(self.plan.workers))))
         time.sleep(_SIDE_BY_SIDE_SECONDS)
-        done.touch()
-        if producer.wait(self.patience * 3):
-            self.history.violations.append(f"producer: {self.stack.logs()[-2000:]}")
+
+
+def _format_of(released):
+    source = (released / "moorage/store/connection.py").read_text()
+    return re.search(r"^FORMAT = (\d+)", source, re.MULTILINE)[1]
 
 
 def main():
@@ -62,6 +53,7 @@ def main():
         archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
         subprocess.run(["tar", "x"], input=archive, cwd=released, check=True)
         with Managed(Path(name)) as redis, Stack(redis.url, Path(name, "workers")) as stack:
+            stack.store.redis.hset(stack.store.key("state"), "format", _format_of(released))
             report = Upgrade(
                 Plan(events=0, rate=100, patience=40, plain=True), redis, stack, released
             ).go()

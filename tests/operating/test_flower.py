@@ -81,8 +81,7 @@ def test_flower_shows_the_workers_and_a_waves_task_for_each_cluster(new_stack, b
 
     for worker in live_workers(stack.store):
         shows("workers", worker, "Online")
-    wave = re.search(r"wave: \d+", shows("tasks", "moorage.aggregate", "Success: 1"))[0]
-    shows("tasks", wave, "moorage.open", "bindings: 1", "clusters: 3")
+    wave = re.search(r"wave: \w+", shows("tasks", "moorage.aggregate", "Success: 1"))[0]
     shows("tasks", wave, "moorage.estimate", "cluster: east", "SUCCESS", "room: 4")
     shows("tasks", wave, "moorage.estimate", "cluster: west", "SUCCESS", "room: 8")
     shows("tasks", wave, "moorage.estimate", "cluster: broken", "FAILURE", "estimate is broken")
@@ -135,7 +134,7 @@ def test_celerys_own_commands_work(new_stack):
 
     inspect = [*CELERY, "inspect", "registered", "--json", "--timeout=30", "-d", "plain@test"]
     tasks = json.loads(subprocess.check_output(inspect, env=stack.env))["plain@test"]
-    assert tasks == ["moorage.aggregate", "moorage.estimate", "moorage.open"]
+    assert tasks == ["moorage.estimate", "moorage.validate"]
     serves(port, "/healthcheck")
     eventually(lambda: b"plain@test" in fetch(port, "/workers?json=1").data)
     assert listening(flower.pid) == {("loopback", port)}

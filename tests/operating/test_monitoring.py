@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 
 import yaml
 
-from moorage.tasks.recording import record_wave
 from moorage.workers.monitor import Monitor
 from tests.support.cases import ROOT
 from tests.support.cli import moorage
@@ -92,17 +91,6 @@ def test_failed_and_late_estimates_are_counted_apart(new_stack):
     assert "members=['slow']" in stack.logs()
 
 
-def test_lost_races_are_not_counted_as_decisions(new_stack):
-    port = free_port()
-    stack = new_stack(monitor_port=port)
-    for _ in range(2):
-        record_wave(stack.store, "1", {}, {}, {"Success": 5, "lost": 3}, [])
-    with Monitor(stack.settings):
-        found = metrics(port)
-    assert found["moorage_lost_races_total"] == 6
-    assert sum(n for name, n in found.items() if name.startswith("moorage_decisions")) == 10
-
-
 def test_a_stalled_role_is_neither_alive_nor_ready(new_stack):
     port = free_port()
     with Monitor(new_stack(monitor_port=port).settings, lambda: "stuck"):
@@ -113,9 +101,9 @@ def test_a_stalled_role_is_neither_alive_nor_ready(new_stack):
 FREEZES_ON_SIGNAL = """
 import signal, time
 from moorage.cli import main
-from moorage.workers.worker import conductor
+from moorage.workers.worker import election
 
-conductor._STALLED_SECONDS = 3
+election._STALLED_SECONDS = 3
 signal.signal(signal.SIGUSR2, lambda *_: time.sleep(600))
 main()
 """

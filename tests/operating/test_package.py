@@ -78,7 +78,7 @@ def test_the_wheel_has_every_source_file_under_one_name(wheel):
     }
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
-    assert {"moorage/tasks/steps.py", "moorage/store/base.lua"} <= sources
+    assert {"moorage/tasks/estimating.py", "moorage/store/base.lua"} <= sources
 
 
 def test_the_demo_runs_in_any_folder_and_leaves_nothing_behind(installed, tmp_path):

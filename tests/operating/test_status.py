@@ -8,7 +8,6 @@ from rich.text import Text
 
 from moorage.api.member import Node, Pod
 from moorage.estimate.report.fact_writer import FactWriter
-from moorage.store.bindings.intake import take_in
 from moorage.store.leadership import Leadership
 from moorage.store.members.reports import Reporter
 from moorage.store.status import read_status
@@ -81,7 +80,7 @@ def test_status_shows_gpus_however_full_the_disks_are(new_stack):
     stack, pod = new_stack(), running_pod(1)
     pod["spec"]["containers"][0]["resources"]["requests"]["ephemeral-storage"] = "9Gi"
     stack.load_member("a", [node(**{"nvidia.com/gpu": 8, "ephemeral-storage": "10Gi"}), pod])
-    take_in(stack.store, 0.1)
+    stack.store_events()
     assert "0% gpu" in status(stack).stdout
 
 
@@ -98,7 +97,7 @@ def test_the_backlog_keeps_its_age_once_events_are_stored_and_pending(new_stack)
     stack = new_stack()
     stack.client.publish(binding())
     time.sleep(0.2)
-    take_in(stack.store, 0.1)
+    stack.store_events()
     found = read_status(stack.store)
     assert (found.backlog.events, found.backlog.pending) == (0, 1)
     assert found.backlog.age_seconds >= 0.2
@@ -116,7 +115,7 @@ def test_status_names_a_member_that_gets_no_work_and_one_that_is_stale(new_stack
         Reporter(stack.store, "east", lead).replace(digest.facts())
         return status(stack).stdout
 
-    assert "not receiving" not in report()
+    eventually(lambda: "not receiving" not in report())
     stack.decide(binding())
     eventually(lambda: "east is not receiving its work" in report())
 
@@ -128,7 +127,7 @@ def test_status_names_a_member_that_gets_no_work_and_one_that_is_stale(new_stack
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "next-v1", "controller": True}
     pod["metadata"] |= {"ownerReferences": [owner], "labels": {"pod-template-hash": "v1"}}
     digest.put(Pod.parse(pod))
-    assert "not receiving" not in report()
+    eventually(lambda: "not receiving" not in report())
     assert "stale" not in status(stack).stdout
     stack.env["MOORAGE_STALE_SECONDS"] = "0.001"
     assert "east is stale" in status(stack).stdout

@@ -41,20 +41,11 @@ def test_use_that_falls_wakes_a_binding_over_its_budget(stack):
     assert namespace_use(stack.store) == {"shop": {"cpu": 8000, "pods": 8}}
 
 
-def test_a_budget_counts_what_an_earlier_release_placed(stack):
-    add_member(stack, cpu=100)
-    stack.decide(binding("old", replicas=4))
-    stack.store.redis.delete(stack.store.key("use"), stack.store.key("uses"))
-    stack.store.redis.hdel(stack.store.key("state"), "all_counted")
-    assert reason(*stack.decide(budget(cpu=5), binding(replicas=2))) == "QuotaExceeded"
-
-
 def test_the_first_budget_queues_no_binding_that_is_counted_already(stack):
     add_member(stack)
     stack.decide(binding("old"))
-    looked_at = stack.record("shop/old").decided_in
     stack.decide(budget(cpu=5), binding())
-    assert stack.record("shop/old").decided_in == looked_at
+    assert stack.decisions() == 2
 
 
 def test_an_absurd_request_leaves_the_others_use_exact(stack):

@@ -6,7 +6,6 @@ import pytest
 
 from tests.support.fleets import add_member, becomes, reason
 from tests.support.manifests import binding
-from tests.support.servers import eventually
 from tests.support.stack import Stack
 
 
@@ -21,7 +20,6 @@ def _fair(redis_server, tmp_path_factory):
 @pytest.fixture
 def fair(_fair):
     _fair.reset()
-    eventually(lambda: _fair.store.redis.hexists(_fair.store.key("state"), "fair_share"))
     return _fair
 
 

@@ -79,8 +79,8 @@ def test_pods_take_over_their_hold_at_once(stack):
     add_member(stack, cpu=10)
     stack.decide(binding(replicas=4))
     add_member(stack, cpu=10, extra=[pod(f"p{i}", "web") for i in range(3)])
-    assert stack.member("a").holds["shop/web"].pods == 1
     fills_exactly(stack, 6)
+    assert stack.member("a").holds["shop/web"].pods == 1
 
 
 def test_replicas_that_a_binding_arrives_with_are_not_held(stack):

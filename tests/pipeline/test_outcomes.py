@@ -23,7 +23,8 @@ def test_only_unschedulable_and_scheduler_error_are_retried(stack):
     expected = ["Success", "NoClusterFit", "Unschedulable", "SchedulerError"]
     assert [reason(result) for result in outcomes] == expected
 
-    eventually(lambda: min(stack.record(f"shop/{n}").attempts for n in names[2:]) >= 3)
+    eventually(lambda: stack.record("shop/spread").attempts >= 3)
+    assert all(will_retry(stack, f"shop/{name}") for name in names[2:])
     assert [stack.record(f"shop/{name}").attempts for name in names[:2]] == [0, 0]
     assert not any(will_retry(stack, f"shop/{name}") for name in names[:2])
     # Retries that change nothing publish nothing.
@@ -141,14 +142,10 @@ def test_bindings_without_a_timestamp_are_served_as_they_first_came(stack):
 
 
 def test_a_waiting_binding_is_woken_only_by_room_that_it_could_use(stack):
-    redis, key = stack.store.redis, stack.store.key
     in_a = DYNAMIC | {"clusterAffinity": {"clusterNames": ["a"]}}
     stack.decide(summarised("a", used=2), summarised("b", used=4), binding(cpu=3, placement=in_a))
-    eventually(lambda: redis.zrem(key("retries"), "shop/web"))
-    last_wave = redis.hget(key("binding", "shop/web"), "decided_in")
-
     stack.decide(summarised("a", used=3), summarised("b", used=0), binding("other"))
     time.sleep(0.6)
-    assert redis.hget(key("binding", "shop/web"), "decided_in") == last_wave
+    assert stack.decisions() == 2
     stack.client.publish(summarised("a", used=1))
     becomes(stack, "shop/web", "Success")

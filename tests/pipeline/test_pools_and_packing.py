@@ -67,7 +67,7 @@ def test_a_new_pool_wakes_a_waiting_binding_and_a_new_node_takes_over_its_hold(r
     racing.client.publish(growing())
     eventually(lambda: racing.record("shop/web").binding.targets == {"a": 1})
     racing.load_member("a", [node(cpu=4), node("new", 8, labels=POOL["labels"]), pending("web")])
-    assert spots(racing) == {"load/new": 1}
+    eventually(lambda: spots(racing) == {"load/new": 1})
 
 
 def test_a_pool_that_does_not_deliver_is_left_out_and_its_binding_goes_elsewhere(racing):

@@ -1,10 +1,8 @@
 """A member's reports, and the caches that read them."""
 
-import itertools
 import time
 
 from moorage.store.leadership import Leadership
-from moorage.store.members import reports
 from moorage.store.members.cache import MemberCache
 from moorage.store.members.reports import Reporter
 from tests.pipeline.test_holds import pod
@@ -19,36 +17,6 @@ def watch(stack, name="a"):
     return Reporter(stack.store, name, leadership)
 
 
-def test_a_report_gets_through_though_a_commit_overtakes_every_try(stack, monkeypatch):
-    add_member(stack, cpu=500)
-    stack.decide(binding(replicas=4))
-    settle, rivals = reports.settle, itertools.count()
-
-    def overtaken(member):
-        stack.decide(binding(f"rival{next(rivals)}"))
-        return settle(member)
-
-    monkeypatch.setattr(reports, "settle", overtaken)
-    add_member(stack, cpu=500, extra=[pod(f"p{i}", "web") for i in range(3)])
-    holds = stack.member("a").holds
-    assert holds["shop/web"].pods == 1
-    assert len(holds) == 1 + next(rivals)
-
-
-def test_a_report_that_insists_leaves_a_newer_hold_alone(stack, monkeypatch):
-    add_member(stack, cpu=500)
-    stack.decide(binding(replicas=4))
-    settle, replicas = reports.settle, itertools.count(5)
-
-    def overtaken(member):
-        stack.decide(binding(replicas=next(replicas)))
-        return settle(member)
-
-    monkeypatch.setattr(reports, "settle", overtaken)
-    add_member(stack, cpu=500, extra=[pod("p", "web")])
-    assert stack.member("a").holds["shop/web"].pods == next(replicas) - 1
-
-
 def test_pods_that_arrive_smaller_than_their_hold_wake_a_waiting_binding(stack):
     add_member(stack, cpu=4)
     stack.decide(binding(replicas=2, cpu=2))
@@ -56,7 +24,6 @@ def test_pods_that_arrive_smaller_than_their_hold_wake_a_waiting_binding(stack):
     add_member(stack, cpu=4, extra=[pod("p0", "web")])
     time.sleep(1)
     assert reason(*stack.decide(binding("next", cpu=2))) == "Unschedulable"
-    stack.store.redis.delete(stack.store.key("retries"))
     add_member(stack, cpu=4, extra=[pod(f"p{i}", "web") for i in range(2)])
     becomes(stack, "shop/next", "Success")
 

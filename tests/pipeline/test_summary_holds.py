@@ -42,6 +42,7 @@ def age(stack, seconds):
     times = stack.store.key("shown-times", "a")
     for key in stack.store.redis.zrange(times, 0, -1):
         stack.store.redis.zincrby(times, -seconds, key)
+    stack.reload()
 
 
 def test_room_stays_held_until_the_summary_follows_the_status(stack):

@@ -9,8 +9,8 @@ from moorage.api.cluster import Cluster
 from moorage.estimate.estimator import Estimator
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.steps.due import why_due
-from moorage.schedule.record import Record
 from moorage.schedule.plan import plan
+from moorage.schedule.record import Record
 from moorage.schedule.snapshot import Snapshot, members_of
 from tests.support.placing import NOW, RULES
 from tests.support.recorded import FLEETS, comparable_bindings, recorded_answers, recorded_clusters

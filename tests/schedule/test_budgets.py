@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from moorage.api.policies.override import OverridePolicy
 from moorage.api.workload import Workload
-from moorage.schedule.explain.explanation import explanation_of
 from moorage.place.inputs.fleet import Fleet
+from moorage.schedule.explain.explanation import explanation_of
 from tests.support.manifests import binding, deployment
 from tests.support.overrides import override, patch
 from tests.support.placing import edited
@@ -17,14 +17,14 @@ def world(cpu):
 
 
 def scaled(replicas):
-    first = stored(outcomes(world(6), binding(replicas=6))["web"], held_in=())
-    return replace(first, binding=edited(first.binding, replicas=replicas))
+    first = stored(outcomes(world(6), binding(replicas=6))["web"], held_in=(), use=None)
+    return first.with_binding(edited(first.binding, replicas=replicas))
 
 
 def test_growing_past_the_budget_keeps_the_targets_and_waits_for_the_budget_alone():
     refused = outcomes(world(6), scaled(7))["web"]
     assert (refused.decision.reason, refused.binding.targets) == ("QuotaExceeded", {"a": 6})
-    assert (refused.wake.budget, refused.wake.timer, refused.wake.room_in) == (True, "", ())
+    assert (refused.wake.budget, refused.wake.backoff, refused.wake.shortage) == (True, None, None)
     assert explanation_of(stored(refused), world(6)).remedies == [
         "Have its namespace use less, or raise cpu in shop/team from 6 to 7."
     ]
@@ -38,9 +38,9 @@ def test_partial_takes_what_the_budget_allows_and_the_rest_later():
     partial = binding(replicas=9, annotations={"moorage/partial": "true"})
     first = outcomes(world(5), binding("first", replicas=2), partial)["web"]
     assert (first.decision.reason, first.binding.targets) == ("QuotaExceeded", {"a": 3})
-    again = outcomes(world(3), stored(first, held_in=()))["web"]
+    again = outcomes(world(3), stored(first, held_in=(), use=None))["web"]
     assert again.binding.targets == {"a": 3}
-    later = outcomes(world(9), stored(first, held_in=()))
+    later = outcomes(world(9), stored(first, held_in=(), use=None))
     assert verdicts(later) == {"web": ("Success", {"a": 9})}
 
 

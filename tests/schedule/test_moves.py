@@ -36,7 +36,7 @@ def world(cordons=None, **cpus):
 
 def placed(subject, **cpus):
     """The binding as it is stored once it runs in a fleet of these clusters."""
-    return stored(outcomes(world(**cpus), subject)["web"], held_in=(), fleet_changed=True)
+    return stored(outcomes(world(**cpus), subject)["web"], held_in=(), fleet=None)
 
 
 def then(entry, found):
@@ -48,13 +48,13 @@ def then(entry, found):
 def test_a_cordoned_cluster_keeps_its_replicas_and_gets_no_more(strategy, fresh):
     entry = placed(web(strategy), a=9)
     again = {"rescheduleTriggeredAt": "2099-01-01T00:00:00Z"} if fresh else {}
-    scaled = replace(entry, binding=edited(entry.binding, replicas=10, **again))
+    scaled = entry.with_binding(edited(entry.binding, replicas=10, **again))
     assert then(scaled, world({"a": "cordoned"}, a=99, b=9)).binding.targets == {"a": 4, "b": 6}
 
 
 def test_a_cordoned_copy_stays_at_its_size():
     entry = placed(web(DUPLICATED), a=9, b=9)
-    scaled = replace(entry, binding=edited(entry.binding, replicas=5))
+    scaled = entry.with_binding(edited(entry.binding, replicas=5))
     found = world({"a": "cordoned", "c": "cordoned"}, a=9, b=9, c=9)
     assert then(scaled, found).binding.targets == {"a": 4, "b": 5}
 
@@ -70,14 +70,15 @@ def test_explain_says_that_a_cordon_is_in_the_way():
 def test_a_drain_moves_replicas_only_into_room_that_it_holds(strategy):
     entry = placed(web(strategy), a=9)
     moved = then(entry, world({"a": "draining"}, a=9, b=1, c=3))
-    assert (moved.binding.targets, moved.cause) == ({"b": 1, "c": 3}, "drain of a")
+    assert (moved.binding.targets, moved.why) == ({"b": 1, "c": 3}, "drain of a")
     assert moved.decision.respects_room
     assert moved.holds.keys() == {"b", "c"}
 
     stuck = then(entry, world({"a": "draining"}, a=9, b=1, c=2))
     assert (stuck.decision, stuck.binding) == (None, entry.binding)
     assert stuck.waiting.startswith("It stays in a until it has somewhere to go")
-    assert (stuck.wake.room_in, stuck.wake.fleet, stuck.wake.timer) == (("b", "c"), True, "")
+    assert (stuck.wake.shortage.clusters, stuck.wake.backoff) == ({"b", "c"}, None)
+    assert stuck.wake.fleet
 
 
 @pytest.mark.parametrize(
@@ -119,7 +120,7 @@ def test_a_job_finishes_where_it_is_and_a_non_workload_leaves_last():
 
 def test_moves_beyond_the_limit_keep_their_targets_and_their_condition():
     bindings = [binding(name, placement={}) for name in "123"]
-    entries = [stored(o, fleet_changed=True) for o in committed(world(a=9), *bindings).values()]
+    entries = [stored(o, fleet=None) for o in committed(world(a=9), *bindings).values()]
     nowhere = replace(world(), moves_left=2, next_move_at=NOW + 60)
     first, second, third = outcomes(nowhere, *entries).values()
     assert first.binding.targets == second.binding.targets == {}
@@ -134,7 +135,7 @@ def test_moves_beyond_the_limit_keep_their_targets_and_their_condition():
 )
 def test_what_its_owner_asks_for_is_no_move(edit):
     entry = placed(web(), a=9)
-    entry = replace(entry, binding=edited(entry.binding, **edit))
+    entry = entry.with_binding(edited(entry.binding, **edit))
     after = then(entry, replace(world(a=9, b=9), moves_left=0))
     assert after.binding.targets.get("a", 0) < 4
 
@@ -142,7 +143,7 @@ def test_what_its_owner_asks_for_is_no_move(edit):
 @pytest.mark.parametrize("strategy", [AGGREGATED, DUPLICATED])
 def test_a_one_cluster_binding_with_a_stuck_pod_moves_whole_or_stays(strategy):
     entry = placed(web(strategy, spreadConstraints=[by("cluster", 1, 1)]), a=9)
-    entry = replace(entry, stuck={"a": 1}, fleet_changed=False)
+    entry = replace(entry, stuck={"a": 1}, fleet="")
     moved = then(entry, replace(world(a=9, b=4), moves_left=0)).binding
     assert moved.targets == {"b": 4}
     assert moved.scheduled.message.endswith("Moved from a, where its pods could not start.")
@@ -157,16 +158,16 @@ def test_failback_waits_until_the_earlier_term_has_been_able_for_long_enough():
     def look(seconds, **cpus):
         nonlocal entry
         outcome = then(entry, replace(world(b=9, **cpus), now=NOW + seconds))
-        entry = replace(entry, able_since=outcome.able_since)
+        entry = replace(entry, able_since=outcome.unmade.able_since)
         return outcome
 
-    assert look(0, a=3).wake.room_in == ("a",)
+    assert look(0, a=3).wake.shortage.clusters == {"a"}
     assert look(10, a=4).wake.at == NOW + 70
     assert look(50).wake.at is None
     assert look(60, a=4).wake.at == NOW + 120
     assert look(119, a=4).binding.targets == {"b": 4}
     back = look(120, a=4)
-    assert (back.binding.targets, back.cause, back.moves) == ({"a": 4}, "failback to a", 1)
+    assert (back.binding.targets, back.why, back.moves) == ({"a": 4}, "failback to a", 1)
     assert then(stored(back), world(a=4, b=9)).waiting == ""
 
 
@@ -195,7 +196,7 @@ def test_in_random_fleets_a_cordon_adds_nothing_and_a_drain_loses_nothing():
         assert outcome.standing == "Success"
         assert all(after.get(name, 0) <= before.get(name, 0) for name in cordons)
         assert all(after.get(n) == before.get(n) for n in cordons if cordons[n] == "cordoned")
-        if outcome.cause.startswith("drain"):
+        if outcome.cause == "Drain":
             moved += 1
             assert all(n - before.get(name, 0) <= rooms[name] for name, n in after.items())
             assert sum(after.values()) >= entry.binding.spec.replicas

@@ -2,7 +2,6 @@
 
 import pytest
 
-from moorage.place.decision import Wake
 from moorage.schedule.explain.explanation import explanation_of
 from tests.support.manifests import DYNAMIC, binding
 from tests.support.placing import edited, static
@@ -17,19 +16,25 @@ def only(name):
     return DYNAMIC | {"clusterAffinity": {"clusterNames": [name]}}
 
 
+def awaited(found):
+    """Whether it follows the fleet, the clusters where it lacks room and how much, and its timer."""
+    wake, shortage = found.wake, found.wake.shortage
+    return wake.fleet, shortage and (sorted(shortage.clusters), shortage.units), wake.backoff
+
+
 @pytest.mark.parametrize(
     ("subject", "wake"),
     [
-        (binding(), Wake()),
-        (binding(placement={}), Wake(fleet=True)),
-        (binding(placement=only("z")), Wake(fleet=True)),
-        (binding(replicas=9, placement=only("b")), Wake(True, ("b",), 9, "slow")),
-        (binding(placement=None), Wake(fleet=True, timer="quick")),
-        (binding(placement=None, requiredBy=[{"name": "app"}]), Wake()),
+        (binding(), (False, None, None)),
+        (binding(placement={}), (True, None, None)),
+        (binding(placement=only("z")), (True, None, None)),
+        (binding(replicas=9, placement=only("b")), (True, (["b"], 9), "slow")),
+        (binding(placement=None), (True, None, "quick")),
+        (binding(placement=None, requiredBy=[{"name": "app"}]), (False, None, None)),
     ],
 )
 def test_an_outcome_waits_only_for_what_could_change_it(subject, wake):
-    assert outcome(subject).wake == wake
+    assert awaited(outcome(subject)) == wake
 
 
 @pytest.mark.parametrize(
@@ -39,16 +44,18 @@ def test_a_one_cluster_binding_that_lacks_room_waits_like_any_other(strict, reas
     annotations = {"moorage/strict": strict}
     found = outcome(binding(replicas=9, placement=ONE_CLUSTER, annotations=annotations))
     assert (found.decision.reason, found.standing) == (reason, "Unschedulable")
-    assert found.wake == Wake(True, ("a", "b"), 9, "slow")
+    assert awaited(found) == (True, (["a", "b"], 9), "slow")
 
 
 def test_an_outcome_names_its_cause():
     first = outcome(binding(replicas=2))
     scaled = entry(edited(first.binding, replicas=3).to_dict())
-    assert (first.cause, outcome(scaled).cause) == ("it is new", "its replicas changed")
-    assert outcomes(snapshot(a=nodes(1)), stored(first))["web"].cause == "it has to leave b"
+    assert (first.why, outcome(scaled).why) == ("it is new", "its replicas changed")
+    assert (
+        outcomes(snapshot(a=nodes(1)), stored(first, held_in=()))["web"].why == "it has to leave b"
+    )
     waiting = stored(outcome(binding(replicas=20)))
-    assert outcomes(snapshot(a=nodes(3)), waiting)["web"].cause == "room was freed"
+    assert outcomes(snapshot(a=nodes(3)), waiting)["web"].why == "room was freed"
 
 
 def test_a_stale_member_matters_only_to_a_strategy_that_minds_room_and_explain_agrees():

@@ -8,8 +8,9 @@ import pytest
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
-from moorage.schedule.explain.explanation import explanation_of
 from moorage.place.inputs.fleet import Fleet
+from moorage.schedule.explain.explanation import explanation_of
+from moorage.schedule.record import State
 from moorage.schedule.snapshot import members_of
 from tests.support.fleets import summarised
 from tests.support.manifests import binding, node
@@ -117,14 +118,13 @@ def test_held_room_is_taken_back_before_the_pods_exist():
     decided = outcomes(world, stored(batch), urgent(replicas=3))
     (victim,) = decided["urgent"].victims
     assert (victim.binding.targets, victim.holds["a"].pods) == ({"a": 1}, 1)
-    assert decided["urgent"].credit == {"a": {}}
 
 
 def test_a_victims_room_goes_to_no_one_else_while_its_pods_remain():
     world = snapshot(a=[*nodes(1, 4), *running("batch", 4)])
     decided = outcomes(world, placed("batch", 4), urgent(3), binding("late"))
     assert verdicts(decided)["late"] == ("Unschedulable", {})
-    assert decided["urgent"].credit["a"]["load/n0"]["cpu"] == 4000
+    assert decided["urgent"].holds["a"].debits["load/n0"]["cpu"] == 3000
 
 
 def test_a_victim_does_not_return_to_the_cluster_that_its_pods_must_leave():
@@ -175,7 +175,7 @@ def test_on_grades_a_victim_does_not_return_before_the_winner_has_arrived():
     small = placed("batch", 2)
     world = graded(9)
     victim = committed(world, small, urgent(2))["batch"]
-    shrunk = replace(victim.entry(), binding=edited(victim.binding, replicaRequirements={}))
+    shrunk = stored(victim).with_binding(edited(victim.binding, replicaRequirements={}))
     assert outcomes(world, shrunk)["batch"].binding.targets == {}
     world.member("a").set_hold("shop/urgent", None)
     assert outcomes(world, shrunk)["batch"].binding.targets == {"a": 1}
@@ -209,7 +209,7 @@ def test_a_preemptible_binding_may_borrow_kept_room():
 
 def test_a_preemption_waits_for_the_limit_on_moves_and_explain_names_its_victims():
     world = snapshot(a=[*nodes(1, 4), *running("batch", 4)])
-    world = replace(world, preemptible=lambda _: [placed("batch", 4)])
+    world = replace(world, others=[placed("batch", 4).but(state=State.SETTLED)])
     waiting = outcomes(replace(world, moves_left=0, next_move_at=7), urgent())["urgent"]
     assert (waiting.decision.reason, waiting.victims, waiting.wake.at) == ("Unschedulable", (), 7)
     notes = explanation_of(stored(waiting), world).notes

@@ -43,7 +43,7 @@ def dump(stack):
         b"zset": lambda key: [["ZADD", s, m] for m, s in redis.zrange(key, 0, -1, withscores=True)],
         b"stream": lambda key: [["XADD", i, *sum(f.items(), ())] for i, f in redis.xrange(key)],
     }
-    for name in sorted(stack.keys() - {"workers", "pools"}):
+    for name in sorted(stack.keys() - {"workers", "pools", "candidates", "leader:scheduler"}):
         if not name.startswith("celery:"):
             for verb, *values in commands[redis.type(key := stack.store.key(name))](key):
                 yield [

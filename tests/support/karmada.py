@@ -200,7 +200,7 @@ def join(plane, stack, *clusters):
     plane.add(*clusters)
 
     def is_stored():
-        stored = FleetCache(stack.store).read()[1].clusters
+        stored = FleetCache(stack.store).read().clusters
         known = {name for name, c in stored.items() if c.status and c.status.api_enablements}
         return all(each["metadata"]["name"] in known for each in clusters)
 

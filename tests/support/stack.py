@@ -10,11 +10,13 @@ from pathlib import Path
 
 from moorage import Client
 from moorage.config.settings import load_settings
+from moorage.store import counters
 from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
 from moorage.store.members.cache import MemberCache
 from moorage.store.members.reports import Reporter
-from moorage.store.workers import live_workers
+from moorage.store.operating.controls import pause, resume
+from moorage.store.workers import live_workers, sign_off
 from tests.support.cases import ROOT
 from tests.support.fleets import facts_of
 from tests.support.servers import eventually
@@ -95,6 +97,25 @@ class Stack:
     def reset(self):
         """Empty the installation and keep its workers, which is quicker than starting new ones."""
         self.store.redis.eval(_EMPTY, 0, self.store.key(""))
+
+    def reload(self):
+        """Have the scheduler read Redis afresh, after a test has changed what is stored."""
+        self.store.redis.hset(state := self.store.key("state"), "written", "by a test")
+        eventually(lambda: self.store.redis.hget(state, "written") != b"by a test")
+
+    def decisions(self):
+        """How often a binding has been looked at so far, retries too."""
+        return int(sum(counters.read(self.store)[counters.Total.ENDS].values()))
+
+    def store_events(self):
+        """Have the events taken in, and nothing decided. No worker is left running."""
+        pause(self.store)
+        (worker,) = self.start_workers(concurrency=1)
+        eventually(lambda: not self.store.redis.xlen(self.store.key("events")))
+        kill(worker)
+        sign_off(self.store, next(iter(live_workers(self.store))))
+        self.store.redis.delete(self.store.key("leader", "scheduler"))
+        resume(self.store)
 
     def __enter__(self):
         return self

@@ -8,10 +8,10 @@ from moorage.api.cluster import Cluster
 from moorage.api.policies.budget import BUDGET_KIND, Budget
 from moorage.estimate.estimator import Estimator
 from moorage.place.inputs.fleet import Fleet
-from moorage.schedule.record import Record
 from moorage.schedule.plan import plan
-from moorage.schedule.snapshot import Snapshot, by_namespace, members_of
+from moorage.schedule.record import Record
 from moorage.schedule.settling import record_after
+from moorage.schedule.snapshot import Snapshot, by_namespace, members_of
 from tests.support.fleets import facts_of
 from tests.support.manifests import DYNAMIC, node
 from tests.support.placing import NOW, RULES

@@ -1,5 +1,4 @@
-from moorage.store.bindings.intake import take_in
-from moorage.store.operating.listing import PAGE
+from moorage.store.bindings.records import PAGE
 from tests.support.cli import moorage
 from tests.support.fleets import add_member, becomes, budget, urgent
 from tests.support.manifests import binding
@@ -36,8 +35,7 @@ def test_the_queue_lists_what_waits_in_the_order_in_which_it_is_then_served(stac
 def test_a_long_queue_is_listed_whole_with_no_worker(new_stack):
     stack, names = new_stack(), [f"b{n}" for n in range(PAGE + 50)]
     stack.client.publish_all(binding(name) for name in names)
-    while take_in(stack.store, 0.01):
-        pass
+    stack.store_events()
     ran = moorage("queue", "--limit=0", "-o", "json", env=stack.env)
     assert positions(ran) == list(enumerate(names, start=1))
     assert {item["state"] for item in ran.json["items"]} == {"due"}

@@ -8,7 +8,7 @@ from moorage.api.member import LimitRange
 from moorage.estimate.holds import making
 from moorage.estimate.room import picking
 from moorage.estimate.room.batch import Batch
-from moorage.estimate.wave import fleet_nodes, wave_counts
+from moorage.estimate.wave import wave_counts
 from moorage.estimate.wave.wave_room import WaveRoom
 from tests.support.rooms import (
     ESTIMATOR,
@@ -131,22 +131,24 @@ def test_rare_patterns_are_left_to_the_caller_and_crowd_out_no_common_one():
 @pytest.mark.parametrize("seed", range(20))
 def test_a_waves_room_is_what_a_fresh_count_gives_after_each_take(seed, monkeypatch):
     monkeypatch.setattr(wave_counts, "_COUNTS_A_MEMBER", seed % 3)
-    monkeypatch.setattr(fleet_nodes, "_CELLS_AFRESH", seed % 2 * 10**9)
+    monkeypatch.setattr(wave_counts, "_PLENTY_OF_SETS", 2**31)
     rng, members, batch = draw_world(seed)
     answers = {}
     for member in members:
         quick = zip(ESTIMATOR.count_batch(member, batch), batch.demands, strict=True)
         answers[member.name] = [ESTIMATOR.count(member, d) if n is None else n for n, d in quick]
-    wave = WaveRoom(ESTIMATOR, {member.name: member for member in members}.get, batch, answers)
+    wave = WaveRoom(
+        ESTIMATOR, {member.name: member for member in members}.get, batch.demands, answers
+    )
     # The plain side takes the same holds in the same order, which matters on grades.
     rooms, placed = {member.name: member.room.fork() for member in members}, {}
     for _ in range(40):
         name = f"b{rng.randrange(25)}"
         demand, current = placed.get(name, (rng.choice(batch.demands), {}))
         fresh = [ESTIMATOR.counter.count(rooms[cluster], demand) for cluster in wave.names]
-        column = wave.column(claim("new", demand)).tolist()
+        column = wave.column(claim("new", demand), bounded=True).tolist()
+        assert all(bound >= count for bound, count in zip(column, fresh, strict=True))
         if demand.is_set:
-            assert all(bound >= count for bound, count in zip(column, fresh, strict=True))
             assert column.index(max(column)) == fresh.index(max(fresh))
         assert list(rooms_in(wave, claim("new", demand)).values()) == fresh
         asked = claim(name, demand, current, [n for n in rooms if rooms[n].hold(name)])
@@ -158,14 +160,13 @@ def test_a_waves_room_is_what_a_fresh_count_gives_after_each_take(seed, monkeypa
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_counts_that_go_on_from_the_answers_are_what_a_fresh_count_gives(seed, monkeypatch):
-    monkeypatch.setattr(fleet_nodes, "_CELLS_AFRESH", 0)
+def test_demands_that_come_during_a_wave_are_counted_as_afresh(seed):
     rng = random.Random(seed)
     members = [
         Live(*(node(f"n{i}", rng.randint(4, 16)) for i in range(30)), name=name) for name in "abc"
     ]
     demands = [replica(cpu=f"{size}m") for size in rng.sample(range(100, 3000), 30)]
-    wave, rooms = ledger(members, *demands), {m.name: m.room.fork() for m in members}
+    wave, rooms = ledger(members, *demands[:5]), {m.name: m.room.fork() for m in members}
     for number, demand in enumerate(demands * 2):
         asked = claim(f"b{number}", demand)
         fresh = [ESTIMATOR.counter.count(rooms[name], demand) for name in wave.names]

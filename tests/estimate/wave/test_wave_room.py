@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from moorage.estimate.room.sets import counting
 from moorage.estimate.wave.kept_room import KeptRoom
 from moorage.estimate.wave.wave_room import WaveRoom
 from tests.support.rooms import (
@@ -67,7 +68,7 @@ def random_fleet(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_rooms_equal_a_fresh_count_after_any_takes(seed):
     rng, cached, stored = random.Random(seed), random_fleet(seed), random_fleet(seed)
-    wave, placed = ledger(cached, *DEMANDS, lane=seed % 3), {}
+    wave, placed = ledger(cached, *DEMANDS), {}
     before = [member.count(demand) for member in cached for demand in DEMANDS]
     for _ in range(25):
         name = f"b{rng.randrange(12)}"
@@ -139,29 +140,33 @@ def test_a_set_that_spreading_would_strand_is_packed():
     assert member.held("job") == {"a": 1, "b": 1}
 
 
-def test_lanes_choose_different_nodes_when_each_node_takes_one_pod():
-    member = Live(*[node(f"n{i:02}", 1) for i in range(60)])
-    chosen = [
-        ledger([member], ONE, lane=lane).take(claim("web", ONE), {"a": 8}, True)["a"].debits
-        for lane in range(4)
-    ]
-    assert len({account for debits in chosen for account in debits}) == 32
-
-
-def test_only_clusters_that_are_debited_are_loaded_and_silent_ones_have_no_room():
-    members, loaded = {"a": Live(node("n"))}, []
+def test_only_clusters_that_are_asked_about_are_loaded_and_silent_ones_have_no_room():
+    members, loaded = {name: Live(node("n"), name=name) for name in "acd"}, set()
 
     def load(name):
-        loaded.append(name)
+        loaded.add(name)
         return members[name]
 
-    wave = WaveRoom(ESTIMATOR, load, [ONE], {"a": [4], "b": [4], "c": [None]})
+    wave = WaveRoom(ESTIMATOR, load, [ONE], {"a": [4], "b": [4], "c": [None], "d": []}, silent="b")
     asked = claim("web", ONE, held_in=["gone"])
-    assert rooms_in(wave, asked) == {"a": 4, "b": 4}
+    assert wave.column(asked, "abc").tolist() == [4, -1, -1, -1]
     changes = wave.take(asked, {"a": 1, "c": 1}, True)
     assert (changes["a"].pods, changes["gone"], len(changes)) == (1, None, 2)
-    assert rooms_in(wave, claim("db", ONE)) == {"a": 3, "b": 4}
-    assert loaded == ["a"]
+    assert loaded == {"a", "c"}
+    assert rooms_in(wave, claim("db", ONE)) == {"a": 3, "d": 4}
+
+
+def test_an_answer_from_other_facts_is_counted_again():
+    wave = WaveRoom(ESTIMATOR, lambda _: Live(node("n")), [ONE], {"a": [0]}, outdated="a")
+    assert rooms_in(wave, claim("web", ONE)) == {"a": 4}
+
+
+def test_a_set_is_not_packed_exactly_where_there_is_room_for_plenty(monkeypatch):
+    monkeypatch.setattr(counting, "best_sets", None)
+    member, demand = Live(*[node(f"n{i}", 7) for i in range(100)]), set_of((ONE, 2), (FOUR, 1))
+    wave = WaveRoom(ESTIMATOR, lambda _: member, [demand], {"a": []})
+    assert rooms_in(wave, claim("job", demand)) == {"a": 100}
+    assert wave.take(claim("job", demand), {"a": 1}, True)["a"].pods == 3
 
 
 def test_a_stale_count_takes_nothing_anywhere_and_is_corrected():

@@ -80,9 +80,10 @@ def test_it_is_forgotten_after_a_day_unless_it_has_a_uid(stack):
     stack.decide(job("u1"), binding("plain"))
     finish(stack)
     finish(stack, "shop/plain")
-    redis, finished = stack.store.redis, stack.store.key("finished")
-    for key in redis.zrange(finished, 0, -1):
-        redis.zincrby(finished, -24 * 3600, key)
+    for record in map(stack.record, ("shop/web", "shop/plain")):
+        older = record.but(finished_at=record.finished_at - 24 * 3600)
+        stack.store.redis.hset(stack.store.key("states"), record.key, older.state_json())
+    stack.reload()
     eventually(lambda: stack.client.get("shop/plain") is None)
     assert stack.client.get("shop/web").is_finished
 

@@ -6,7 +6,6 @@ from moorage.store.members.reports import Reporter
 from moorage.store.status import read_status
 from tests.support.fleets import add_member
 from tests.support.manifests import deployment
-from tests.support.queues import Queue
 
 
 def test_submit_and_status_know_a_member_that_no_worker_has_seen(new_stack):
@@ -21,6 +20,6 @@ def test_a_member_that_is_forgotten_before_a_worker_has_seen_it_does_not_join(ne
     stack = new_stack()
     add_member(stack)
     Reporter(stack.store, "a").forget()
-    Queue(stack).take_in()
-    assert not FleetCache(stack.store).read()[1].clusters
+    stack.store_events()
+    assert not FleetCache(stack.store).read().clusters
     assert not read_status(stack.store).members

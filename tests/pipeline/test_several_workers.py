@@ -1,4 +1,4 @@
-"""Several workers at once, with small waves so that they overlap."""
+"""Several workers at once, with small waves."""
 
 from collections import Counter
 
@@ -39,13 +39,13 @@ def test_a_burst_places_exactly_what_fits(new_stack):
     )
 
 
-def test_racing_waves_share_one_quota(busy):
+def test_many_waves_share_one_quota(busy):
     quota = {"kind": "ResourceQuota", "metadata": {"name": "q", "namespace": "shop"}}
     add_member(busy, cpu=100, extra=[quota | {"spec": {"hard": {"requests.cpu": 25}}}])
     assert len(placed(busy.decide(*(binding(f"b{i}") for i in range(60))))) == 25
 
 
-def test_racing_waves_never_promise_one_host_port_twice(busy):
+def test_many_waves_never_promise_one_host_port_twice(busy):
     add_member(busy, cpu=100, nodes=15)
 
     def with_port(name):
@@ -56,7 +56,7 @@ def test_racing_waves_never_promise_one_host_port_twice(busy):
     assert len(placed(busy.decide(*(with_port(f"b{i}") for i in range(60))))) == 15
 
 
-def test_racing_waves_keep_repelling_pods_apart(busy):
+def test_many_waves_keep_repelling_pods_apart(busy):
     busy.load_member("a", [node(f"n{i}", 100, labels={"host": f"n{i}"}) for i in range(15)])
     term = {"topologyKey": "host", "labelSelector": {"matchLabels": {"app": "db"}}}
     apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
@@ -149,7 +149,7 @@ def test_room_is_kept_for_a_bounded_time(new_stack):
     stack.decide(urgent("large", 9, replicas=4))
     stack.decide(binding("small"))
     becomes(stack, "shop/small", "Success")
-    assert not stack.record("shop/large").claiming
+    assert stack.store.now() >= stack.record("shop/large").short_since + 4
 
 
 def test_an_urgent_binding_passes_a_flood(busy):

@@ -21,7 +21,7 @@ from moorage.schedule.snapshot import Snapshot
 
 
 def use_of(attempt: Attempt, targets: Mapping[str, int]) -> Amounts:
-    """The attempt's requests, after overrides, times its replicas, summed over these targets."""
+    """The binding's requests, after overrides, times its replicas, summed over these targets."""
     if attempt.demand is None or not targets:
         return {}
     counts, use = units(attempt.binding, targets), Amounts()
@@ -98,7 +98,7 @@ class Budgets:
         return self.use.get(namespace, {})
 
     def is_owed(self, attempt: Attempt) -> bool:
-        """Whether its namespace has less than it is guaranteed of something that the attempt needs."""
+        """Whether its namespace has less than it is guaranteed of something that the binding needs."""
         namespace = attempt.binding.namespace
         guaranteed, use = self._guaranteed(namespace), self._use_in(namespace)
         needs = _unit(attempt.demand) if attempt.demand else {}

@@ -143,7 +143,7 @@ class Keepers:
     def _next(
         self, alike: EquivalenceClass, attempt: Attempt | None
     ) -> Iterator[tuple[Rank, Record, EquivalenceClass]]:
-        """The class's next keeper, if it keeps room from the attempt."""
+        """The class's next keeper, if it keeps room from this binding."""
         place = bisect_right(alike.keepers, self._reached[alike]) if alike in self._reached else 0
         for order in alike.keepers[place : place + 1] if self._is_live(alike) else ():
             keeper = self._queue.records[order.key]

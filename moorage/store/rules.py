@@ -55,14 +55,21 @@ def use_kinds(entries: Sequence[Json]) -> None:
         replace_added_kinds(list(map(Kind.parse, entries)))
 
 
-@contextmanager
-def the_schedulers_rules(store: Store) -> Iterator[None]:
-    """Meanwhile the store has the scheduler's settings, and the table its kinds over any others."""
-    stored, own_settings, own_kinds = stored_rules(store), store.settings, added_kinds()
+def adopt_rules(store: Store) -> Settings:
+    """Give the store the scheduler's settings, and the table its kinds over any others."""
+    stored = stored_rules(store)
     kinds = [Kind.parse(entry) for entry in stored.pop("kinds", ())]
     stored = {name: frozenset(v) if isinstance(v, list) else v for name, v in stored.items()}
-    store.settings = own_settings.model_copy(update=stored)
-    replace_added_kinds([*own_kinds, *kinds])
+    store.settings = store.settings.model_copy(update=stored)
+    if any(kind not in added_kinds() for kind in kinds):
+        replace_added_kinds([*added_kinds(), *kinds])
+    return store.settings
+
+
+@contextmanager
+def the_schedulers_rules(store: Store) -> Iterator[None]:
+    own_settings, own_kinds = store.settings, added_kinds()
+    adopt_rules(store)
     try:
         yield
     finally:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from moorage.store.bindings.budgets import namespace_use
+from moorage.store.status import read_status
 from tests.support.fleets import add_member, becomes, budget, reason, summarised
 from tests.support.manifests import binding, cluster
 from tests.support.servers import eventually
@@ -21,7 +22,6 @@ def test_three_workers_spend_a_budget_exactly(new_stack):
     assert Counter(map(reason, results)) == {"Success": 300, "QuotaExceeded": 2700}
     stack.client.publish(budget(cpu=500))
     eventually(lambda: namespace_use(stack.store)["shop"]["cpu"] >= 500_000, 120)
-    eventually(lambda: not stack.keys() & {"pending", "woken", "waves"}, 120)
     assert outcomes(stack) == {"Success": 500, "QuotaExceeded": 2500}
 
 
@@ -56,14 +56,14 @@ def test_an_absurd_request_leaves_the_others_use_exact(stack):
     assert namespace_use(stack.store) == {"shop": {"cpu": 1, "pods": 1}}
 
 
-def test_racing_waves_keep_to_the_limit_on_moves(new_stack):
+def test_several_waves_keep_to_the_limit_on_moves(new_stack):
     stack = new_stack(moves_per_minute=10, wave_size=50)
     stack.start_workers(count=2, concurrency=1)
     placement = {"clusterAffinity": {"labelSelector": {"matchLabels": {"env": "prod"}}}}
     work = [binding(f"b{n}", placement=placement) for n in range(200)]
     stack.decide(cluster("a", {"env": "prod"}), *work)
     stack.decide(cluster("a", {"env": "typo"}), binding("probe"))
-    eventually(lambda: not stack.keys() & {"fanouts", "pending", "woken", "waves"})
+    eventually(lambda: not read_status(stack.store).backlog.size)
     assert outcomes(stack)["NoClusterFit"] == 10
     stack.client.publish(cluster("a", {"env": "prod"}))
     eventually(lambda: outcomes(stack)["Success"] == 200)

@@ -120,7 +120,7 @@ def test_a_job_finishes_where_it_is_and_a_non_workload_leaves_last():
 
 def test_moves_beyond_the_limit_keep_their_targets_and_their_condition():
     bindings = [binding(name, placement={}) for name in "123"]
-    entries = [stored(o, fleet=None) for o in committed(world(a=9), *bindings).values()]
+    entries = [stored(o, fleet=None, held_in=()) for o in committed(world(a=9), *bindings).values()]
     nowhere = replace(world(), moves_left=2, next_move_at=NOW + 60)
     first, second, third = outcomes(nowhere, *entries).values()
     assert first.binding.targets == second.binding.targets == {}

@@ -9,7 +9,7 @@ from moorage.kube.connection import Connection, KubeError
 _SHORTEST_WATCH_SECONDS = 3
 
 
-class Rival:
+class SchedulerLease:
     def __init__(self, connection: Connection, lease: str) -> None:
         namespace, _, name = lease.partition("/")
         self._connection = connection

@@ -14,7 +14,7 @@ from moorage.store.connection import Fenced, Store
 from moorage.store.leadership import Leadership
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
-from moorage.workers.bridge.lease import Rival
+from moorage.workers.bridge.lease import SchedulerLease
 from moorage.workers.bridge.options import BridgeOptions
 from moorage.workers.bridge.relay import Relay
 from moorage.workers.monitor import Monitor
@@ -47,7 +47,7 @@ class _Bridge:
         self._connection = connection
         self._options = options
         self._stop = stop
-        self._rival = Rival(connection, options.lease) if options.lease else None
+        self._lease = SchedulerLease(connection, options.lease) if options.lease else None
         self._state = ""
         self.hindrance = "starting"
         """Why it could not lead if its turn came."""
@@ -59,7 +59,7 @@ class _Bridge:
         while not self._stop.is_set():
             pause = _TICK_SECONDS
             try:
-                self._take_a_turn()
+                self._lead_if_free()
             except Fenced:
                 self._note("lost the lead, to another bridge or an emptied Redis", logging.WARNING)
             except MoorageError as error:
@@ -72,10 +72,10 @@ class _Bridge:
                 pause, self.hindrance = 5, "starting over after an error"
             self._stop.wait(min(pause, 60))
 
-    def _take_a_turn(self) -> None:
+    def _lead_if_free(self) -> None:
         # A bridge that cannot reach Karmada must not take the lead from one that can.
         self._connection.request("GET", objects.CLUSTERS, query={"limit": 1}, timeout=5)
-        self._check_rival()
+        self._check_lease()
         self.hindrance = ""
         leadership = Leadership(self._store, f"bridge:{self._options.scheduler_name}")
         if not leadership.acquire():
@@ -86,7 +86,7 @@ class _Bridge:
         try:
             run = run_of(self._store)
             inbox.spawn(lambda: self._keep_lead(leadership, run, inbox))
-            inbox.spawn(lambda: self._watch_rival(inbox))
+            inbox.spawn(lambda: self._watch_lease(inbox))
             Relay(self._store, leadership, self._connection, self._options, inbox).run()
         finally:
             inbox.closed.set()
@@ -105,17 +105,17 @@ class _Bridge:
                 if run_of(self._store) != run:
                     raise Unavailable("Redis has restarted")
 
-    def _watch_rival(self, inbox: Inbox) -> None:
+    def _watch_lease(self, inbox: Inbox) -> None:
         while not inbox.closed.wait(_LEASE_SECONDS):
             try:
-                self._check_rival()
+                self._check_lease()
             except KubeError as error:
-                # During an outage the rival cannot write either.
+                # During an outage karmada-scheduler cannot write either.
                 if error.status in (401, 403):
                     raise
 
-    def _check_rival(self) -> None:
-        if self._rival and self._rival.is_running():
+    def _check_lease(self) -> None:
+        if self._lease and self._lease.is_running():
             raise _Yield(
                 f"karmada-scheduler holds the Lease {self._options.lease}, and the two would "
                 "fight. Stop it, or use --shadow or another --scheduler-name"

@@ -61,8 +61,6 @@ class Elector(threading.Thread):
         self._looped: float | None = None
         self._differs: list[str] = []
         self._was_overdue = False
-        self.hindrance = ""
-        """Why it does not stand for election, if Redis is not to blame."""
 
     def start(self) -> None:
         self._candidate = Candidate(self._worker)
@@ -115,12 +113,12 @@ class Elector(threading.Thread):
         self._moved = time.monotonic()
         self._watch_over_candidate()
         leadership = self._candidate.leadership
-        older = ", ".join(older_workers(self._store))
-        self.hindrance = older and (
-            f"the stored data is not migrated until these workers of an earlier release stop: {older}"
-        )
-        if older:
-            raise Unavailable(self.hindrance)
+        # It stays ready meanwhile, or a rollout would never stop the older workers.
+        if older := ", ".join(older_workers(self._store)):
+            raise Unavailable(
+                "the stored data is not migrated until these workers of an earlier release stop: "
+                + older
+            )
         self._compare_rules(leads=leadership.acquire())
         token = leadership.fence["token"]
         workers.beat(self._store, self._worker, self._processes, token, self._differs)
@@ -157,7 +155,7 @@ class ElectionStep(bootsteps.StartStopStep):
     def __init__(self, parent: Any, **options: Any) -> None:
         self._elector = Elector(parent)
         # Here a port that is taken ends the command with its message; in `start`, with a trace.
-        self._monitor = Monitor(settings, self._elector.stalled, lambda: self._elector.hindrance)
+        self._monitor = Monitor(settings, self._elector.stalled)
         self._running = ExitStack()
 
     def start(self, parent: Any) -> None:

@@ -95,12 +95,16 @@ class Waves:
                 attempts[record.key] = self.prepare(record)
         costly = {key for key, attempt in attempts.items() if self._is_costly(attempt)}
         # Past the first few, one array for the fleet counts a cheap demand in less time than asking.
-        asking = (a for n, (key, a) in enumerate(attempts.items()) if n < SMALL_WAVE or key in costly)
+        asking = (
+            a for n, (key, a) in enumerate(attempts.items()) if n < SMALL_WAVE or key in costly
+        )
         snapshot = self._schedule.snapshot
         questions = questions_for(self._store, asking, snapshot.fleet.clusters)
         self._crashes.look_at("")
         self._pulse.bear_with()
-        return _Chosen(attempts, costly, FanOut(self._store, questions, len(attempts)), snapshot.fleet)
+        return _Chosen(
+            attempts, costly, FanOut(self._store, questions, len(attempts)), snapshot.fleet
+        )
 
     def _is_costly(self, attempt: Attempt) -> bool:
         if not (attempt.is_counted and attempt.clusters):

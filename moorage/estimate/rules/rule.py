@@ -30,7 +30,7 @@ class Needs:
     """Charged to its namespace's quotas, by a quota's key."""
     notes: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()
-    """Two waves cannot both commit holds that share one of these in a member."""
+    """Its holds bear these, and are counted against the other pods that do."""
 
 
 class Cap(NamedTuple):

@@ -35,6 +35,7 @@ def rehearse(attempt: Attempt, snapshot: Snapshot, failed: Iterable[Outcome] = (
     """`failed` are the outcomes of a plan that wait beside the snapshot's `others`."""
     key = attempt.record.key
     with trial(snapshot, [attempt.record]) as schedule:
+        attempt = replace(attempt, record=schedule.records[key])
         for outcome in failed:
             schedule.queue.put(record_after(outcome, snapshot.now, ""), outcome.wake)
         wave = Wave(schedule, room := room_for(snapshot, [attempt]))

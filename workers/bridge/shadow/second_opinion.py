@@ -22,7 +22,7 @@ from moorage.schedule.record import Record
 from moorage.schedule.snapshot import Snapshot, members_of
 from moorage.store.connection import Store
 from moorage.store.members.cache import MemberCache
-from moorage.store.rules import rules_of
+from moorage.store.rules import adopt_rules, rules_of
 from moorage.workers.bridge.shadow.findings import Verdict
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,8 @@ class SecondOpinion:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._rules = rules_of(store.settings)
-        self._estimator = Estimator(store.settings.disabled_plugins)
+        self._disabled = store.settings.disabled_plugins
+        self._estimator = Estimator(self._disabled)
         self._cache = MemberCache(store, holds=False)
         self._clusters: dict[str, Cluster] = {}
         self._overrides: list[OverridePolicy] = []
@@ -72,6 +73,7 @@ class SecondOpinion:
         try:
             # Only a worker lists a member as reported, and a shadow may run without one.
             copies = self._cache.read_all(self._clusters)
+            self._take_the_schedulers_rules()
             self._has_redis = True
         except Unavailable as error:
             if self._has_redis:
@@ -79,6 +81,13 @@ class SecondOpinion:
             copies, self._has_redis = {}, False
         current = (copy.member for copy in copies.values() if not copy.stale)
         self._watched = {member.name: member for member in current if member.node_count}
+
+    def _take_the_schedulers_rules(self) -> None:
+        settings = adopt_rules(self._store)
+        self._rules = rules_of(settings)
+        if settings.disabled_plugins != self._disabled:
+            self._disabled = settings.disabled_plugins
+            self._estimator = Estimator(self._disabled)
 
     def verdict(self, case: Case) -> Verdict:
         return _verdict(self._decide(case, self._watched, self._rules))

@@ -137,6 +137,11 @@ def patch_tasks():
         obey(f"prepare-{record.binding.metadata.name}")
         return real(record, *rest)
 
+    @around(estimating.Process, "asked")
+    def asked(real, *arguments):
+        obey("start-estimate")
+        return real(*arguments)
+
     @around(estimating, "_count")
     def count(real, member, *rest):
         obey(f"estimate-{member.name}")

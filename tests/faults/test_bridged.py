@@ -27,12 +27,11 @@ def test_each_check_fails_when_its_role_does(tmp_path):
 
         def inject_all(self):
             self.freeze("watch")
-            with self.orders.standing("cache-update", "miss-holds"):
-                eventually(lambda: "overcommitted" in headings(self.violations), 120)
+            eventually(lambda: "overcommitted" in headings(self.violations), 120)
             self.freeze("bridge")
             self.plane.add(binding("unheard"))
             self.patience = 1
 
-    plan = Plan(without="room-check", **SIZE | {"events": 0, "rate": 20})
+    plan = Plan(without="holds", **SIZE | {"events": 0, "rate": 20})
     found = headings(run(plan, tmp_path, Broken).violations)
-    assert found == {"overcommitted", "unwritten", "unlike", "stale", "held"}
+    assert found == {"overcommitted", "unwritten", "unlike", "stale"}

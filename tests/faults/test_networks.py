@@ -31,7 +31,7 @@ def test_work_goes_on_when_the_address_leads_to_a_new_primary(own_redis, stack_o
     stack.start_workers()
     add_member(stack)
     stack.decide(binding("before"))
-    eventually(lambda: closing(new.client()).exists(stack.store.key("binding", "shop/before")))
+    eventually(lambda: closing(new.client()).hexists(stack.store.key("states"), "shop/before"))
 
     closing(new.client()).replicaof("no", "one")
     proxy.target = new.port
@@ -42,7 +42,7 @@ def test_work_goes_on_when_the_address_leads_to_a_new_primary(own_redis, stack_o
 
 def test_idle_connections_that_the_network_forgot_are_not_tried(own_redis, stack_on, closing):
     proxy = closing(Proxy(own_redis().port))
-    stack = stack_on(through(proxy), lease_seconds=45)  # Only a lost message takes that long.
+    stack = stack_on(through(proxy), lease_seconds=45)
     stack.start_workers()
     add_member(stack)
     stack.decide(binding("before"))
@@ -50,7 +50,7 @@ def test_idle_connections_that_the_network_forgot_are_not_tried(own_redis, stack
     proxy.resume()
     time.sleep(4)
     assert reason(*stack.decide(binding("after"))) == "Success"
-    assert "lease ran out" not in stack.logs()
+    assert "action=fenced" not in stack.logs()
 
 
 def test_a_dropped_connection_that_a_new_process_inherited_slows_nothing(
@@ -61,9 +61,9 @@ def test_a_dropped_connection_that_a_new_process_inherited_slows_nothing(
     [worker] = stack.start_workers(concurrency=1)
     add_member(stack, cpu="100")
     stack.decide(binding("before"))
-    _, first = family(worker)
+    before = _, first, _ = family(worker)
     os.kill(first, signal.SIGKILL)
-    eventually(lambda: set(family(worker)) - {worker.pid, first})
+    eventually(lambda: set(family(worker)) - set(before))
     proxy.silence()
     proxy.resume()
     eventually(lambda: stack.logs().count("dropping stale connection") == 2)

@@ -166,7 +166,7 @@ def test_sigterm_between_the_handing_out_of_a_task_and_its_start_exits_zero(new_
     time.sleep(1)  # Its task has ended by then.
     _, slow, _ = family(worker)
     os.kill(slow, signal.SIGSTOP)
-    orders_of(stack).once("before-answer", "raise-more-than-a-pipe-holds")
+    orders_of(stack).once("start-estimate", "raise-more-than-a-pipe-holds")
     publish_into(stack, "received-estimate", "sleep 0")
     time.sleep(1)
     worker.send_signal(signal.SIGTERM)

@@ -129,7 +129,7 @@ def test_status_names_a_member_that_gets_no_work_and_one_that_is_stale(new_stack
     digest.put(Pod.parse(pod))
     eventually(lambda: "not receiving" not in report())
     assert "stale" not in status(stack).stdout
-    stack.env["MOORAGE_STALE_SECONDS"] = "0.001"
+    stack.store.redis.hset(stack.store.key("member", "east"), "reported", stack.store.now() - 61)
     assert "east is stale" in status(stack).stdout
 
 

@@ -56,12 +56,12 @@ def operate(stack):
     stack.decide(binding("spot", "lab", cpu=8, **spot))
     stack.decide(urgent("boss", 9, namespace="lab", cpu=8, placement=on("b")))
     set_cordon(stack.store, "a", Cordon.CORDONED)
-    for replicas in (1, 2, 3):
-        stack.client.publish(binding("edited", "lab", replicas, placement=on("slow")))
+    for labels in ({}, {"edited": "yes"}):
+        stack.client.publish(binding("edited", "lab", 3, labels=labels, placement=on("slow")))
         time.sleep(1)
     kill(worker)
     # As `pause` would, but that also tidies the wave away.
-    stack.store.redis.hset(stack.store.key("state"), "paused", stack.store.now())
+    stack.store.redis.hset(stack.store.key("state"), "paused", time.time())
 
 
 def dump(stack):

@@ -86,7 +86,8 @@ def goes_on_as_operated(stack):
     assert reason(stack.client.get("lab/edited")) is None
 
     resume(stack.store)
-    assert becomes(stack, "lab/edited", "Success").targets == {"slow": 3}
+    edited = becomes(stack, "lab/edited", "Success")
+    assert (edited.targets, edited.metadata.labels) == ({"slow": 3}, {"edited": "yes"})
     set_cordon(stack.store, "a", Cordon.NONE)
     becomes(stack, "shop/costly", "QuotaExceeded")
     # The override doubles its request, which the budget has no room for.

@@ -45,7 +45,9 @@ class Estimates:
         If it is a demand's, or none answered, the scheduler counts for itself what they did not.
         """
         lost = self._lost()
-        is_theirs = len(lost) < len(self.results) or list(self.results.values()) == ["missed"]
+        # A task that ran out of time says so. With no word at all, the workers are at fault.
+        hangs_alone = self.answers and list(self.results.values()) == ["missed"]
+        is_theirs = len(lost) < len(self.results) or hangs_alone
         return lost if is_theirs and not self._blamed() else []
 
     def counts(self, clusters: Iterable[str]) -> dict[str, Sequence[int | None]]:

@@ -6,6 +6,7 @@ binding stands in line, and then its next for as long as they start.
 """
 
 import heapq
+import math
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
@@ -260,7 +261,18 @@ class Queue:
             _discard(self._short, alike.wake.shortage, alike)
 
     def _next_retry(self, alike: EquivalenceClass, backoff: Backoff | None) -> float | None:
-        return self.now + self._delay(backoff, alike.attempts) if backoff and self._delay else None
+        if not (backoff and self._delay):
+            return None
+        delay = self._delay(backoff, alike.attempts)
+        if backoff is not Backoff.SLOW:
+            return self.now + delay
+        # Classes that come due together share one wave, and one reckoning of the room that is kept.
+        step = 2.0 ** math.floor(math.log2(delay))
+        return (
+            math.floor((self.now + delay) / step) * step
+            if step > 1
+            else math.ceil(self.now + delay)
+        )
 
     def _arm(self, alike: EquivalenceClass, at: float | None) -> None:
         if at != alike.retry_at:

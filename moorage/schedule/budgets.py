@@ -98,7 +98,7 @@ class Budgets:
         return self.use.get(namespace, {})
 
     def is_owed(self, attempt: Attempt) -> bool:
-        """Whether its namespace has less than it is guaranteed of something that the binding needs."""
+        """Whether its namespace is below its guarantee in something that the binding needs."""
         namespace = attempt.binding.namespace
         guaranteed, use = self._guaranteed(namespace), self._use_in(namespace)
         needs = _unit(attempt.demand) if attempt.demand else {}

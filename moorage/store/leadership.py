@@ -1,4 +1,4 @@
-"""Of several workers, or of watchers or bridges on one source, one leads and the others stand by."""
+"""Of several workers, or of watchers or bridges on one source, one leads and the rest stand by."""
 
 import math
 import secrets

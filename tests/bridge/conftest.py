@@ -61,5 +61,5 @@ def bridged(_bridge, _installation, karmada):
     """An installation whose bridge runs for a whole module, which must not use `stack`."""
     yield _installation
     karmada.clear()
-    eventually(lambda: not _installation.keys() & {"bindings", "clusters"})
+    eventually(lambda: not _installation.keys() & {"states", "clusters"})
     assert "Traceback" not in _installation.logs()

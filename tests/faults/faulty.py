@@ -107,14 +107,10 @@ def take_out(safeguard):
 def patch_tasks():
     from celery.signals import task_received
 
-    from moorage.estimate.estimator import Estimator
-    from moorage.estimate.pods.size import pod_requests
-    from moorage.estimate.wave.wave_room import WaveRoom
     from moorage.schedule import attempt
     from moorage.schedule.arrival import Arrival
     from moorage.schedule.wave import Wave
     from moorage.tasks import app, estimating
-    from moorage.workers.worker import waves
 
     @task_received.connect(weak=False)
     def received(request, **_):
@@ -147,6 +143,19 @@ def patch_tasks():
         obey(f"estimate-{member.name}")
         real(member, *rest)
 
+    @around(Wave, "_decide")
+    def decide(real, wave, attempt, *rest):
+        obey("aggregate")
+        obey(f"aggregate-{attempt.binding.metadata.name}")
+        return real(wave, attempt, *rest)
+
+
+def patch_counting():
+    from moorage.estimate.estimator import Estimator
+    from moorage.estimate.pods.size import pod_requests
+    from moorage.estimate.wave.wave_room import WaveRoom
+    from moorage.workers.worker import waves
+
     def is_costly(demand):
         """These need a count of their own, as a pod with volumes does."""
         shape = demand.parts[0][0]
@@ -173,15 +182,9 @@ def patch_tasks():
         return real(estimator, member, demand)
 
     @around(WaveRoom, "take")
-    def take(real, room, request, *rest):
+    def take(real, room, request, *rest, **named):
         obey_for(request.demand)
-        return real(room, request, *rest)
-
-    @around(Wave, "_decide")
-    def decide(real, wave, attempt, *rest):
-        obey("aggregate")
-        obey(f"aggregate-{attempt.binding.metadata.name}")
-        return real(wave, attempt, *rest)
+        return real(room, request, *rest, **named)
 
 
 def patch_broker():
@@ -217,6 +220,7 @@ if __name__ == "__main__":
     take_out(os.environ.get("FAULTS_WITHOUT"))
     patch_store()
     patch_tasks()
+    patch_counting()
     patch_broker()
 
     from moorage.cli import main

@@ -17,7 +17,7 @@ def only(name):
 
 
 def awaited(found):
-    """Whether it follows the fleet, the clusters where it lacks room and how much, and its timer."""
+    """Whether it follows the fleet, where it lacks room and how much, and its timer."""
     wake, shortage = found.wake, found.wake.shortage
     return wake.fleet, shortage and (sorted(shortage.clusters), shortage.units), wake.backoff
 

@@ -77,7 +77,7 @@ def test_a_stored_state_opens_whole_and_work_goes_on(new_stack, version):
 def goes_on_as_operated(stack):
     """The expected values are what `make_state.operate` did."""
     stack.start_workers(concurrency=1)
-    eventually(lambda: stored_format(stack) == FORMAT and "bindings" not in stack.keys())
+    eventually(lambda: stored_format(stack) == FORMAT and not stack.keys() & {"bindings"})
     assert is_paused(stack.store)
     assert read_cordons(stack.store) == {"a": "cordoned"}
     assert namespace_use(stack.store)["shop"] == {"cpu": 4000, "pods": 2}

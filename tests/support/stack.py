@@ -26,7 +26,8 @@ MOORAGE = (sys.executable, "-m", "moorage")
 _EMPTY = """
 for _, key in ipairs(redis.call('KEYS', ARGV[1] .. '*')) do
   local name = key:sub(#ARGV[1] + 1)
-  if not (name:find('^celery:') or name == 'workers' or name == 'pools' or name == 'candidates') then
+  local is_workers = name == 'workers' or name == 'pools' or name == 'candidates'
+  if not (name:find('^celery:') or is_workers) then
     redis.call('DEL', key)
   end
 end

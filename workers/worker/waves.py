@@ -34,7 +34,7 @@ class Decided:
 
 @dataclass(frozen=True, slots=True)
 class _Chosen:
-    """The bindings that a wave is likely to decide. It follows the queue, whatever that then says."""
+    """The bindings that a wave is likely to decide. The queue has the last word."""
 
     attempts: dict[str, Attempt]
     costly: set[str]
@@ -94,7 +94,7 @@ class Waves:
             if record.state is State.DUE or classes <= _CLASSES_AHEAD:
                 attempts[record.key] = self.prepare(record)
         costly = {key for key, attempt in attempts.items() if self._is_costly(attempt)}
-        # Past the first few, one array for the fleet counts a cheap demand in less time than asking.
+        # Past the first few, one array for the fleet counts a cheap demand sooner than a task.
         asking = (
             a for n, (key, a) in enumerate(attempts.items()) if n < SMALL_WAVE or key in costly
         )
@@ -142,10 +142,10 @@ class Waves:
             attempt, is_costly = attempts.get(record.key), record.key in chosen.costly
             if attempt is None or attempt.record is not record:
                 is_costly = self._is_costly(attempt := self.prepare(record))
-            if is_costly:
-                # The workers count it side by side in the next wave. A set's bound is cheap.
-                if outcomes and any(not d.is_set and d not in counted for d in attempt.demands):
-                    return None
+            # The workers count it side by side in the next wave. A set's bound is cheap.
+            uncounted = (not d.is_set and d not in counted for d in attempt.demands)
+            if is_costly and outcomes and any(uncounted):
+                return None
             if stalling and not stalling.isdisjoint(attempt.demands):
                 attempt.crashed = True
             self._look_at(record)

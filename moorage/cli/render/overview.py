@@ -114,7 +114,8 @@ def _workers(workers: dict[str, Worker]) -> Cell:
         return Styled("no worker is running. Start one with `moorage worker`.", "bold red")
     processes = sum(worker.processes for worker in workers.values())
     leader = next((f"{name} is" for name, worker in workers.items() if worker.leads), "none is yet")
-    return f"{len(workers)}, with {processes} pool process{'es' * (processes > 1)}; {leader} the scheduler"
+    pool = f"{processes} pool process{'es' * (processes > 1)}"
+    return f"{len(workers)}, with {pool}; {leader} the scheduler"
 
 
 def _backlog(backlog: Backlog) -> Cell:

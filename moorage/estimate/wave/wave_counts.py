@@ -25,7 +25,7 @@ UNCOUNTED = -2
 _NEVER = -1
 # Laying the fleet's nodes end to end costs about as much as this many counts in each member.
 _COUNTS_A_MEMBER = 2
-# Packing so many sets exactly takes long, and only one is ever placed. Placing it proves that it fits.
+# Packing so many sets takes long, and only one is ever placed. Placing it proves that it fits.
 _PLENTY_OF_SETS = 32
 
 

@@ -15,7 +15,7 @@ _RECHECK_SECONDS = 10
 
 
 def tend(holds: MemberHolds, now: float, hold_seconds: float) -> dict[str, int]:
-    """Returns the bindings with Pending pods that wait for a pool that is left out, and how many."""
+    """Returns, by binding, the Pending pods that wait for a pool that is left out."""
     _tend_pools(holds, now)
     _end_shown(holds, now)
     return dict(_expire(holds, now, hold_seconds))

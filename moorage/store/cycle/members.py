@@ -79,7 +79,7 @@ class Members:
         writer.add("ZADD", "leaving", now, name)
 
     def erase_those_that_left(self, writer: Writer, now: float) -> None:
-        """A snapshot cannot send itself again, so it stays. A watcher's facts go once it is quiet."""
+        """A snapshot cannot send itself again, so it stays. A quiet watcher's facts go."""
         store, quiet = self._store, now - self._store.settings.stale_seconds
         with store.reaching():
             for raw in store.redis.zrangebyscore(store.key("leaving"), "-inf", quiet, 0, 10):

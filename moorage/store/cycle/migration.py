@@ -29,7 +29,7 @@ _STATE_FIELDS = (
 
 
 def older_workers(store: Store) -> list[str]:
-    """Those that still work on data of an earlier format. It is not migrated until they have gone."""
+    """Those that still work on data of an earlier format, and so hold up its migration."""
     if _stored_format(store) == FORMAT:
         return []
     return [name for name, worker in live_workers(store).items() if worker.differs is None]

@@ -13,6 +13,8 @@ from moorage.config.celery import celery_config
 from moorage.config.settings import load_settings
 
 VALIDATE, ESTIMATE, AGGREGATE = "moorage.validate", "moorage.estimate", "moorage.aggregate"
+# Longer than Celery's event loop can stand still, or it would kill for a task that has ended.
+_KILLED_AFTER_SECONDS = 10
 
 settings = load_settings()
 app = Celery("moorage")
@@ -26,9 +28,9 @@ os.environ.setdefault("FLOWER_READ_ONLY", "true")
 
 
 def send(task: str, messages: Iterable[dict[str, Any]], seconds: float) -> None:
-    """Each task stops itself after `seconds`, and its process is killed a second later."""
+    """Each task stops itself after `seconds`, and its process is killed if it does not."""
     pool: Any = app.producer_pool
-    options: dict[str, Any] = {"retry": False, "time_limit": seconds + 1}
+    options: dict[str, Any] = {"retry": False, "time_limit": seconds + _KILLED_AFTER_SECONDS}
     try:
         with pool.acquire(block=True) as producer, producer.batch():
             for arguments in messages:

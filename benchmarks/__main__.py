@@ -41,7 +41,6 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "pod-churn": cliffs.pod_churn,
     "failover": cliffs.failover,
     "on-call": on_call.commands,
-    "wrong-label": on_call.wrong_label,
     "million-nodes": cliffs.million_nodes,
     "large-member": large_member,
 }

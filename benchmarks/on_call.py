@@ -1,4 +1,4 @@
-"""The commands of someone on call, with very many bindings stored, and the limit on moves."""
+"""The commands of someone on call, with very many bindings stored."""
 
 import subprocess
 import time
@@ -9,8 +9,6 @@ from benchmarks.figures import Figure
 from benchmarks.rig import Rig, empty_stack
 from moorage import Reason
 from moorage.store.members.reports import Reporter
-from tests.support.fleets import summarised
-from tests.support.manifests import binding
 from tests.support.stack import MOORAGE, Stack, kill
 
 STORED = 100_000
@@ -64,21 +62,3 @@ def timed(stack: Stack, runs: int) -> Iterator[Figure]:
         longest = max((entry["duration"] for entry in redis.slowlog_get(-1)), default=1000)
         yield Figure(" ".join(command), "s", seconds)
         yield Figure(f"{' '.join(command)}: Redis' longest command", "ms", [longest / 1000])
-
-
-def wrong_label(runs: int) -> Iterator[Figure]:
-    """A label edit would evict 1,000 bindings, and is undone after 30 s."""
-    right, wrong = (summarised(cpu=2000, labels={"env": env}) for env in ("prod", "prdo"))
-    placement = {"clusterAffinity": {"labelSelector": {"matchLabels": {"env": "prod"}}}}
-    touched = []
-    for _ in range(runs):
-        with empty_stack(moves_per_minute=10) as stack:
-            stack.start_workers(2)
-            stack.decide(right, *(binding(f"b{n}", placement=placement) for n in range(1000)))
-            results = stack.client.follow(timeout=5)
-            stack.client.publish(wrong)
-            time.sleep(30)
-            stack.client.publish(right)
-            touched.append(len({result.binding.key for result in results}))
-            assert all(stored.targets for stored in stack.client.bindings())
-    yield Figure("Bindings touched by a wrong label, at 10 moves a minute", "of 1,000", touched)

@@ -1,5 +1,5 @@
 # Apply this to Karmada's API server. It is all that `moorage watch --karmada` needs, there and in
-# the members. `moorage up --watch-members` watches under its bridge's or its shadow's account.
+# the members. `moorage up --karmada` and the chart watch under the bridge's or the shadow's account.
 apiVersion: v1
 kind: Namespace
 metadata:

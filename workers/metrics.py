@@ -53,6 +53,8 @@ def _work(status: Status) -> Iterator[Metric]:
     yield _gauge("backlog_age_seconds", "The longest wait in the backlog.", backlog.age_seconds)
     yield _gauges("bindings", "Stored bindings by last outcome.", "outcome", outcomes)
     yield _gauge("retries", "Bindings with a timed retry ahead.", status.retries)
+    yield _gauge("moves", "Bindings whose old replicas wait for new ones.", status.moves.count)
+    yield _gauge("move_age_seconds", "The longest of those waits.", status.moves.longest_seconds)
     yield _gauge("dead_letters", "Events that could not be read.", status.dead_letters)
 
 

@@ -38,11 +38,12 @@ worker:
     backlogPerWorker: 2000
 
 watcher:
-  enabled: false
+  # Left unset, it runs with the bridge, and watches Karmada's members under the bridge's account.
+  enabled: null
   replicas: 2
-  # Watch every member that Karmada lists. The Secret has the kubeconfig for that as `karmada`.
+  # Watch them under another account, whose kubeconfig the Secret has as `karmada`.
   karmada: false
-  # Or watch these. The Secret has a kubeconfig under each name.
+  # Watch these directly, as a Pull member must be. The Secret has a kubeconfig under each name.
   members: []
   secret: moorage-members
   resources:

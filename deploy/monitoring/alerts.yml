@@ -45,6 +45,13 @@ groups:
         annotations:
           summary: Bindings keep ending in SchedulerError.
           description: Find them with moorage get --outcome SchedulerError, then run moorage explain.
+      - alert: MoorageMoveStuck
+        expr: max(moorage_move_age_seconds) > 900
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A move has waited a quarter of an hour for its new replicas.
+          description: The old ones still run. moorage status names it, and moorage explain says why.
       - alert: MoorageDeadLetters
         expr: max(moorage_dead_letters) > 0
         for: 1m

@@ -1,12 +1,14 @@
 """Karmada's `ResourceBinding` and `ClusterResourceBinding`."""
 
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from enum import StrEnum
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from moorage.api.base import MAX_COUNT, Count, Labels, Model, Name, Quantities, Timestamp
+from moorage.api.base import MAX_COUNT, Count, Labels, Model, Name, Quantities, Timestamp, View
 from moorage.api.meta import DEFAULT_NAMESPACE, Generation, ObjectMeta, join_key
 from moorage.api.policies.placement import Placement
 from moorage.api.selectors import NodeSelector, Toleration
@@ -22,6 +24,12 @@ PREEMPTED = "Preempted"
 BRIDGED_AS = "moorage-bridge/scheduler-name"
 BRIDGE_KEEPS_EMPTY_TARGETS = "moorage-bridge/keep-empty-targets"
 BRIDGE_DISABLED_PLUGINS = "moorage-bridge/disabled-plugins"
+MOVE = "moorage-bridge/move"
+"""An `Overlap`, as JSON. Unlike the bridge's settings, it is kept in the API server."""
+POLICY_LABELS = (
+    "propagationpolicy.karmada.io/permanent-id",
+    "clusterpropagationpolicy.karmada.io/permanent-id",
+)
 
 _key = lru_cache(maxsize=8192)(join_key)
 
@@ -124,6 +132,27 @@ class BindingStatus(Model):
     aggregated_status: list[AggregatedStatus] = Field(default_factory=list)
 
 
+class Overlap(View):
+    """A move under way, and how the binding stood before it, so that it can be called off."""
+
+    old: dict[str, Count]
+    """The replicas that run until the binding's targets are ready."""
+    since: Timestamp
+    why: str = ""
+    is_failback: bool = False
+    can_be_undone: bool = False
+    """Its cause is something that could be taken back, such as a drain or an edit."""
+    placement: str = ""
+    affinity_name: str = ""
+    scheduled_at: Timestamp | None = None
+    size: str = ""
+    requests: dict[str, int] = Field(default_factory=dict)
+
+    def leaving(self, targets: Mapping[str, int]) -> list[str]:
+        """The clusters that run more than they will."""
+        return [name for name, has in self.old.items() if has > targets.get(name, -1)]
+
+
 class Binding(Model):
     """A `ResourceBinding` or a `ClusterResourceBinding`: the two differ only in scope."""
 
@@ -161,6 +190,38 @@ class Binding(Model):
         """The filters and scores that its bridge's `--plugins` turns off."""
         names = self.metadata.annotations.get(BRIDGE_DISABLED_PLUGINS)
         return frozenset(names.split(",")) if names else frozenset()
+
+    @property
+    def is_bridged(self) -> bool:
+        return BRIDGED_AS in self.metadata.annotations
+
+    @property
+    def policy(self) -> str:
+        """The ID of the propagation policy that has claimed it."""
+        return next(filter(None, map(self.metadata.labels.get, POLICY_LABELS)), "")
+
+    @property
+    def overlap(self) -> Overlap | None:
+        with suppress(KeyError, ValueError):
+            return Overlap.model_validate_json(self.metadata.annotations[MOVE])
+        return None
+
+    def with_overlap(self, overlap: Overlap | None) -> "Binding":
+        annotations = {k: v for k, v in self.metadata.annotations.items() if k != MOVE}
+        if overlap:
+            annotations[MOVE] = overlap.model_dump_json(exclude_defaults=True, by_alias=True)
+        metadata = self.metadata.model_copy(update={"annotations": annotations})
+        return self.model_copy(update={"metadata": metadata})
+
+    def without_overlap_in(self, clusters: Collection[str]) -> "Binding":
+        """Nothing beyond its targets runs in these any longer."""
+        if (overlap := self.overlap) is None:
+            return self
+        old = {n: has for n, has in overlap.old.items() if n not in clusters}
+        old |= {
+            n: min(has, overlap.old.get(n, 0)) for n, has in self.targets.items() if n in clusters
+        }
+        return self.with_overlap(overlap.model_copy(update={"old": old}))
 
     @property
     def targets(self) -> dict[str, int]:

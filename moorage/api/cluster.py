@@ -1,5 +1,6 @@
 """Karmada's `Cluster`."""
 
+from enum import StrEnum
 from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -10,6 +11,20 @@ from moorage.api.meta import ObjectMeta
 from moorage.api.selectors import Taint
 
 CLUSTER_API_VERSION = "cluster.karmada.io/v1alpha1"
+
+
+class Cordon(StrEnum):
+    NONE = ""
+    CORDONED = "cordoned"
+    DRAINING = "draining"
+    DRAINING_ALL = "draining-all"
+    """Workloads leave even though their volumes stay behind."""
+    EMPTIED = "emptied"
+    """Draining, with no workload left, so that all else may leave. Only a drain leads to it."""
+
+    @property
+    def awaits_workloads(self) -> bool:
+        return self in (Cordon.DRAINING, Cordon.DRAINING_ALL)
 
 
 class GradeRange(Model):

@@ -12,7 +12,6 @@ from moorage.cli.render.live import Page
 from moorage.cli.render.output import describe_targets, targets_data
 from moorage.cli.render.terminal import Cell, Styled, progress
 from moorage.cli.waiting import PAUSED, Patience
-from moorage.place.inputs.demand import is_non_workload
 from moorage.place.standing import outcome_of
 from moorage.place.steps.due import is_left_alone
 from moorage.schedule.plan import plan
@@ -34,14 +33,14 @@ class Move(NamedTuple):
     """Why it is still on the cluster, if it is."""
 
 
-def preview(store: Store, cluster: str) -> list[Move]:
+def preview(store: Store, cluster: str, drain: Cordon) -> list[Move]:
     with progress("Deciding"):
         records, snapshot = stored_state(store, read_records(store, keys_on(store, cluster)))
-        for cordon in Cordon.DRAINING, Cordon.EMPTIED:
+        for cordon in drain, Cordon.EMPTIED:
             fleet = snapshot.fleet.with_cordons({**snapshot.fleet.cordons, cluster: cordon})
             outcomes = plan(records, replace(snapshot, fleet=fleet))
-            left = [o.binding for o in outcomes if cluster in o.binding.targets]
-            if not left or not all(map(is_non_workload, left)):
+            left = [o.attempt for o in outcomes if cluster in o.binding.targets]
+            if not left or any(attempt.demand for attempt in left):
                 break
     return [
         _move(cluster, o.binding, o.attempt.binding.targets, o.waiting, o.skipped)
@@ -50,7 +49,7 @@ def preview(store: Store, cluster: str) -> list[Move]:
     ]
 
 
-def run(store: Store, cluster: str, timeout: float) -> list[Move]:
+def run(store: Store, cluster: str, drain: Cordon, timeout: float) -> list[Move]:
     # Under a cordon first, so that nothing arrives after the bindings are listed.
     if cluster not in read_cordons(store):
         set_cordon(store, cluster, Cordon.CORDONED)
@@ -66,13 +65,13 @@ def run(store: Store, cluster: str, timeout: float) -> list[Move]:
             report(f"Draining {cluster}: {there:,} of {len(before):,} bindings are still there")
             if is_paused(store):
                 raise Unavailable(f"{PAUSED} The drain goes on then.")
-            if read_cordons(store).get(cluster) not in (Cordon.DRAINING, Cordon.EMPTIED):
+            if read_cordons(store).get(cluster, Cordon.CORDONED) is Cordon.CORDONED:
                 raise Unavailable(f"someone has stopped the drain of {cluster}")
             patience.check(f"{awaited:,} of the bindings on {cluster}")
             time.sleep(_POLL_SECONDS + there / 10_000)
 
     with progress(f"Draining {cluster}") as report:
-        await_moves(Cordon.DRAINING)
+        await_moves(drain)
         if not has_workload(store, cluster):
             await_moves(Cordon.EMPTIED)
     rules, left = rules_of(store.settings), set(keys_on(store, cluster))

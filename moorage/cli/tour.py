@@ -9,6 +9,7 @@ import typer
 from rich.padding import Padding
 
 from moorage.api.binding import Binding, Reason
+from moorage.api.cluster import Cordon
 from moorage.cli import draining
 from moorage.cli.exits import Status
 from moorage.cli.options import Format
@@ -85,7 +86,7 @@ class Tour:
             client.delete(_GPU_JOB.key)
             retries = (result.binding for result in results if result.binding.key == _WOKEN.key)
             _tell(_WOKEN, next((b for b in retries if b.targets), decided[_WOKEN.key]))
-        moves = draining.run(self._store, "singapore", _PATIENCE_SECONDS)
+        moves = draining.run(self._store, "singapore", Cordon.DRAINING, _PATIENCE_SECONDS)
         _tell(_DRAINED, moves[0].binding)
         show()
         page = Observer(self._store, Format.TABLE).look()

@@ -35,6 +35,10 @@ class Situation:
     """Its pods changed shape, so `rooms` counts all new replicas, with the old ones gone."""
     stuck: Mapping[str, int] = field(default_factory=dict)
     """Replicas that cannot start in a cluster, to be moved as far as others have room."""
+    avoided: Set[str] = frozenset()
+    """Where replicas could not start a short while ago. These get no more."""
+    unchecked: Set[str] = frozenset()
+    """Members that cannot check one of its pods' rules, where others can."""
 
 
 @dataclass(slots=True)
@@ -55,8 +59,15 @@ class Decision:
     """One of those gave no answer."""
 
     @property
+    def is_applied(self) -> bool:
+        """Whether its targets follow from the placement, and are not only what is left."""
+        return self.targets is not None and not (
+            self.reason is Reason.NO_CLUSTER_FIT and self.targets
+        )
+
+    @property
     def lacks_room(self) -> bool:
-        """Whether it is only waiting for room, under whichever reason Karmada gives for that."""
+        """Whether it is only waiting for room."""
         return self.shortfall > 0 and not self.silent
 
 

@@ -4,6 +4,8 @@ from moorage.api.binding import DEFAULT_SCHEDULER, FINISHED, Binding
 
 SKIPPED = "Skipped"
 UNDECIDED = "Undecided"
+SHORT_OF_ROOM = "Room is short: "
+"""It begins the last sentence of a `Success` that was given more than fits."""
 
 
 def outcome_of(binding: Binding, skipped: bool) -> tuple[str, str]:

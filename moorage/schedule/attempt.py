@@ -1,7 +1,7 @@
 """One look at one binding: whether it is due, what it demands, and where it may go."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,9 +12,8 @@ from moorage.api.errors import InvalidInput
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
 from moorage.estimate.wave.wave_room import RoomRequest
-from moorage.place.decision import Rules
+from moorage.place.decision import Groups, Rules, Situation
 from moorage.place.inputs.demand import (
-    is_divided,
     is_multi_component,
     is_set,
     owner_of,
@@ -24,14 +23,17 @@ from moorage.place.inputs.demand import (
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import Options, options_from
 from moorage.place.inputs.overrides import Overridden
-from moorage.place.inputs.placement import BY_ROOM, is_one_cluster, strategy_of
+from moorage.place.inputs.placement import is_one_cluster
+from moorage.place.steps.ask import is_indivisible, minds_room
 from moorage.place.steps.decide import candidates
 from moorage.place.steps.due import is_left_alone, why_due
 from moorage.place.steps.moving import STUCK, may_move
+from moorage.place.steps.overlap import CALLED_OFF, Mover
 from moorage.schedule.arrival import Sizing
 from moorage.schedule.record import Record
 
 NOT_OVERRIDDEN = Overridden()
+RESIZED = "its pods changed"
 
 
 @dataclass(slots=True)
@@ -58,16 +60,20 @@ class Attempt:
     overridden: Overridden = NOT_OVERRIDDEN
 
     @property
+    def is_called_off(self) -> bool:
+        """Its record and binding are then as they stood before the move."""
+        return self.due == CALLED_OFF
+
+    @property
     def is_counted(self) -> bool:
         return bool(self.demand and (self.due or self.movable or self.resized is not False))
 
     @property
     def is_preemptible(self) -> bool:
-        options, binding = self.options, self.binding
-        if not (options and options.preemptible and self.demand):
-            return False
-        by_room = strategy_of(binding.spec.placement) in BY_ROOM
-        return options.strict or (by_room and (is_divided(binding) or is_set(binding)))
+        options = self.options
+        return bool(
+            options and options.preemptible and self.demand and minds_room(self.binding, options)
+        )
 
     @property
     def demands(self) -> set[Demand]:
@@ -106,20 +112,31 @@ def _prepare(record: Record, fleet: Fleet, rules: Rules) -> Attempt:
     binding = record.binding
     demand, annotations, runs_pods = record.sizing or Sizing.of(binding, record.workload)
     options = options_from(annotations | binding.metadata.annotations, runs_pods, rules)
+    due = ""
+    overlap = None if record.moving_since is None else binding.overlap
+    if overlap and (
+        before := mover_of(record, demand, options, fleet).called_off(binding, overlap)
+    ):
+        record = record.with_binding(before, size=overlap.size, requests=overlap.requests)
+        binding, due = before, CALLED_OFF
     leaves_whole = bool(record.stuck) and is_one_cluster(binding.spec.placement)
     movable = leaves_whole or may_move(binding, fleet, options)
-    # Components are always held as a set, though Karmada's ranking may ignore their requests.
-    unsized = is_multi_component(binding) and not is_set(binding, options.strict or movable)
-    ranked_by = without_requests(binding) if unsized else None
-    due = why_due(
-        binding,
-        fleet,
-        fleet_changed=record.fleet != fleet.version,
-        new_event=record.event != record.answered,
-        options=options,
-    ) or (STUCK if record.stuck and not leaves_whole else "")
+    # Components are always held as a set, though Karmada ranks copies with no regard to requests.
+    is_sized = options.strict or movable or is_set(binding) or is_indivisible(binding, options)
+    ranked_by = without_requests(binding) if is_multi_component(binding) and not is_sized else None
+    due = (
+        due
+        or why_due(
+            binding,
+            fleet,
+            fleet_changed=record.fleet != fleet.version,
+            new_event=record.event != record.answered,
+            options=options,
+        )
+        or (STUCK if record.stuck and not leaves_whole else "")
+    )
     resized: bool | None = False
-    if options.strict and demand and binding.spec.clusters:
+    if demand and binding.spec.clusters and minds_room(binding, options):
         resized = record.size != size_digest(demand) if record.size else None
     counted = demand and (due or movable or resized is not False)
     clusters = candidates(binding, fleet, every_term=movable) if counted else ()
@@ -141,6 +158,18 @@ def _prepare(record: Record, fleet: Fleet, rules: Rules) -> Attempt:
     )
 
 
+def mover_of(record: Record, demand: Demand | None, options: Options, fleet: Fleet) -> Mover:
+    return Mover(fleet, options, record.workload, size_digest(demand) if demand else "")
+
+
+def situation_of(
+    attempt: Attempt, rooms: Mapping[str, int], groups: Groups, now: float, resized: bool = False
+) -> Situation:
+    record = attempt.record
+    avoided = {name for name, until in record.avoids.items() if until > now}
+    return Situation(rooms, groups, resized, record.stuck, avoided)
+
+
 def room_request(attempt: Attempt, replacing: bool = False) -> RoomRequest:
     assert attempt.demand is not None
     binding = attempt.binding
@@ -153,6 +182,7 @@ def room_request(attempt: Attempt, replacing: bool = False) -> RoomRequest:
         attempt.record.held_in,
         replacing,
         attempt.overridden.demands,
+        old_requests=attempt.record.requests,
     )
 
 

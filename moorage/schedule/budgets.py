@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
 
 from moorage.api.base import MAX_COUNT
 from moorage.api.binding import Reason
 from moorage.api.policies.budget import BUDGET_KIND, Budget
-from moorage.api.quantity import MAX_AMOUNT, PODS, Amounts, format_amount
+from moorage.api.quantity import MAX_AMOUNT, Amounts, format_amount
 from moorage.estimate.facts import add_to, exceeds
-from moorage.estimate.pods.shape import Demand
-from moorage.estimate.pods.size import pod_requests
+from moorage.estimate.pods.shape import requests_of
 from moorage.place.decision import Decision, Situation
 from moorage.place.inputs.demand import is_divided, units
 from moorage.place.inputs.fleet import Fleet
@@ -26,18 +24,10 @@ def use_of(attempt: Attempt, targets: Mapping[str, int]) -> Amounts:
         return {}
     counts, use = units(attempt.binding, targets), Amounts()
     for cluster, demand in attempt.overridden.demands.items():
-        add_to(use, _unit(demand), counts.pop(cluster, 0))
-    add_to(use, _unit(attempt.demand), sum(counts.values()))
+        add_to(use, requests_of(demand), counts.pop(cluster, 0))
+    add_to(use, requests_of(attempt.demand), sum(counts.values()))
     # Redis and JSON keep 64 bits.
     return {name: min(amount, MAX_AMOUNT) for name, amount in use.items()}
-
-
-@lru_cache(maxsize=4096)
-def _unit(demand: Demand) -> Amounts:
-    total: Amounts = {}
-    for shape, pods in demand.parts:
-        add_to(total, pod_requests(shape.spec) | {PODS: 1}, pods)
-    return {name: amount for name, amount in total.items() if amount}
 
 
 def dominant_share(use: Mapping[str, int], total: Mapping[str, int], weight: float = 1) -> float:
@@ -101,7 +91,7 @@ class Budgets:
         """Whether its namespace is below its guarantee in something that the binding needs."""
         namespace = attempt.binding.namespace
         guaranteed, use = self._guaranteed(namespace), self._use_in(namespace)
-        needs = _unit(attempt.demand) if attempt.demand else {}
+        needs = requests_of(attempt.demand) if attempt.demand else {}
         return any(use.get(name, 0) < guaranteed.get(name, 0) for name in needs)
 
     def can_spare(self, namespace: str, lost: Mapping[str, int]) -> bool:
@@ -166,7 +156,9 @@ class Budgets:
     def _affordable(self, attempt: Attempt) -> int:
         assert attempt.demand is not None
         namespace, has, most = attempt.binding.namespace, attempt.record.use or {}, MAX_COUNT
-        sizes = [_unit(demand) for demand in {attempt.demand, *attempt.overridden.demands.values()}]
+        sizes = [
+            requests_of(demand) for demand in {attempt.demand, *attempt.overridden.demands.values()}
+        ]
         for budget in self.limits[namespace]:
             for name, each in (pair for unit in sizes for pair in unit.items()):
                 if name in budget.limits:

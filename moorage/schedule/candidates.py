@@ -5,9 +5,8 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 
-from moorage.api.kinds.table import kind_of
 from moorage.api.quantity import CPU, MEMORY, PODS
-from moorage.place.inputs.demand import is_divided, units
+from moorage.place.inputs.demand import is_divided, is_job, units
 from moorage.place.inputs.placement import Strategy, is_one_cluster, strategy_of
 from moorage.place.steps.victims import Piece
 from moorage.schedule.attempt import Attempt
@@ -80,7 +79,7 @@ class Candidates:
 
 
 def _pieces(attempt: Attempt) -> list[Piece]:
-    binding, resource = attempt.binding, attempt.binding.spec.resource
+    binding = attempt.binding
     targets, use = units(binding, binding.targets), use_of(attempt, binding.targets)
     if not (pods := use.get(PODS)):
         return []
@@ -88,12 +87,7 @@ def _pieces(attempt: Attempt) -> list[Piece]:
     devices = sum(amount for name, amount in use.items() if "/" in name)
     size = (devices * 2**40 + use.get(CPU, 0) + use.get(MEMORY, 0) / 2**22) / pods
     piece = partial(Piece, binding.key, binding.priority, youth=0, size=size)
-    kind = kind_of(resource.api_version, resource.kind)
-    if (
-        (kind and kind.finished)
-        or not is_divided(binding)
-        or is_one_cluster(binding.spec.placement)
-    ):
+    if is_job(binding) or not is_divided(binding) or is_one_cluster(binding.spec.placement):
         return [piece(tuple(targets), True, pods, False)]
     divisible = strategy_of(binding.spec.placement) is not Strategy.DUPLICATED
     return [piece((name,), False, count, divisible) for name, count in targets.items()]

@@ -12,6 +12,7 @@ from moorage.api.kinds.pods_shown import pods_shown
 from moorage.api.kinds.table import has_finished
 from moorage.api.meta import ObjectMeta
 from moorage.place.decision import Cause
+from moorage.place.steps.due import has_failed
 from moorage.place.steps.record import record_finish
 from moorage.schedule import history
 from moorage.schedule.arrival import Arrival
@@ -101,10 +102,32 @@ def _updated(schedule: Schedule, event: str, arrival: Arrival, known: Record | N
             _release_holds(schedule, known, keep=record.targets)
             if list(record.targets) != list(known.targets):
                 record.fleet = None  # The decision that last looked at the fleet is undone.
+            if (was := known.before_resize) and was["targets"] == given.targets:
+                record.size, record.requests = was["size"], was["requests"]
+            record.before_resize = {}
+            record = record.avoiding(_descheduled_from(given, known.binding), schedule.now)
     record.workload_document, record.sizing = arrival.workload, arrival.sizing
     if "status" in given.model_fields_set:
         _take_status(schedule, record, given, arrival.workload_generation)
     return record
+
+
+def _descheduled_from(given: Binding, known: Binding) -> list[str]:
+    """karmada-descheduler lowers a target's replicas, and leaves the rest of the binding alone."""
+    had, has = known.targets, given.targets
+    if has_failed(known) or not sum(has.values()) < given.spec.replicas == known.spec.replicas:
+        return []
+    # Otherwise its source has only not yet taken in the last decision.
+    generation = known.metadata.generation or 0
+    is_written = given.status.scheduler_observed_generation >= generation
+    if has_failed(given) or not (is_written or _is_edited_in_mid_move(given, generation)):
+        return []
+    return [name for name in has if has[name] < had.get(name, 0)]
+
+
+def _is_edited_in_mid_move(given: Binding, generation: int) -> bool:
+    """The bridge observes no generation until a move has ended."""
+    return given.overlap is not None and (given.metadata.generation or 0) > generation
 
 
 def _take_status(

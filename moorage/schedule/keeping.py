@@ -16,10 +16,9 @@ from moorage.estimate.pods.shape import Demand, Shape
 from moorage.estimate.room.least import least_shape, nodes_for
 from moorage.estimate.wave.kept_room import KeptRoom
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
-from moorage.place.decision import Situation
 from moorage.place.inputs.demand import units
 from moorage.place.steps.decide import decide
-from moorage.schedule.attempt import Attempt, room_request
+from moorage.schedule.attempt import Attempt, room_request, situation_of
 from moorage.schedule.queue import EquivalenceClass, Rank
 from moorage.schedule.record import Order, Record
 from moorage.schedule.rooms import rooms_of
@@ -197,7 +196,7 @@ class Keepers:
     def _targets(self, attempt: Attempt, rooms: Mapping[str, int]) -> dict[str, int] | None:
         assert attempt.options is not None
         options, schedule = replace(attempt.options, partial=False), self._schedule
-        situation = Situation(rooms, schedule.groups)
+        situation = situation_of(attempt, rooms, schedule.groups, schedule.now)
         decision = decide(attempt.binding, schedule.snapshot.fleet, situation, options)
         return decision.targets if decision.reason is Reason.SUCCESS else None
 

@@ -8,7 +8,8 @@ from moorage.api.events import ResultType
 from moorage.api.quantity import Amounts
 from moorage.estimate.member.hold import Hold
 from moorage.place.decision import Cause, Decision
-from moorage.place.standing import outcome_of
+from moorage.place.inputs.demand import is_divided
+from moorage.place.standing import SHORT_OF_ROOM, outcome_of
 from moorage.place.steps.moving import NO_MOVE, Move
 from moorage.place.steps.record import PREEMPTED_BY
 from moorage.schedule.attempt import Attempt
@@ -60,12 +61,11 @@ class Outcome:
 
     @property
     def standing(self) -> str:
-        """The heading that it is counted under. Waiting for room is no fault, by any reason."""
+        """The heading that it is counted under."""
         if self.decision is None:
             as_before = self.skipped or (self.waiting and self.binding.scheduled)
             return outcome_of(self.binding, self.skipped)[0] if as_before else Reason.SUCCESS
-        waits = self.decision.reason is Reason.SCHEDULER_ERROR and self.decision.lacks_room
-        return Reason.UNSCHEDULABLE if waits else self.decision.reason
+        return self.decision.reason
 
     @property
     def result_type(self) -> ResultType:
@@ -73,14 +73,16 @@ class Outcome:
             return ResultType.SKIPPED
         return ResultType.DECIDED if self.decision else ResultType.UNCHANGED
 
-    def remarks(self) -> list[str]:
-        """Sentences to follow Karmada's message, before the decision is recorded."""
+    def remarks(self, short: Mapping[str, int]) -> list[str]:
+        """Sentences to follow Karmada's message. `short` has the units that found no room."""
         attempt, stuck, said = self.attempt, self.attempt.record.stuck, []
         if targets := self.decision and self.decision.targets:
             said += attempt.notes(targets)[:_MOST_NAMED]
             before = self.binding.targets if stuck else {}
             if left := [name for name in stuck if targets.get(name, -1) < before.get(name, -1)]:
                 said.append(f"Moved from {', '.join(left)}, where its pods could not start.")
+        if short:
+            said.append(f"{SHORT_OF_ROOM}{_shortages(short, is_divided(self.binding))}.")
         if self.victims:
             named = [victim.binding.key for victim in self.victims[:_MOST_NAMED]]
             more = f" and {n} more" if (n := len(self.victims) - len(named)) else ""
@@ -88,3 +90,12 @@ class Outcome:
         if winner := attempt.record.preempted_by:
             said.append(f"{PREEMPTED_BY}{winner}.")
         return said
+
+
+def _shortages(short: Mapping[str, int], are_replicas: bool) -> str:
+    named = [
+        f"{name} by {units} replica{'s' * (units > 1)}" if are_replicas else f"{name} by its copy"
+        for name, units in sorted(short.items())[:_MOST_NAMED]
+    ]
+    more = f", and {n} more clusters" if (n := len(short) - len(named)) else ""
+    return ", ".join(named) + more

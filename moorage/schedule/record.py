@@ -1,6 +1,6 @@
 """A binding, with all that the scheduler remembers of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from enum import StrEnum
 from operator import attrgetter
@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import orjson
 
 from moorage.api.base import Json, to_seconds
-from moorage.api.binding import Binding
+from moorage.api.binding import MOVE, Binding
 from moorage.api.events import stream_order
 from moorage.api.quantity import Amounts
 from moorage.api.workload import Workload
 from moorage.place.inputs.demand import is_non_workload
 from moorage.schedule.arrival import Sizing
 from moorage.schedule.document import Document
+
+AVOID_SECONDS = 600
 
 _SEQUENCE_BITS = 20
 _YOUNGEST = 2**63
@@ -58,7 +60,9 @@ class Record:
     targets: Sequence[str] = ()
     """Where it runs. One that has finished runs nowhere."""
     evicted: Sequence[str] = ()
-    """Where it still runs under an eviction task."""
+    """Where it still runs under an eviction task, or until a move ends."""
+    moving_since: float | None = None
+    policy: str = ""
     groups: Sequence[str] = ()
     runs_pods: bool = False
 
@@ -85,6 +89,10 @@ class Record:
 
     size: str = ""
     """The `size_digest` of what was last placed, if that is known."""
+    requests: Amounts = field(default_factory=dict)
+    """What one unit of that asked for."""
+    before_resize: Json = field(default_factory=dict)
+    """Its `targets`, `size` and `requests`, until its source has taken a resize's move in."""
     held_in: Sequence[str] = ()
     """At least the members where it has a hold."""
     use: Amounts | None = None
@@ -95,6 +103,8 @@ class Record:
     preempted_generation: int | None = None
     stuck: Mapping[str, int] = field(default_factory=dict)
     """Replicas that cannot start, by cluster."""
+    avoids: Mapping[str, float] = field(default_factory=dict)
+    """Until when it gets no more in each cluster where replicas could not start."""
     stays: str = ""
     """Why a move that is due has not been made."""
     delayed: bool = False
@@ -115,7 +125,12 @@ class Record:
         return Record(*documents, binding.key, **_derived(binding) | remembered)
 
     def with_binding(self, binding: Binding, **changes: Any) -> "Record":
-        return self.but(binding_document=Document(Binding, binding), **_derived(binding) | changes)
+        derived = _derived(binding)
+        derived["runs_pods"] |= self.runs_pods  # Its workload may have pods that it does not list.
+        return self.but(binding_document=Document(Binding, binding), **derived | changes)
+
+    def avoiding(self, clusters: Iterable[str], now: float) -> "Record":
+        return self.but(avoids={**self.avoids, **dict.fromkeys(clusters, now + AVOID_SECONDS)})
 
     def but(self, **changes: Any) -> "Record":
         """As `dataclasses.replace`, in a fifth of the time."""
@@ -202,9 +217,14 @@ def _derived(binding: Binding) -> Json:
         "generation": metadata.generation,
         "targets": tuple(sorted(binding.targets)) if live else (),
         "evicted": tuple(task.from_cluster for task in spec.graceful_eviction_tasks if live),
+        "moving_since": None,
+        "policy": binding.policy,
         "groups": tuple(binding.groups.values()) if live else (),
         "runs_pods": not is_non_workload(binding),
     }
+    if live and MOVE in metadata.annotations and (overlap := binding.overlap):
+        found["evicted"] += tuple(name for name in overlap.old if name not in found["targets"])
+        found["moving_since"] = to_seconds(overlap.since)
     if metadata.creation_timestamp:
         found["age"] = _age(int(to_seconds(metadata.creation_timestamp)) * 1000, 0)
     return found

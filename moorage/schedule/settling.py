@@ -3,7 +3,8 @@
 from typing import Any
 
 from moorage.api.base import Json
-from moorage.api.binding import Binding, Reason
+from moorage.api.binding import MOVE, Binding, Reason
+from moorage.estimate.pods.shape import requests_of
 from moorage.place.decision import Cause
 from moorage.schedule import history
 from moorage.schedule.attempt import size_digest
@@ -47,10 +48,15 @@ def record_after(outcome: Outcome, now: float, fleet_version: str) -> Record:
         state = State.DEFERRED
     is_short = bool(decision and decision.shortfall and wake.shortage)
     since = now if before.short_since is None else before.short_since
-    is_sized = attempt.demand and (decision is None or decision.targets is not None)
+    placed = attempt.demand if decision is None or decision.is_applied else None
+    before_resize = before.before_resize
+    if attempt.resized is not False and outcome.binding.targets != attempt.binding.targets:
+        had = attempt.binding.targets
+        before_resize = {"targets": had, "size": before.size, "requests": before.requests}
     return _with(
         outcome,
         now,
+        before_resize=before_resize,
         state=state,
         attempts=before.attempts + 1 if wake.backoff else 0,
         likeness="" if state is State.SETTLED else outcome.likeness,
@@ -59,7 +65,10 @@ def record_after(outcome: Outcome, now: float, fleet_version: str) -> Record:
         follows_fleet=wake.fleet,
         # A move that is put off stays due for as long as the fleet counts as unseen.
         fleet=before.fleet if outcome.waiting else fleet_version,
-        size=size_digest(attempt.demand) if attempt.demand and is_sized else before.size,
+        size=size_digest(placed) if placed else before.size,
+        requests=requests_of(placed) if placed else before.requests,
+        runs_pods=before.runs_pods or bool(attempt.demand),
+        avoids={name: until for name, until in before.avoids.items() if until > now},
         preemptible=attempt.is_preemptible,
         preempted_by=before.preempted_by if outcome.standing != Reason.SUCCESS else "",
         stuck={},
@@ -101,11 +110,11 @@ def _with(outcome: Outcome, now: float, **changes: Any) -> Record:
 
 
 def _put(schedule: Schedule, outcome: Outcome, record: Record) -> None:
-    before, changes = outcome.attempt.record, schedule.changes
+    before, changes = schedule.records[record.key], schedule.changes
     schedule.put(record, outcome.wake)
     if before.answered != before.event:
         changes.first_answered.append(before.event)
-    elif _gist(outcome.binding) == _gist(outcome.attempt.binding):
+    elif _gist(outcome.binding) == _gist(before.binding):
         return
     winner = record.preempted_by if outcome.cause is Cause.PREEMPTED else ""
     text = record.binding_document.text
@@ -115,4 +124,5 @@ def _put(schedule: Schedule, outcome: Outcome, record: Record) -> None:
 def _gist(binding: Binding) -> tuple[object, ...]:
     """What must differ for a retry to be worth a result."""
     reasons = [(condition.type, condition.reason) for condition in binding.status.conditions]
-    return binding.targets, reasons, binding.status.scheduler_observing_affinity_name
+    move = binding.metadata.annotations.get(MOVE)
+    return binding.targets, reasons, binding.status.scheduler_observing_affinity_name, move

@@ -2,9 +2,10 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
+from moorage.api.cluster import Cordon
 from moorage.api.policies.budget import Budget
 from moorage.api.quantity import Amounts
 from moorage.estimate.facts import add_to
@@ -49,7 +50,7 @@ class Schedule:
         """When each move of the last minute was made."""
         self.unsized: set[str] = set()
         """Those that came with targets, and do not count towards their namespace's use yet."""
-        self._occupants = Counter[str]()
+        self._occupants = Counter[tuple[str, str | None]]()
         self._finished: list[tuple[float, str]] = []
         for record in sorted(snapshot.others, key=lambda record: record.order):
             self._index(record)
@@ -82,6 +83,7 @@ class Schedule:
 
     def report_stuck(self, key: str, replicas: Mapping[str, int]) -> None:
         if record := self.records.get(key):
+            record = record.avoiding(replicas, self.now)
             self.make_due(record.but(stuck={**record.stuck, **replicas}))
 
     def size(self, attempt: Attempt) -> None:
@@ -156,11 +158,7 @@ class Schedule:
         self.budgets.forget_total()
         self.candidates.forget_sizes()
         self.queue.wake_all()
-        staying = {
-            name
-            for name, cluster in fleet.clusters.items()
-            if not cluster.metadata.deletion_timestamp and not fleet.is_draining(name)
-        }
+        staying = {n for n in fleet.clusters if not (fleet.is_leaving(n) or fleet.is_draining(n))}
         for record in [r for r in self.records.values() if r.fleet != fleet.version]:
             # An override may tell apart bindings that were alike.
             follows = has_new_overrides if record.likeness else record.follows_fleet
@@ -171,10 +169,13 @@ class Schedule:
 
     def emptied(self) -> list[str]:
         """The draining clusters that no workload runs in any more, so that all else may leave."""
-        cordons = self.snapshot.fleet.cordons
-        return [
-            n for n, cordon in cordons.items() if cordon == "draining" and not self._occupants[n]
-        ]
+        cordons = self.snapshot.fleet.cordons.items()
+        draining = (name for name, cordon in cordons if Cordon(cordon).awaits_workloads)
+        return [name for name in draining if not self._occupants[name, None]]
+
+    def runs_workloads(self, cluster: str, policy: str) -> bool:
+        """Whether a workload of that propagation policy runs there."""
+        return self._occupants[cluster, policy] > 0
 
     def put_budget(self, key: str, budget: Budget | None) -> None:
         namespace = key.partition("/")[0]
@@ -212,8 +213,11 @@ class Schedule:
         return total
 
 
-def _occupied(record: Record) -> Sequence[str]:
-    return (*record.evicted, *record.targets) if record.runs_pods else record.evicted
+def _occupied(record: Record) -> list[tuple[str, str | None]]:
+    """Each cluster that runs its pods, alone and with its policy."""
+    names = (*record.evicted, *record.targets) if record.runs_pods else ()
+    policies = (None, record.policy) if record.policy else (None,)
+    return [(name, policy) for name in names for policy in policies]
 
 
 def _memberships(record: Record | None) -> set[tuple[str, str]]:

@@ -15,8 +15,10 @@ from moorage.schedule.attempt import Attempt
 from moorage.schedule.outcome import Outcome
 from moorage.schedule.wake import Backoff, Shortage, Wake
 
+_LOOK_AGAIN_SECONDS = 3
 
-def wake_of(outcome: Outcome, has_guarantee: bool) -> Wake:
+
+def wake_of(outcome: Outcome, has_guarantee: bool, now: float) -> Wake:
     """`has_guarantee` is of its namespace, which may then come to preempt equals."""
     attempt, decision, move = outcome.attempt, outcome.decision, outcome.unmade
     wake = Wake(fleet=not outcome.skipped and (follows_fleet(outcome.binding) or bool(move.why)))
@@ -28,6 +30,14 @@ def wake_of(outcome: Outcome, has_guarantee: bool) -> Wake:
         clusters.update(decision.wanted)
         if decision.reason in (Reason.UNSCHEDULABLE, Reason.SCHEDULER_ERROR):
             wake.backoff = Backoff.SLOW if decision.lacks_room else Backoff.QUICK
+        if attempt.record.avoids and decision.shortfall:
+            wake.at = wake.at or min(
+                (at for at in attempt.record.avoids.values() if at > now), default=None
+            )
+    if outcome.binding.overlap:
+        wake.fleet = True
+        if attempt.demand is None:  # No event says when its policy's workloads have left.
+            wake.at = now + _LOOK_AGAIN_SECONDS
     if attempt.crashed and outcome.has_failed:
         wake.backoff = Backoff.RARE
     if clusters:
@@ -59,7 +69,7 @@ def _shortage(outcome: Outcome, clusters: frozenset[str], reach: int) -> Shortag
 def likeness_of(attempt: Attempt) -> str:
     """A digest of all that its decision reads but its name. Empty if it has a past of its own."""
     binding, record, spec = attempt.binding, attempt.record, attempt.binding.spec
-    past = record.targets or record.evicted or record.held_in or record.stuck
+    past = record.targets or record.evicted or record.held_in or record.stuck or record.avoids
     if past or record.groups or record.preempted_by or not (attempt.demand and spec.placement):
         return ""
     asked = (

@@ -6,22 +6,24 @@ For each binding: count, propose, leave kept room alone, try node pools, preempt
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
-from moorage.api.binding import Reason
+from moorage.api.binding import Binding, Reason
 from moorage.api.errors import Unavailable
 from moorage.estimate.member.hold import Hold, frees_room
 from moorage.estimate.wave.vacating import Vacating
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
 from moorage.place.decision import Cause, Decision, Situation
-from moorage.place.inputs.demand import units
+from moorage.place.inputs.demand import has_volumes, units
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import Options
+from moorage.place.standing import SHORT_OF_ROOM
 from moorage.place.steps.decide import decide
 from moorage.place.steps.due import loses_to_the_fleet
 from moorage.place.steps.moving import NO_MOVE, Move, may_move, weigh_move
 from moorage.place.steps.record import catch_up, record
-from moorage.schedule.attempt import Attempt, describe_fault, room_request
+from moorage.schedule.attempt import RESIZED, Attempt, describe_fault, room_request, situation_of
 from moorage.schedule.budgets import use_of
 from moorage.schedule.keeping import Keepers
+from moorage.schedule.moves import with_overlap
 from moorage.schedule.outcome import Holds, Outcome
 from moorage.schedule.preempting import Preemptor
 from moorage.schedule.prospects import Prospects
@@ -65,6 +67,8 @@ class Wave:
         self._prospects = None
         try:
             outcome = self._outcome(attempt)
+            if attempt.binding.is_bridged:
+                outcome.binding = with_overlap(self._schedule, outcome)
             for each in (*outcome.victims, outcome):
                 each.use = self._use(each)
             self._note_what_it_waits_for(outcome)
@@ -72,7 +76,8 @@ class Wave:
             raise
         except Exception as error:  # One binding's fault must not cost the others their decisions.
             outcome = self._failed(attempt, describe_fault(error))
-            outcome.use, outcome.wake = attempt.record.use or {}, wake_of(outcome, False)
+            outcome.use = attempt.record.use or {}
+            outcome.wake = wake_of(outcome, False, self._snapshot.now)
         return outcome
 
     def _prospects_of(self, waiting: Record) -> tuple[CouldStart, bool]:
@@ -139,7 +144,10 @@ class Wave:
         """What it would do with the room that those ahead of it leave."""
         while True:
             rooms = rooms_of(attempt, request, self.room) if request else {}
-            situation = Situation(rooms, self._schedule.groups, resized, attempt.record.stuck)
+            now, groups = self._snapshot.now, self._schedule.groups
+            situation = situation_of(attempt, rooms, groups, now, resized)
+            if request:
+                situation.unchecked = self.room.unchecked(request, attempt.clusters)
             outcome = self._propose(attempt, situation)
             sought = self._sought(outcome, resized) if request else ()
             if not (sought and self.keepers.keep_more(attempt, sought)):
@@ -183,12 +191,15 @@ class Wave:
             and not (situation.resized or situation.stuck)
             and loses_to_the_fleet(binding, fleet, options, decision.targets)
         )
-        why = attempt.due or "its pods changed"
+        why = attempt.due or RESIZED
         return Outcome(attempt, binding, decision, why=why, moves=moves, unmade=move)
 
     def _weigh_move(self, attempt: Attempt, situation: Situation, options: Options) -> Move:
         snapshot, since = self._snapshot, attempt.record.able_since
-        move = weigh_move(attempt.binding, snapshot.fleet, situation, options, since, snapshot.now)
+        has_data = attempt.demand is not None and has_volumes(attempt.demand)
+        move = weigh_move(
+            attempt.binding, snapshot.fleet, situation, options, since, snapshot.now, has_data
+        )
         if move.decision and (objection := self._budgets.objection(attempt, move.decision.targets)):
             why = f"A move is due ({move.why}), but {objection}"
             return Move(None, why, able_since=since, over_budget=True)
@@ -234,19 +245,25 @@ class Wave:
         self, attempt: Attempt, request: RoomRequest | None, decision: Decision
     ) -> Holds | None:
         """The holds that change. `None` if there is less room than the decision counted on."""
-        if decision.targets is None:
+        if (targets := decision.targets) is None and not attempt.is_called_off:
             return {}
         if request is None:
             return self.room.release(attempt.record.key, attempt.record.held_in)
-        if not attempt.ranked_by and self.room.settle(request, decision.targets):
+        if targets is None or not decision.is_applied:  # Only what it gives up changes.
+            kept = units(attempt.binding, attempt.binding.targets if targets is None else targets)
+            return self.room.take(replace(request, replacing=False), kept, must_fit=False)
+        if not attempt.ranked_by and self.room.settle(request, targets):
             return None
-        targets = units(attempt.binding, decision.targets)
-        return self.room.take(request, targets, decision.respects_room)
+        return self.room.take(request, units(attempt.binding, targets), decision.respects_room)
 
     def _accept(self, outcome: Outcome, decision: Decision, holds: Holds) -> Outcome:
-        if remarks := outcome.remarks():
+        last = outcome.binding.scheduled
+        if remarks := outcome.remarks(self.room.short_for(outcome.binding.key)):
             first = decision.message.removesuffix(".")
             decision = replace(decision, message=f"{first}. {' '.join(remarks)}")
+        elif last and SHORT_OF_ROOM in last.message and _changes_nothing(outcome.binding, decision):
+            # Replicas that it has already are not counted again.
+            decision = replace(decision, message=last.message)
         outcome.decision, outcome.holds = decision, holds
         outcome.binding = record(outcome.binding, decision, self._snapshot.now)
         if self._moves_left is not None:
@@ -268,7 +285,7 @@ class Wave:
     def _note_what_it_waits_for(self, outcome: Outcome) -> None:
         attempt = outcome.attempt
         is_owed = outcome.has_failed and self._budgets.has_guarantee(attempt.record.namespace)
-        outcome.wake = wake = wake_of(outcome, is_owed)
+        outcome.wake = wake = wake_of(outcome, is_owed, self._snapshot.now)
         wake.behind_kept_room = bool(wake.shortage and self.keepers.kept)
         if _has_fallen_back(outcome, self._snapshot.fleet):
             wake.at = self._snapshot.now  # The next look finds what its return waits for.
@@ -285,3 +302,7 @@ def _has_fallen_back(outcome: Outcome, fleet: Fleet) -> bool:
         return False
     terms = (each.status.scheduler_observing_affinity_name for each in (before, after))
     return len(set(terms)) > 1 and may_move(after, fleet, options)
+
+
+def _changes_nothing(binding: Binding, decision: Decision) -> bool:
+    return decision.reason is Reason.SUCCESS and decision.targets == binding.targets

@@ -11,6 +11,8 @@ from moorage.store.connection import Store
 from moorage.store.rules import stored_rules
 from moorage.store.workers import Worker, live_workers
 
+_MOST_NAMED = 5
+
 
 @dataclass(frozen=True, slots=True)
 class Backlog:
@@ -35,12 +37,25 @@ class MemberStatus:
     candidate: bool
     """False once its `Cluster` is deleted, or under a bridge that does not list it."""
     cordon: str | None
-    """`cordoned`, `draining`, or `emptied` once no workload is left to drain."""
+    """A value of `Cordon`."""
     bindings: int
-    """Those that have it among their targets, or still run there under an eviction task."""
+    """Those that have it among their targets, or still run there while they leave."""
     holds: int
     unseen_holds: int
     """Holds in a row that expired with no pod seen: the member is not receiving its work."""
+
+
+@dataclass(frozen=True, slots=True)
+class Longest:
+    """Bindings that are in some state."""
+
+    count: int
+    seconds: dict[str, float]
+    """For how long the first few have been, the longest first."""
+
+    @property
+    def longest_seconds(self) -> float:
+        return max(self.seconds.values(), default=0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +69,7 @@ class Status:
     retries: int
     next_retry_seconds: float | None
     dead_letters: int
+    moves: Longest
     members: list[MemberStatus]
 
 
@@ -80,8 +96,17 @@ def read_status(store: Store) -> Status:
         retries=retries,
         next_retry_seconds=max(0, retry[0][1] - now) if retry and retries else None,
         dead_letters=dead,
+        moves=_longest(store, "moving", now),
         members=list(_members(store, state.get(b"listed_only") == b"1", now)),
     )
+
+
+def _longest(store: Store, index: str, now: float, least_seconds: float = 0) -> Longest:
+    key, span = store.key(index), ("-inf", now - least_seconds)
+    with store.reaching(), store.redis.pipeline() as pipeline:
+        pipeline.zcount(key, *span).zrangebyscore(key, *span, 0, _MOST_NAMED, withscores=True)
+        count, first = pipeline.execute()
+    return Longest(count, {name.decode(): round(now - since, 3) for name, since in first})
 
 
 def _members(store: Store, listed_only: bool, now: float) -> Iterator[MemberStatus]:

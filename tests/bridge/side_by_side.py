@@ -21,10 +21,10 @@ from tests.support.karmada import (
     is_observed,
     output,
     reason_of,
+    recorded_fleet,
     start_scheduler,
     targets,
 )
-from tests.support.recorded import comparable_bindings, recorded_clusters
 from tests.support.redis_server import RedisServer
 from tests.support.servers import eventually
 from tests.support.stack import Stack, kill
@@ -79,11 +79,8 @@ class Comparison:
         return running(self.plane.start_bridge(self.stack, *flags, command=STRICT_MOORAGE))
 
     def run(self, fleet, prefixes):
-        folder = CASES / "placement" / fleet
-        bindings = [
-            b for b in comparable_bindings(folder) if b["metadata"]["name"].startswith(prefixes)
-        ]
-        self.plane.add(*recorded_clusters(folder))
+        clusters, bindings, _ = recorded_fleet(fleet, prefixes)
+        self.plane.add(*clusters)
         with self.karmada():
             theirs = [self.write_alone(each) for each in bindings]
         with self.bridge():

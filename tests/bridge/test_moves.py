@@ -1,7 +1,5 @@
-"""Moves of Moorage's own accord, and jobs that have ended."""
+"""Preemption, and jobs that have ended."""
 
-from moorage.store.operating.controls import Cordon, set_cordon
-from tests.support.cli import moorage
 from tests.support.karmada import (
     CLAIMED,
     barrier,
@@ -13,7 +11,6 @@ from tests.support.karmada import (
     targets,
 )
 from tests.support.servers import eventually
-from tests.support.stack import MOORAGE
 from tests.support.webhook import INTERCEPTED
 
 
@@ -23,54 +20,6 @@ def report(karmada, name="web", **ready):
         return {"clusterName": cluster, "health": "Healthy", "status": status}
 
     karmada.report(name, aggregatedStatus=[one(*item) for item in ready.items()])
-
-
-def tasks(karmada):
-    found = karmada.binding()["spec"].get("gracefulEvictionTasks", ())
-    return [(task["fromCluster"], task["replicas"], task["suppressDeletion"]) for task in found]
-
-
-def test_a_drain_keeps_the_old_replicas_and_their_config_until_the_new_are_ready(karmada, bridged):
-    join(karmada, bridged, cluster("a"), cluster("b"))
-    config = binding("config", replicas=0, placement={})
-    del config["spec"]["replicaRequirements"]
-    config["spec"]["resource"] |= {"apiVersion": "v1", "kind": "ConfigMap"}
-    served = [{"groupVersion": "v1", "resources": [{"kind": "ConfigMap"}]}]
-    served += cluster()["status"]["apiEnablements"]
-    for name in "ab":
-        karmada.patch("Cluster", name, {"status": {"apiEnablements": served}}, None, "status")
-    karmada.add(binding(replicas=4), config)
-    karmada.settled(clusters={"a": 2, "b": 2})
-    karmada.settled("config", clusters={"a": 0, "b": 0})
-    report(karmada, a=2, b=2)
-
-    drain = bridged.spawn(*MOORAGE, "drain", "a")
-    karmada.settled(clusters={"b": 4})
-    report(karmada, a=2, b=3)
-    barrier(karmada)
-    assert tasks(karmada) == [("a", 2, True)]
-    assert "a" in targets(karmada.binding("config"))
-
-    report(karmada, a=2, b=4)
-    eventually(lambda: tasks(karmada) == [("a", 2, False)])
-    karmada.edit(gracefulEvictionTasks=None)  # as Karmada's controller then does
-    karmada.settled("config", clusters={"b": 0})
-    assert drain.wait(60) == 0
-    assert moorage("uncordon", "a", env=bridged.env).status == 0
-
-
-def test_a_drain_that_is_stopped_before_it_is_written_is_still_graceful(karmada, bridged, webhook):
-    join(karmada, bridged, cluster("a"), cluster("b"))
-    karmada.add(binding(labels=CLAIMED | INTERCEPTED, replicas=4))
-    karmada.settled(clusters={"a": 2, "b": 2})
-    webhook.judge = lambda request: {"code": 500}
-    set_cordon(bridged.store, "a", Cordon.DRAINING)
-    eventually(lambda: bridged.client.get("shop/web").targets == {"b": 4})
-    set_cordon(bridged.store, "a", Cordon.NONE)
-    barrier(karmada)
-    webhook.judge = lambda request: None
-    karmada.settled(clusters={"b": 4})
-    assert tasks(karmada) == [("a", 2, True)]
 
 
 def test_a_finished_job_is_not_placed_again_and_lets_its_cluster_go(karmada, bridged):
@@ -95,18 +44,6 @@ def test_a_finished_job_is_not_placed_again_and_lets_its_cluster_go(karmada, bri
     eventually(lambda: not targets(karmada.binding()))
     barrier(karmada)
     assert not targets(karmada.binding())
-
-
-def test_a_failback_keeps_the_old_replicas_too(karmada, bridged):
-    made = binding(replicas=2, annotations={"moorage/failback": "0"})
-    terms = [{"affinityName": name, "clusterNames": [name]} for name in "ab"]
-    made["spec"]["placement"]["clusterAffinities"] = terms
-    join(karmada, bridged, cluster("b"))
-    karmada.add(made)
-    karmada.settled(clusters={"b": 2})
-    karmada.add(cluster("a"))
-    karmada.settled(clusters={"a": 2})
-    assert tasks(karmada) == [("b", 2, True)]
 
 
 def test_a_victim_is_written_before_the_binding_that_takes_its_room(karmada, bridged, webhook):

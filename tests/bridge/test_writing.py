@@ -44,7 +44,7 @@ def test_recorded_bindings_are_written_back_with_karmadas_answers(karmada, bridg
         return all(map(condition, found)) and found
 
     found = {b["metadata"]["name"]: (reason_of(b), targets(b)) for b in eventually(written)}
-    assert len(found) == 18
+    assert len(found) == len(bindings) > 10
     assert found == {n: (expected[n]["reason"], expected[n]["clusters"]) for n in found}
 
 

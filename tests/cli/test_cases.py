@@ -11,7 +11,13 @@ import pytest
 from tests.support.cases import CASES
 from tests.support.cli import moorage
 from tests.support.manifests import policy, write
-from tests.support.recorded import FLEETS, comparable_bindings, recorded_answers, recorded_clusters
+from tests.support.recorded import (
+    FLEETS,
+    as_karmada_answers,
+    comparable_bindings,
+    recorded_answers,
+    recorded_clusters,
+)
 
 SCENARIOS = sorted(path.name for path in (CASES / "scenarios").iterdir())
 ALL_FLEETS = os.environ.get("ALL_FLEETS")
@@ -54,7 +60,8 @@ def check_fleet(fleet, bindings):
         )
         for b in bindings
     }
-    for name, case in recorded_answers(fleet).items():
+    answers = recorded_answers(fleet)
+    for name, case in ((name, answers[name]) for name in as_karmada_answers(fleet)):
         assert decided[name] == (case["reason"], case["clusters"], case["affinityName"]), name
 
 

@@ -44,7 +44,7 @@ def test_a_derived_binding_lists_its_components_and_goes_where_they_fit(given):
 
 
 def test_a_placement_that_ignores_the_components_is_warned_of(given):
-    ran = moorage("plan", *given(ray_cluster(), policy(select=RAY), a=1))
+    ran = moorage("plan", *given(ray_cluster(), policy(select=RAY, placement={}), a=1))
     assert "whether or not its pods fit" in ran.stderr
 
 

@@ -10,7 +10,7 @@ from tests.support.servers import eventually
 
 FOLDERS = [
     folder
-    for kind in ("karmada", "pods", "sharing", "headroom")
+    for kind in ("karmada", "pods", "sharing", "headroom", "defaults")
     for folder in sorted((CASES / "outcomes" / kind).iterdir())
 ]
 each_case = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
@@ -30,7 +30,9 @@ def outcomes(ran):
         conditions = binding.get("status", {}).get("conditions", ())
         found["{namespace}/{name}".format(**binding["metadata"])] = {
             "reason": next((c["reason"] for c in conditions if c["type"] == "Scheduled"), None),
-            "clusters": {t["name"]: t["replicas"] for t in binding["spec"].get("clusters", ())},
+            "clusters": {
+                t["name"]: t.get("replicas", 0) for t in binding["spec"].get("clusters", ())
+            },
         }
     return found
 

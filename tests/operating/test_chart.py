@@ -80,6 +80,15 @@ def test_values_reach_the_pods(helm, tmp_path):
     assert arguments[-2:] == ["--shadow", "--scheduler-name=x"]
 
 
+def test_a_bridge_brings_a_watcher_unless_told_not_to(helm):
+    watcher = rendered(helm, "--set=bridge.enabled=true")["Deployment", "moorage-watcher"]
+    pod = watcher["spec"]["template"]["spec"]
+    assert pod["containers"][0]["args"] == ["watch", "--karmada=/etc/moorage/karmada/kubeconfig"]
+    assert [v["secret"]["secretName"] for v in pod["volumes"][1:]] == ["moorage-karmada"]
+    for values in ("bridge.enabled=true,watcher.enabled=false", "bridge.enabled=false"):
+        assert ("Deployment", "moorage-watcher") not in rendered(helm, f"--set={values}")
+
+
 def test_the_monitors_carry_the_shipped_alerts_and_dashboard(helm):
     wanted = "monitoring.podMonitor=true,monitoring.rules=true,monitoring.dashboard=true"
     objects = rendered(helm, f"--set={wanted},monitoring.labels.release=mine")

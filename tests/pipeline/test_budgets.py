@@ -3,6 +3,7 @@
 from collections import Counter
 
 from moorage.store.bindings.budgets import namespace_use
+from moorage.store.operating.listing import keys_on
 from moorage.store.status import read_status
 from tests.support.fleets import add_member, becomes, budget, reason, summarised
 from tests.support.manifests import binding, cluster
@@ -61,9 +62,9 @@ def test_several_waves_keep_to_the_limit_on_moves(new_stack):
     stack.start_workers(count=2, concurrency=1)
     placement = {"clusterAffinity": {"labelSelector": {"matchLabels": {"env": "prod"}}}}
     work = [binding(f"b{n}", placement=placement) for n in range(200)]
-    stack.decide(cluster("a", {"env": "prod"}), *work)
+    stack.decide(*(cluster(name, {"env": "prod"}) for name in "ab"), *work)
     stack.decide(cluster("a", {"env": "typo"}), binding("probe"))
     eventually(lambda: not read_status(stack.store).backlog.size)
-    assert outcomes(stack)["NoClusterFit"] == 10
+    assert len(keys_on(stack.store, "a")) == 190
     stack.client.publish(cluster("a", {"env": "prod"}))
-    eventually(lambda: outcomes(stack)["Success"] == 200)
+    eventually(lambda: len(keys_on(stack.store, "a")) == 200)

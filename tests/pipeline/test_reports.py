@@ -79,11 +79,11 @@ def test_a_stale_member_falls_back_on_its_summary_only_while_its_cluster_is_read
     stack.start_workers()
     reporter = watch(stack)
     reporter.replace(facts_of([node("n0", 10)]))
-    stack.decide(cluster("False"))
+    stack.decide(cluster("True"))
     receipt = stack.client.publish(binding(replicas=4))
     eventually(lambda: reporter.change({}) or reason(stack.client.get(receipt.key)) == "Success")
     eventually(lambda: stack.member("a").stale)
-    assert reason(*stack.decide(binding("b0"))) != "Success"
+    assert reason(*stack.decide(cluster("False"), binding("b0"))) != "Success"
 
     stack.decide(cluster("True"))
     becomes(stack, "shop/b0", "Success")

@@ -37,13 +37,9 @@ def test_an_outcome_waits_only_for_what_could_change_it(subject, wake):
     assert awaited(outcome(subject)) == wake
 
 
-@pytest.mark.parametrize(
-    ("strict", "reason"), [("false", "SchedulerError"), ("true", "Unschedulable")]
-)
-def test_a_one_cluster_binding_that_lacks_room_waits_like_any_other(strict, reason):
-    annotations = {"moorage/strict": strict}
-    found = outcome(binding(replicas=9, placement=ONE_CLUSTER, annotations=annotations))
-    assert (found.decision.reason, found.standing) == (reason, "Unschedulable")
+def test_a_one_cluster_binding_that_lacks_room_waits_like_any_other():
+    found = outcome(binding(replicas=9, placement=ONE_CLUSTER))
+    assert found.decision.reason == "Unschedulable"
     assert awaited(found) == (True, (["a", "b"], 9), "slow")
 
 

@@ -97,17 +97,10 @@ def test_a_one_cluster_binding_is_taken_whole():
     assert losers(decided) == {"batch": {}}
 
 
-@pytest.mark.parametrize(
-    ("strict", "said"),
-    [
-        ("true", "no cluster has room for the whole workload"),
-        ("false", "no enough resource when selecting 1 clusters"),
-    ],
-)
-def test_a_victims_message_is_whole_sentences(strict, said):
+def test_a_victims_message_is_whole_sentences():
     world = snapshot(a=[*nodes(1, 4), *running("batch", 4)])
-    marked = PREEMPTIBLE | {"moorage/strict": strict}
-    batch = placed("batch", 4, annotations=marked, placement=ONE_CLUSTER)
+    batch = placed("batch", 4, annotations=PREEMPTIBLE, placement=ONE_CLUSTER)
+    said = "no cluster has room for the whole workload"
     message = outcomes(world, batch, urgent())["batch"].binding.scheduled.message
     assert message == f"failed to select clusters: {said}. Preempted by shop/urgent."
 

@@ -10,6 +10,7 @@ from moorage.store.members.fleet import FleetCache
 from tests.support import fleets, manifests
 from tests.support.cases import CASES, ROOT
 from tests.support.control_plane import FAST_CLIENT, ControlPlane
+from tests.support.recorded import as_karmada_answers
 from tests.support.servers import eventually
 from tests.support.stack import MOORAGE
 
@@ -27,12 +28,13 @@ _KINDS = {
     "OverridePolicy": ("overridepolicies.policy.karmada.io", "v1alpha1"),
     "ClusterOverridePolicy": ("clusteroverridepolicies.policy.karmada.io", "v1alpha1"),
     "JobSet": ("jobsets.jobset.x-k8s.io", "v1alpha2"),
+    "Rollout": ("rollouts.argoproj.io", "v1alpha1"),
+    "LeaderWorkerSet": ("leaderworkersets.leaderworkerset.x-k8s.io", "v1"),
     "FederatedResourceQuota": ("federatedresourcequotas.policy.karmada.io", "v1alpha1"),
 }
 
 
-def _schemaless(kind):
-    name, version = _KINDS[kind]
+def schemaless(kind, name, version):
     plural, _, group = name.partition(".")
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     served = {"name": version, "served": True, "storage": True}
@@ -60,7 +62,7 @@ class Karmada(ControlPlane):
 
     def _start(self):
         super()._start()
-        definitions = {kind: _schemaless(kind) for kind in _KINDS}
+        definitions = {kind: schemaless(kind, *served) for kind, served in _KINDS.items()}
         for file in Path(self._crds).glob("*.yaml") if self._crds else ():
             definition = yaml.load(file.read_text(), yaml.CSafeLoader)
             definitions[definition["spec"]["names"]["kind"]] = definition
@@ -186,7 +188,8 @@ def recorded_fleet(folder, prefixes=("",)):
         json.loads((CASES / "placement" / folder / f"{name}.json").read_text())
         for name in ("clusters", "bindings", "expected")
     )
-    chosen = [b for b in bindings["items"] if b["metadata"]["name"].startswith(prefixes)]
+    names = {n for n in as_karmada_answers(CASES / "placement" / folder) if n.startswith(prefixes)}
+    chosen = [b for b in bindings["items"] if b["metadata"]["name"] in names]
     return clusters["items"], chosen, expected
 
 

@@ -186,15 +186,28 @@ class WholeKarmada(_Plane):
         self._run(
             str(self.binaries / "karmadactl"),
             *(verb, name, f"--kubeconfig={self.admin_kubeconfig}"),
-            f"--cluster-kubeconfig={member.admin_kubeconfig}",
+            *(f"--cluster-kubeconfig={member.admin_kubeconfig}", "--cluster-context=test"),
         )
 
     def join(self, name, member):
         self.karmadactl("join", name, member)
+        self._await_summary(name, member)
+
+    def pull(self, name, member):
+        """Join a member through karmada-agent. The cluster proxy cannot reach it."""
+        command = [self.binaries / "karmada-agent", f"--kubeconfig={member.admin_kubeconfig}"]
+        command += [f"--karmada-kubeconfig={self.admin_kubeconfig}", f"--cluster-name={name}"]
+        with (self.folder / "agent.log").open("ab") as log:
+            self._processes["agent"] = subprocess.Popen(
+                [*command, "--leader-elect=false", *_QUIET], cwd=self.folder, stdout=log, stderr=log
+            )
+        self._await_summary(name, member)
+
+    def _await_summary(self, name, member):
         self.members[name] = member
 
         def has_summary():
-            return self.get("Cluster", name).get("status", {}).get("resourceSummary")
+            return (self.find("Cluster", name) or {}).get("status", {}).get("resourceSummary")
 
         eventually(has_summary, 180, 0.5)
 
@@ -213,4 +226,5 @@ def whole_karmada(binaries, source):
         for name, member in members.items():
             stack.enter_context(member.running_pods())
             karmada.join(name, member)
+        karmada.exits = stack
         yield karmada

@@ -74,12 +74,7 @@ def drain_a_member(trial):
     """The new replicas are slow to start, while their Deployment is Healthy from before."""
 
     def keeps_its_replicas_until(done):
-        def check():
-            # Read in this order, a pod that ends cannot be missed along with its successor.
-            assert sum(trial.running("api", ["b", "a"]).values()) >= 8
-            return done()
-
-        trial.wait(check, "the drain has ended", 240)
+        trial.keeps("api", 8, done, "the drain has ended")
 
     _spread(trial, "api", 8)
     trial.members["a"].starts_pods.clear()
@@ -121,7 +116,7 @@ def fail_a_member_over_and_back(trial):
 
 def lose_member(trial, name):
     trial.members[name].stop_api_server()
-    trial.wait(lambda: not _is_ready(trial, name), f"{name} is not ready")
+    trial.wait(lambda: not is_ready(trial, name), f"{name} is not ready")
     taints = trial.karmada.get("Cluster", name)["spec"].get("taints", [])
     taints.append({"key": "lost", "effect": "NoExecute"})
     trial.karmada.patch("Cluster", name, {"spec": {"taints": taints}})
@@ -129,14 +124,14 @@ def lose_member(trial, name):
 
 def recover_member(trial, name):
     trial.members[name].start_api_server()
-    trial.wait(lambda: _is_ready(trial, name), f"{name} is ready")
+    trial.wait(lambda: is_ready(trial, name), f"{name} is ready")
     # Karmada can lose a workload that returns while it is still deleting the evicted copy.
     trial.wait(lambda: not trial.pods(members=[name]), f"the evicted pods have left {name}")
     time.sleep(10)
     trial.karmada.patch("Cluster", name, {"spec": {"taints": None}})
 
 
-def _is_ready(trial, name):
+def is_ready(trial, name):
     conditions = trial.karmada.get("Cluster", name)["status"]["conditions"]
     return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
 

@@ -40,7 +40,7 @@ class Trial:
         return self.stack.spawn(*MOORAGE, *arguments, f"--karmada={self.karmada.account(account)}")
 
     def up(self, *flags):
-        process = self.moorage("up", *flags, *["--watch-members"] * self.watch_members)
+        process = self.moorage("up", *flags, *["--no-watch-members"] * (not self.watch_members))
         self.wait_for_line(process, "Moorage is running")
         return process
 
@@ -140,6 +140,17 @@ class Trial:
 
         return self.wait(does, f"{name} runs {replicas}")
 
+    def keeps(self, app, replicas, until, what, members=None):
+        """Wait for something, and fail if fewer replicas run at any time meanwhile."""
+
+        def check():
+            # Counted twice, so that a pod that ends is not missed along with its successor.
+            found = (sum(self.running(app, members).values()) for _ in range(2))
+            assert any(count >= replicas for count in found), f"{app} lost replicas: {what}"
+            return until()
+
+        return self.wait(check, what, 150)
+
     def at_rest(self):
         """Wait until Karmada has delivered everything and no pod is Pending. Returns the pods."""
         last, since, deadline = None, 0, time.monotonic() + 120
@@ -166,12 +177,14 @@ class Trial:
     def wait(self, check, what, timeout=120):
         try:
             return eventually(check, timeout, 0.5)
-        except AssertionError:
+        except AssertionError as error:
             found = self.karmada.list("ResourceBinding", NAMESPACE)
             states = {b["metadata"]["name"]: (reason_of(b), targets(b)) for b in found}
             for name in (name for name, (reason, _) in states.items() if reason != "Success"):
                 print(moorage_process("explain", f"{NAMESPACE}/{name}", env=self.stack.env).stdout)
-            raise AssertionError(f"not so after {timeout} s: {what}. Bindings: {states}") from None
+            raise AssertionError(
+                f"not so after {timeout} s: {what} ({error}). Bindings: {states}"
+            ) from None
 
 
 def _runs(pod):

@@ -13,15 +13,18 @@ from moorage.api.binding import (
     BRIDGE_KEEPS_EMPTY_TARGETS,
     BRIDGED_AS,
     DEFAULT_SCHEDULER,
+    POLICY_LABELS,
     SCHEDULED,
     Binding,
 )
 from moorage.api.cluster import CLUSTER_API_VERSION, Cluster
 from moorage.api.errors import InvalidInput
 from moorage.api.kinds.pods_shown import what_is_read
+from moorage.api.kinds.table import kind_of
 from moorage.api.meta import LAST_APPLIED, join_key
 from moorage.api.workload import ANNOTATION_PREFIX
 from moorage.workers.bridge.options import BridgeOptions
+from moorage.workers.bridge.overlap import as_decided
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +32,7 @@ CLUSTERS = f"/apis/{CLUSTER_API_VERSION}/clusters"
 RESOURCE_BINDINGS = f"/apis/{BINDING_API_VERSION}/resourcebindings"
 CLUSTER_RESOURCE_BINDINGS = f"/apis/{BINDING_API_VERSION}/clusterresourcebindings"
 
-_CLAIM_LABELS = (
-    "propagationpolicy.karmada.io/permanent-id",
-    "clusterpropagationpolicy.karmada.io/permanent-id",
-    "binding.karmada.io/managed-by",
-)
+_CLAIM_LABELS = (*POLICY_LABELS, "binding.karmada.io/managed-by")
 _METADATA = (
     "name",
     "namespace",
@@ -81,8 +80,11 @@ def trimmed(binding: Json) -> Json:
     metadata = only(binding["metadata"], *_METADATA)
     metadata["annotations"] = {k: v for k, v in annotations.items() if k != LAST_APPLIED}
     spec, status = binding.get("spec") or {}, binding.get("status") or {}
+    resource = spec.get("resource") or {}
+    kind = kind_of(str(resource.get("apiVersion")), str(resource.get("kind")))
     reports = [
-        only(report, "clusterName", "health") | {"status": what_is_read(report.get("status") or {})}
+        only(report, "clusterName", "health")
+        | {"status": what_is_read(report.get("status") or {}, kind)}
         for report in status.get("aggregatedStatus") or ()
     ]
     return only(binding, "apiVersion", "kind") | {
@@ -124,6 +126,7 @@ def is_observed(binding: Json) -> bool:
 
 def to_binding(live: Json, annotations: Mapping[str, str], options: BridgeOptions) -> Binding:
     """The binding as workers are to see it, over the annotations that it inherits."""
+    live = as_decided(live)
     marks = {
         # An absent annotation would mean "as stored".
         APPLIED_PLACEMENT: applied_placement(live),

@@ -27,17 +27,13 @@ class Tracked:
     """Why it cannot be published, until that is written."""
     over_quota: bool = False
     is_finished: bool = False
+    has_failed: bool = False
     is_victim: bool = False
     """Its result gives its room to another binding, which is written only after it."""
     writing: bool = False
     failures: int = 0
     waiting_since: float | None = None
     """When it began to wait for its workload or policy."""
-
-    @property
-    def runs_pods(self) -> bool:
-        has_workload = self.context is not None and self.context.workload is not None
-        return has_workload or (self.base is not None and objects.has_pods(self.base))
 
     def is_current(self, live: Json, context: Context) -> bool:
         """Whether nobody else has changed anything that bears on a decision."""

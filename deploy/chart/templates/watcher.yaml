@@ -1,8 +1,14 @@
 {{- with .Values.watcher }}
-{{- if .enabled }}
+{{- /* Unless told either way, it watches the members of the bridge's Karmada, as the bridge. */}}
+{{- $withBridge := and (kindIs "invalid" .enabled) $.Values.bridge.enabled }}
+{{- if or .enabled $withBridge }}
 {{- $args := list "watch" }}
+{{- $secrets := ternary dict (dict "members" .secret) (not (or .karmada .members)) }}
 {{- if .karmada }}
 {{- $args = append $args "--karmada=/etc/moorage/members/karmada" }}
+{{- else if $withBridge }}
+{{- $args = append $args "--karmada=/etc/moorage/karmada/kubeconfig" }}
+{{- $_ := set $secrets "karmada" $.Values.bridge.secret }}
 {{- else if not .members }}
 {{- fail "set watcher.karmada, or name at least one member in watcher.members" }}
 {{- end }}
@@ -11,7 +17,7 @@
 {{- end -}}
 # Watchers, of which one leads each member. Each member has a --member below, and a kubeconfig
 # in the Secret {{ .secret }} for the account that member-rbac.yaml creates there.
-# Or --karmada watches them all, under the account of karmada-watcher-rbac.yaml.
-{{ include "moorage.role" (dict "root" $ "role" "watcher" "args" $args "replicas" .replicas "secrets" (dict "members" .secret)) }}
+# Or --karmada watches them all, with the rights of karmada-watcher-rbac.yaml.
+{{ include "moorage.role" (dict "root" $ "role" "watcher" "args" $args "replicas" .replicas "secrets" $secrets) }}
 {{- end }}
 {{- end }}

@@ -114,14 +114,12 @@ class OwnedPods(_Entry):
         return name if suffix == labels.get(self.suffix_label) else None
 
 
-class Ending(_Entry):
-    """The status of a workload that will run no more pods."""
+class Sign(_Entry):
+    """A status with one of these conditions true, or with one of these values in a field."""
 
     conditions: list[str] = Field(default_factory=list)
     field: FieldPath | None = None
     values: list[str] = Field(default_factory=list)
-    succeeded_pods: Formula | None = None
-    """Without its status: how many of its pods must have succeeded, with none left running."""
 
     @model_validator(mode="after")
     def _is_in_the_status(self) -> Self:
@@ -139,6 +137,13 @@ class Ending(_Entry):
         )
 
 
+class Ending(Sign):
+    """The status of a workload that will run no more pods."""
+
+    succeeded_pods: Formula | None = None
+    """Without its status: how many of its pods must have succeeded, with none left running."""
+
+
 class Kind(_Entry):
     group: str
     kind: Name
@@ -152,6 +157,8 @@ class Kind(_Entry):
     """Code that finds the components, for a kind with units and overheads of its own."""
     owns: list[OwnedPods] = Field(default_factory=list)
     finished: Ending | None = None
+    ready: Sign | None = None
+    """When it serves, for a kind whose `readyReplicas` do not say."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -5,10 +5,13 @@ is `Healthy` from the start, and a Deployment still is just after it was scaled 
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple
 
 from moorage.api.base import MAX_COUNT, Json
 from moorage.api.binding import AggregatedStatus, Binding
+from moorage.api.kinds.expression import dig
+from moorage.api.kinds.kind import Kind, path_of
 
 
 class PodsShown(NamedTuple):
@@ -30,73 +33,86 @@ _COUNTS = (
     *("active", "ready", "pending", "running", "succeeded"),
 )
 _GENERATIONS = ("generation", "observedGeneration", "resourceTemplateGeneration")
+READY_CONDITIONS = ("Ready", "Available")
 _ENDS = ("Complete", "Succeeded", "Failed")
 
 
 def pods_shown(binding: Binding, workload_generation: int = 0) -> dict[str, PodsShown]:
     """By cluster. A status from before the workload's present generation shows nothing."""
-    read = _READERS.get(binding.spec.resource.kind, _replicas)
+    read = _READERS.get(binding.spec.resource.kind, replicas_in)
     return {
         report.cluster_name: _shown(report, read, workload_generation)
         for report in binding.status.aggregated_status
     }
 
 
-def what_is_read(status: Json) -> Json:
-    """A member's status cut down to what `pods_shown` reads. The rest may hold anything."""
-    kept: Json = {name: _count(status, name) for name in _COUNTS + _GENERATIONS if name in status}
+def what_is_read(status: Json, kind: Kind | None = None) -> Json:
+    """A member's status cut down to what Moorage reads. The rest may hold anything."""
+    signs = [sign for sign in (kind.ready, kind.finished) if sign] if kind else []
+    read = [*_ENDS, "PodScheduled", *READY_CONDITIONS, *(c for s in signs for c in s.conditions)]
+    kept: Json = {name: count_in(status, name) for name in _COUNTS + _GENERATIONS if name in status}
     if isinstance(phase := status.get("phase"), str):
         kept["phase"] = phase[:63]
-    if conditions := [name for name in (*_ENDS, "PodScheduled") if _is_true(status, name)]:
+    if conditions := [name for name in dict.fromkeys(read) if is_true(status, name)]:
         kept["conditions"] = [{"type": name, "status": "True"} for name in conditions]
     if roles := _roles(status):
         kept["replicaStatuses"] = {
-            role: {name: _count(counts, name) for name in ("active", "succeeded")}
+            role: {name: count_in(counts, name) for name in ("active", "succeeded")}
             for role, counts in roles.items()
         }
+    for sign in signs:
+        if sign.field and (value := dig(status, path := path_of(sign.field)[1:])) in sign.values:
+            place = reduce(lambda parent, key: parent.setdefault(key, {}), path[:-1], kept)
+            place[path[-1]] = value
     return kept
+
+
+def is_outdated(status: Json, workload_generation: int) -> bool:
+    # Karmada leaves `observedGeneration` out of a StatefulSet's status.
+    return 0 < count_in(status, "resourceTemplateGeneration") < workload_generation or (
+        0 < count_in(status, "observedGeneration") < count_in(status, "generation")
+    )
 
 
 def _shown(
     report: AggregatedStatus, read: Callable[[Json], PodsShown | None], generation: int
 ) -> PodsShown:
     status = report.status
-    if 0 < _count(status, "resourceTemplateGeneration") < generation:
-        return NOTHING
-    # Karmada leaves `observedGeneration` out of a StatefulSet's status.
-    if 0 < _count(status, "observedGeneration") < _count(status, "generation"):
+    if is_outdated(status, generation):
         return NOTHING
     if (shown := read(status)) is not None:
         return shown
     return _ALL._replace(counted=False) if report.health == "Healthy" else NOTHING
 
 
-def _replicas(status: Json) -> PodsShown | None:
+def replicas_in(status: Json) -> PodsShown | None:
     """Deployments, StatefulSets, ReplicaSets, and the kinds that copy their fields."""
     if not status.keys() & {"replicas", "readyReplicas", "availableReplicas", "generation"}:
         return None
-    ready = max(_count(status, "readyReplicas"), _count(status, "availableReplicas"))
-    pods = max(_count(status, "replicas"), ready)
+    ready = max(count_in(status, "readyReplicas"), count_in(status, "availableReplicas"))
+    pods = max(count_in(status, "replicas"), ready)
     # Pods of an earlier revision may be of another size, and may be the ready ones.
-    earlier = max(0, pods - _count(status, "updatedReplicas")) if "updatedReplicas" in status else 0
+    earlier = (
+        max(0, pods - count_in(status, "updatedReplicas")) if "updatedReplicas" in status else 0
+    )
     return PodsShown(pods - earlier, max(0, ready - earlier))
 
 
 def _job(status: Json) -> PodsShown:
     """`active` includes Pending pods. Volcano's Job says `pending` and `running` instead."""
-    if any(_is_true(status, name) for name in _ENDS):
+    if any(is_true(status, name) for name in _ENDS):
         return _ALL
-    done, running = _count(status, "succeeded"), _count(status, "running")
-    created = _count(status, "active") + _count(status, "pending") + running + done
-    return PodsShown(created, _count(status, "ready") + running + done)
+    done, running = count_in(status, "succeeded"), count_in(status, "running")
+    created = count_in(status, "active") + count_in(status, "pending") + running + done
+    return PodsShown(created, count_in(status, "ready") + running + done)
 
 
 def _training_job(status: Json) -> PodsShown:
     """Kubeflow counts each role's pods, and its `active` ones are running."""
-    if any(_is_true(status, name) for name in _ENDS):
+    if any(is_true(status, name) for name in _ENDS):
         return _ALL
     pods = sum(
-        _count(role, "active") + _count(role, "succeeded") for role in _roles(status).values()
+        count_in(role, "active") + count_in(role, "succeeded") for role in _roles(status).values()
     )
     return PodsShown(pods, pods)
 
@@ -104,7 +120,7 @@ def _training_job(status: Json) -> PodsShown:
 def _pod(status: Json) -> PodsShown | None:
     if "phase" not in status:
         return None
-    return PodsShown(1, int(status["phase"] != "Pending" or _is_true(status, "PodScheduled")))
+    return PodsShown(1, int(status["phase"] != "Pending" or is_true(status, "PodScheduled")))
 
 
 _READERS: dict[str, Callable[[Json], PodsShown | None]] = {
@@ -114,7 +130,7 @@ _READERS: dict[str, Callable[[Json], PodsShown | None]] = {
 }
 
 
-def _count(status: Any, name: str) -> int:
+def count_in(status: Any, name: str) -> int:
     value = status.get(name) if isinstance(status, dict) else None
     return min(value, MAX_COUNT) if type(value) is int and value > 0 else 0
 
@@ -124,7 +140,7 @@ def _roles(status: Json) -> Json:
     return roles if isinstance(roles, dict) else {}
 
 
-def _is_true(status: Json, condition: str) -> bool:
+def is_true(status: Json, condition: str) -> bool:
     conditions = status.get("conditions")
     return isinstance(conditions, list) and any(
         isinstance(each, dict) and (each.get("type"), each.get("status")) == (condition, "True")

@@ -68,6 +68,7 @@
         * max(item.numOfHosts, 1)
       template: item.template
       labels: {ray.io/node-type: "'worker'", ray.io/group: item.groupName}
+  ready: {field: status.state, values: [ready]}
 
 - group: ray.io
   kind: RayJob
@@ -90,6 +91,7 @@
   let: {cluster: spec.rayClusterConfig}
   components: *ray
   owns: [*ray-cluster]
+  ready: {conditions: [Ready], field: status.serviceStatus, values: [Running]}
 
 - group: kubeflow.org
   kind: PyTorchJob
@@ -166,6 +168,7 @@
       replicas: first(spec.replicas, 1) * (first(group.size, 1) - 1)
       template: group.workerTemplate
   owns: [{through: StatefulSet, label: leaderworkerset.sigs.k8s.io/name}]
+  ready: {conditions: [Available]}
 
 - group: sparkoperator.k8s.io
   kind: SparkApplication

@@ -13,7 +13,7 @@ from moorage.cli.reading.manifests import Entry, Manifests, resource_key
 from moorage.cli.render.terminal import warn
 from moorage.estimate.pods.shape import Demand
 from moorage.place.decision import Rules
-from moorage.place.inputs.demand import estimated_demand, is_divided, is_set, named_by, sized
+from moorage.place.inputs.demand import estimated_demand, is_divided, named_by, sized
 from moorage.place.inputs.derive import (
     Policies,
     derive_binding,
@@ -24,12 +24,13 @@ from moorage.place.inputs.derive import (
 )
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import options_of
+from moorage.place.steps.ask import minds_room
 
 Work = tuple[Binding, Workload | None]
 
 _UNCHECKED = (
     'it goes to its clusters whether or not its pods fit; add moorage/strict: "true", '
-    "or a spread constraint of exactly one cluster"
+    "or divide it by dynamic weight or Aggregated"
 )
 
 
@@ -42,9 +43,9 @@ def work_in(manifests: Manifests, rules: Rules) -> list[Work]:
         with located(entry.where):
             if earlier := work.get(binding.key):
                 raise InvalidInput(f"its binding {binding.key} also comes from {earlier.where}")
-            strict = options_of(binding, workload, rules).strict
+            options = options_of(binding, workload, rules)
         undivided = workload and workload.components and not is_divided(binding)
-        if undivided and not (strict or is_set(binding)):
+        if undivided and not minds_room(binding, options):
             warn(f"{entry.where}: {_UNCHECKED}")
         work[binding.key] = entry
     return [_with_its_end(*entry.value) for entry in work.values()]

@@ -13,7 +13,7 @@ from moorage.cli.exits import Status
 from moorage.cli.options import Format
 from moorage.cli.render.terminal import Cell, Styled, hint, note, show_table
 from moorage.place.inputs.demand import is_multi_component
-from moorage.place.standing import outcome_of
+from moorage.place.standing import SHORT_OF_ROOM, outcome_of
 from moorage.place.steps.due import has_failed
 
 _STYLES = {
@@ -70,7 +70,8 @@ def binding_row(binding: Binding, skipped: bool, output: Format) -> list[Cell]:
     reason, message = outcome_of(binding, skipped)
     row: list[Cell] = [binding.key, outcome_cell(reason), describe_targets(binding.targets)]
     if output != Format.WIDE:
-        return [*row, "" if reason == Reason.SUCCESS else message]
+        _, *short = message.partition(SHORT_OF_ROOM)
+        return [*row, "".join(short) if reason == Reason.SUCCESS else message]
     status = binding.status
     affinity, placed_at = status.scheduler_observing_affinity_name, status.last_scheduled_time
     return [

@@ -19,8 +19,10 @@ from moorage.schedule.keeping import Kept
 from moorage.store.connection import Store
 from moorage.store.operating.controls import Cordon
 from moorage.store.snapshot import Snapshots
-from moorage.store.status import Backlog, MemberStatus, Status, read_status
+from moorage.store.status import Backlog, Longest, MemberStatus, Status, read_status
 from moorage.store.workers import Worker
+
+_LONG_MOVE_SECONDS = 900
 
 
 class Observer:
@@ -50,6 +52,7 @@ def _summary(redis: str, status: Status, kept: list[Kept]) -> Iterator[list[Cell
         "Backlog": [_backlog(status.backlog)],
         "Bindings": _outcomes(status.outcomes),
         "Retries": [_retries(status)],
+        "Moves": [_longest(status.moves)],
         "Dead letters": [_dead_letters(status.dead_letters)],
     }
     for heading, cells in lines.items():
@@ -68,6 +71,9 @@ def _warnings(status: Status) -> Iterator[Cell]:
         if worker.differs:
             differs = f"{name} differs from the scheduler in {', '.join(worker.differs)}."
             yield Styled(f"{differs} Its own apply if it takes over.", "yellow")
+    if status.moves.longest_seconds > _LONG_MOVE_SECONDS:
+        stuck = next(iter(status.moves.seconds))
+        yield Styled(f"The move of {stuck} is not finishing. See `moorage explain`.", "yellow")
     for member in status.members:
         if member.stale and member.candidate:
             problem = "is stale, so its nodes are unknown. Is its watcher running?"
@@ -137,6 +143,12 @@ def _retries(status: Status) -> Cell:
     if status.next_retry_seconds is None:
         return "none"
     return f"{status.retries:,}, the next in {span(status.next_retry_seconds)}"
+
+
+def _longest(found: Longest) -> Cell:
+    named = ", ".join(f"{key} for {span(seconds)}" for key, seconds in found.seconds.items())
+    more = f" and {n:,} more" if (n := found.count - len(found.seconds)) else ""
+    return named + more or "none"
 
 
 def _dead_letters(count: int) -> Cell:

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from moorage.api.quantity import Amounts
 from moorage.estimate.facts import merge
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold, Part
+from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.member.workload_pods import Seen
 from moorage.estimate.pods.admitted import AdmittedPod, Unit
-from moorage.estimate.pods.shape import Demand
+from moorage.estimate.pods.shape import Demand, requests_of
 from moorage.estimate.room.counting import RoomCounter, admit_unit, allowed
 from moorage.estimate.room.debits import compose, own_use, released, with_more
 from moorage.estimate.room.lone import Lone, lone
@@ -35,10 +37,21 @@ class RoomRequest:
     """The demand in each cluster where it is not `demand`."""
     on_new_nodes: Mapping[str, int] = field(default_factory=dict)
     """The units beyond its free room that each cluster may take on nodes that pools could add."""
+    old_requests: Amounts = field(default_factory=dict)
+    """What one unit asked for when it was last placed, if that is known."""
+    running: int = 0
+    """When replacing, its units in the one cluster that this is for."""
 
     def in_cluster(self, name: str) -> "RoomRequest":
-        demand = self.overridden.get(name)
-        return replace(self, demand=demand, overridden={}) if demand else self
+        demand, request = self.overridden.get(name), self
+        if demand:
+            request = replace(self, demand=demand, overridden={})
+        if not self.replacing:
+            return request
+        # What an override sets, or what was not recorded, is taken to be as it was.
+        plain, here = requests_of(self.demand), requests_of(request.demand)
+        old = (self.old_requests or here) | {r: n for r, n in here.items() if n != plain.get(r)}
+        return replace(request, old_requests=old, running=self.current.get(name, 0))
 
 
 class Promise(NamedTuple):
@@ -88,8 +101,18 @@ def is_for(hold: Hold, unit: Unit) -> bool:
 def without_own_pods(room: FreeRoom, request: RoomRequest) -> FreeRoom:
     scratch = room.fork()
     scratch.set_hold(request.binding, None)
-    scratch.vacate(*own_use(room.facts, request.owner))
+    if room.source.knows_nodes:
+        scratch.vacate(*own_use(room.facts, request.owner))
+    elif units := _in_the_summary(room, request):
+        freed = {resource: amount * units for resource, amount in request.old_requests.items()}
+        scratch.vacate((), {SUMMARY: freed}, [(request.old_requests, units)])
     return scratch
+
+
+def _in_the_summary(room: FreeRoom, request: RoomRequest) -> int:
+    """Its units that a summary counts: those that are not held any more."""
+    hold = room.hold(request.binding)
+    return max(request.running - (hold.pods if hold else 0), 0)
 
 
 def _refused(
@@ -106,7 +129,13 @@ def _refused(
 def _replace_pods(
     counter: RoomCounter, room: FreeRoom, request: RoomRequest, unit: Unit, units: int
 ) -> Promise:
-    fitted = min(units, counter.count(without_own_pods(room, request), request.demand))
+    scratch = without_own_pods(room, request)
+    fitted = min(units, counter.count(scratch, request.demand))
+    if not room.source.knows_nodes:
+        # A summary goes on counting the old pods, so only what the new ones add is held.
+        had, new = _in_the_summary(room, request), requests_of(request.demand)
+        covered = min(request.old_requests.get(r, 0) * had // n for r, n in new.items())
+        return _extend(counter, scratch, request.owner, None, unit, min(covered, fitted), fitted)
     scratch = room.fork()
     scratch.set_hold(request.binding, None)
     scratch.vacate(*own_use(room.facts, request.owner, [pod.size for pod, _ in unit]))

@@ -13,7 +13,8 @@ from moorage.estimate.member.node_pools import with_future_nodes
 from moorage.estimate.member.nodes import FloatArray, IntArray
 from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.member.pod_index import MarkIndex
-from moorage.estimate.member.sources import Source, fits
+from moorage.estimate.member.sources import Grades, Source, fits
+from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.pods.admitted import AdmittedPod
 from moorage.estimate.pods.traits import EVERY_POD, Traits
 
@@ -92,9 +93,25 @@ class FreeRoom:
         self.source.pour(self.free, self.holds().values() if old else filter(None, [hold]))
         return list(map(int, np.flatnonzero((self.free != before).any(axis=0))))
 
-    def vacate(self, groups: Iterable[str], credits: Mapping[str, Amounts]) -> None:
-        """Carry on as if these groups of pods had gone, and had freed this much."""
+    def vacate(
+        self,
+        groups: Iterable[str],
+        credits: Mapping[str, Amounts],
+        pods: Sequence[tuple[Amounts, int]] = (),
+    ) -> None:
+        """Carry on as if these groups of pods had gone, and had freed this much.
+
+        `pods` are their sizes and numbers, in a member whose nodes are not known.
+        """
         self._absent |= frozenset(groups)
+        if pods and isinstance(self.source, Grades):
+            self.source = self.source.without(pods)
+            self.nodes, self.free = self.source.nodes, self.source.free.copy()
+            self.source.pour(self.free, self.holds().values())
+        if SUMMARY in credits and SUMMARY in self.nodes.columns:
+            # A summary bounds the count once more, beside its column.
+            held = self.held[SUMMARY] = dict(self.held.get(SUMMARY, {}))
+            add_to(held, credits[SUMMARY], -1)
         self._debit(credits, -1)
 
     def account_free(self, account: str) -> Amounts:

@@ -112,6 +112,12 @@ class Grades(Totals):
         message = f"needs {needs}; the {nodes} nodes of the resource grades fit no more"
         return Limit("Grades", resource, message)
 
+    def without(self, pods: Iterable[tuple[Amounts, int]]) -> "Grades":
+        """Wherever a pod ran, it leaves at least a node of its own size beside the grades'."""
+        grades, graded = self.summary.grades, self.summary.grades[0][0]
+        freed = [(graded | {r: size.get(r, 0) for r in graded if r != PODS}, n) for size, n in pods]
+        return Grades(replace(self.summary, grades=[*grades, *freed]))
+
     def pour(self, free: IntArray, holds: Iterable[Hold]) -> None:
         """First fit, the largest pods first."""
         pods: Counter[tuple[tuple[str, int], ...]] = Counter()

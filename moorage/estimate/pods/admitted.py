@@ -14,6 +14,7 @@ from moorage.estimate.limit import Limit
 from moorage.estimate.pods.admission import Admitted, admit
 from moorage.estimate.pods.policies import Policies
 from moorage.estimate.pods.shape import Shape
+from moorage.estimate.pods.size import pod_requests
 from moorage.estimate.pods.traits import TEMPLATE_HASH, Traits, narrowed, required_terms, watched
 
 # Controllers add these labels to every pod, so a template never has them.
@@ -91,6 +92,13 @@ def admit_pod(policies: Policies, shape_key: str) -> AdmittedPod | Limit:
     """The pod as it would be in a member that runs none of its workload."""
     admitted = admit(Shape.from_key(shape_key), policies)
     return admitted if isinstance(admitted, Limit) else pod_of(shape_key, admitted)
+
+
+@lru_cache(maxsize=8192)
+def as_submitted(shape_key: str) -> AdmittedPod:
+    """The pod before any member's admission."""
+    shape = Shape.from_key(shape_key)
+    return pod_of(shape_key, Admitted(shape.bare, shape.spec, pod_requests(shape.spec), ()))
 
 
 @lru_cache(maxsize=8192)

@@ -9,8 +9,10 @@ from moorage.api.base import Json
 from moorage.api.binding import ReplicaRequirements
 from moorage.api.meta import DEFAULT_NAMESPACE, join_key
 from moorage.api.pod import PodSpec
+from moorage.api.quantity import MAX_AMOUNT, PODS, Amounts
 from moorage.api.workload import PodTemplate
-from moorage.estimate.facts import without_empty
+from moorage.estimate.facts import add_to, without_empty
+from moorage.estimate.pods.size import pod_requests
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +115,15 @@ class Demand:
     def from_dict(data: Json) -> "Demand":
         parts = tuple((Shape.from_key(key), pods) for key, pods in data["parts"])
         return Demand(parts, data["isSet"])
+
+
+@lru_cache(maxsize=4096)
+def requests_of(demand: Demand) -> Amounts:
+    """What one unit asks for, with its pod slots. Do not change it."""
+    total: Amounts = {}
+    for shape, pods in demand.parts:
+        add_to(total, pod_requests(shape.spec) | {PODS: 1}, pods)
+    return {name: min(amount, MAX_AMOUNT) for name, amount in total.items() if amount}
 
 
 def owner_key(namespace: str, kind: str, name: str) -> str:

@@ -9,6 +9,7 @@ from moorage.api.meta import join_key
 from moorage.api.quantity import PODS, Amounts
 from moorage.estimate.facts import Debits, add_to, merge
 from moorage.estimate.limit import Limit
+from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Part
 from moorage.estimate.member.nodes import BoolArray
 from moorage.estimate.member.parsed_facts import ParsedFacts
@@ -29,6 +30,9 @@ class Devices(Rule):
 
     def concerns(self, pod: AdmittedPod) -> bool:
         return bool(pod.spec.resource_claims)
+
+    def goes_unchecked(self, room: FreeRoom, pod: AdmittedPod) -> bool:
+        return not (room.source.knows_nodes and room.facts.get(LISTED + "devices"))
 
     def needs(self, facts: ParsedFacts, pod: AdmittedPod) -> Needs | Limit:
         if not facts.get(LISTED + "devices"):

@@ -16,8 +16,11 @@ class NodeSelection(Rule):
         if (eligible := fit.nodes.eligible(fit.pod.selection)) is not None:
             fit.caps = fit.caps * eligible
 
+    def goes_unchecked(self, room: FreeRoom, pod: AdmittedPod) -> bool:
+        return not room.source.knows_nodes and bool(_terms(pod))
+
     def notes(self, room: FreeRoom, pod: AdmittedPod) -> Iterator[str]:
-        if not room.source.knows_nodes and _terms(pod):
+        if self.goes_unchecked(room, pod):
             known, terms = room.source.known, ", ".join(_terms(pod))
             yield f"only {known} is known, so its choice of nodes ({terms}) goes unchecked"
 

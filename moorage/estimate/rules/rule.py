@@ -137,6 +137,10 @@ class Rule:
         """The kind of limit, and a phrase, for a resource that `needs` adds."""
         return None
 
+    def goes_unchecked(self, room: FreeRoom, pod: AdmittedPod) -> bool:
+        """Whether too little is known of the member to apply the rule to the pod."""
+        return bool(self.checks) and not room.source.knows_nodes
+
     def notes(self, room: FreeRoom, pod: AdmittedPod) -> Iterable[str]:
         """What the count assumes."""
         return ()

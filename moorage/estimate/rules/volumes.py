@@ -16,6 +16,7 @@ from moorage.api.meta import join_key
 from moorage.api.quantity import PODS, Amounts, format_amount
 from moorage.estimate.facts import LOAD, Debits, add_to, merge
 from moorage.estimate.limit import Limit
+from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Part
 from moorage.estimate.member.node_pools import with_future_nodes
 from moorage.estimate.member.nodes import BoolArray, IntArray, Nodes
@@ -67,6 +68,9 @@ class Volumes(Rule):
 
     def concerns(self, pod: AdmittedPod) -> bool:
         return any(v.ephemeral or v.persistent_volume_claim for v in pod.spec.volumes)
+
+    def goes_unchecked(self, room: FreeRoom, pod: AdmittedPod) -> bool:
+        return not (room.source.knows_nodes and room.facts.get(claims.LISTED + "volumes"))
 
     def needs(self, facts: ParsedFacts, pod: AdmittedPod) -> Needs | Limit:
         if isinstance(volumes := _volumes(facts, pod), Limit):

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from moorage.api.quantity import PODS, Amounts
-from moorage.estimate.facts import Debits, add_to, merge, requested
+from moorage.api.quantity import Amounts
+from moorage.estimate.facts import Debits, merge, requested
 from moorage.estimate.holds.making import RoomRequest, promise, without_own_pods
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
-from moorage.estimate.member.sources import Grades
-from moorage.estimate.member.summary import SUMMARY, Summary
+from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.room.counting import admit_unit
 from moorage.estimate.room.debits import own_use, positive
 from moorage.estimate.rules.table import node_fit
@@ -127,12 +126,7 @@ class Vacating:
                 room.set_hold(vacancy.binding, vacancy.hold)
             groups += vacancy.groups
             merge(credit, vacancy.credit)
-        if isinstance(room.source, Grades):
-            _add_nodes(room, room.source.summary, [pods for v in vacancies for pods in v.pods])
-        room.vacate(groups, {} if room.source.pours_holds else credit)
-        if SUMMARY in credit:  # A summary bounds the count once more, beside its column.
-            held = room.held[SUMMARY] = dict(room.held.get(SUMMARY, {}))
-            add_to(held, credit[SUMMARY], -1)
+        room.vacate(groups, credit, [pods for vacancy in vacancies for pods in vacancy.pods])
         return room
 
     def _room(self, name: str) -> FreeRoom:
@@ -193,15 +187,6 @@ def _in_the_summary(
         (requested(pod.size), max(lost * each - held.get(part, 0), 0))
         for part, (pod, each) in enumerate(unit)
     ]
-
-
-def _add_nodes(room: FreeRoom, summary: Summary, pods: Iterable[tuple[Amounts, int]]) -> None:
-    """Wherever a pod ran, it leaves at least a node of its own size beside those of the grades."""
-    graded = summary.grades[0][0]
-    freed = [(graded | {r: size.get(r, 0) for r in graded if r != PODS}, n) for size, n in pods]
-    room.source = Grades(replace(summary, grades=[*summary.grades, *freed]))
-    room.nodes, room.free = room.source.nodes, room.source.free.copy()
-    room.source.pour(room.free, room.holds().values())
 
 
 def _most_in_vain(gains: list[list[int]], pods: list[int], missing: int) -> int:

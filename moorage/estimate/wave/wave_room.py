@@ -1,7 +1,9 @@
 """The scratch pad of one wave: each binding sees the room that those before it have left."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import chain, compress
 
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
@@ -10,10 +12,12 @@ from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.nodes import IntArray
-from moorage.estimate.pods.admitted import Unit, identity_of
+from moorage.estimate.pods.admitted import Unit, as_submitted, identity_of
+from moorage.estimate.pods.claims import LISTED
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.traits import EVERY_POD
 from moorage.estimate.room.counting import admit_unit
+from moorage.estimate.rules.table import rules_for
 from moorage.estimate.wave.wave_counts import WaveCounts
 
 __all__ = ["RoomRequest", "WaveRoom"]
@@ -38,11 +42,38 @@ class WaveRoom:
         self.counter = estimator.counter
         self.counts = WaveCounts(self.counter, member, demands, answers, outdated, silent)
         self.names, self._members = self.counts.names, self.counts.members
+        self._member = member
         self._ceilings: dict[str, dict[int, int]] = {}
+        self._short: dict[str, dict[str, int]] = {}
+        self._alike: dict[tuple[str, ...], list[list[str]]] = {}
 
     def begin(self, request: RoomRequest) -> None:
         """Forget what an earlier look at the binding found not to fit."""
         self._ceilings.pop(request.binding, None)
+
+    def short_for(self, binding: str) -> Mapping[str, int]:
+        """By cluster, the units that its last `take` was given without room. It is told once."""
+        return self._short.pop(binding, {})
+
+    def unchecked(self, request: RoomRequest, names: Sequence[str]) -> Set[str]:
+        """Those that cannot check one of its pods' rules, if any of the others can."""
+        if (key := tuple(names)) not in self._alike:
+            alike = defaultdict(list)
+            for name in compress(self.names, self.counts.mask(names).tolist()):
+                member = self._member(name)
+                knows_nodes = member.facts.source(member.stale).knows_nodes
+                alike[knows_nodes, frozenset(member.facts.of_kind(LISTED))].append(name)
+            self._alike[key] = list(alike.values())
+        if len(groups := self._alike[key]) < 2:
+            return frozenset()
+        blind = [group for group in groups if self._goes_unchecked(request, group[0])]
+        return frozenset(chain(*blind) if len(blind) < len(groups) else ())
+
+    def _goes_unchecked(self, request: RoomRequest, name: str) -> bool:
+        room = self.counts.room(self._members[name])
+        shapes = (shape for shape, _ in request.in_cluster(name).demand.parts)
+        pods = (as_submitted(shape.key) for shape in shapes)
+        return any(rule.goes_unchecked(room, pod) for pod in pods for rule in rules_for(pod))
 
     def in_cluster(self, name: str) -> FreeRoom | None:
         """What the wave has left of a member that answers. Do not change it."""
@@ -127,7 +158,7 @@ class WaveRoom:
         Its room is then lower where it did not, so the binding can be decided again.
         """
         changes: dict[str, Hold | None] = {n: None for n in request.held_in if not targets.get(n)}
-        short = {}
+        short, missing = {}, {}
         for name, units in targets.items():
             current = 0 if request.replacing else request.current.get(name, 0)
             affected = units > current or (units and name in request.held_in)
@@ -137,7 +168,7 @@ class WaveRoom:
                 if fitted < units and (name in request.on_new_nodes or not must_fit):
                     hold, fitted = promise(self.counter, room.with_pools(), here, current, units)
                 if fitted < units:
-                    short[found] = max(fitted - current, 0)
+                    short[found], missing[name] = max(fitted - current, 0), units - fitted
                 if hold != room.hold(request.binding) or (hold and units != current):
                     changes[name] = hold
         if short and must_fit:
@@ -145,6 +176,8 @@ class WaveRoom:
                 self._ceilings.setdefault(request.binding, {})[member] = fitted
                 self.counts.recount(member, index)
             return None
+        if missing:
+            self._short[request.binding] = missing
         for name, hold in changes.items():
             if name in self._members:
                 self.counts.set_hold(self._members[name], request.binding, hold)

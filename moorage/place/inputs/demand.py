@@ -27,14 +27,27 @@ def is_non_workload(binding: Binding) -> bool:
     return not binding.spec.components and not is_divided(binding)
 
 
-def is_set(binding: Binding, strict: bool = False) -> bool:
-    """Whether clusters are chosen by their room for whole sets of its components.
+def is_job(binding: Binding) -> bool:
+    """Whether it runs to an end, so that two copies at once would do the work twice."""
+    kind = kind_of(binding.spec.resource.api_version, binding.spec.resource.kind)
+    return bool(kind and kind.finished)
 
-    Karmada does so only for a binding that asks for just one cluster.
-    """
+
+def is_set(binding: Binding) -> bool:
+    """Whether Karmada too would count whole sets of its components: it asks for one cluster."""
     spreads = binding.spec.placement.spread_constraints if binding.spec.placement else ()
-    return is_multi_component(binding) and (
-        strict or any(is_by_cluster(c) and Span.of(c) == Span(1, 1) for c in spreads)
+    return is_multi_component(binding) and any(
+        is_by_cluster(c) and Span.of(c) == Span(1, 1) for c in spreads
+    )
+
+
+def has_volumes(demand: Demand) -> bool:
+    """Whether its pods keep data that outlives them. Only a StatefulSet's claims have a name."""
+    return any(
+        volume.persistent_volume_claim
+        or (volume.ephemeral and volume.ephemeral.volume_claim_template.metadata.name)
+        for shape, _ in demand.parts
+        for volume in shape.spec.volumes
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from moorage.api.binding import Binding
-from moorage.api.cluster import Cluster
+from moorage.api.cluster import Cluster, Cordon
 from moorage.api.member_settings import NODE_POOLS
 from moorage.api.policies.override import OverridePolicy
 from moorage.api.policies.placement import Placement
@@ -34,13 +34,18 @@ class Fleet:
         self.with_pools = {
             n for n, c in self.clusters.items() if NODE_POOLS in c.metadata.annotations
         }
+        self.not_ready = {name for name, cluster in self.clusters.items() if cluster.ready is False}
         self.overrides = Overrides(overrides, self.clusters)
         self.cordons = cordons or {}
-        """By cluster: `cordoned`, `draining`, or `emptied` once no workload is left to drain."""
+        """By cluster: a value of `Cordon`."""
         self._screens: dict[tuple[object, ...], Screens] = {}
 
     def is_draining(self, name: str) -> bool:
-        return self.cordons.get(name) in ("draining", "emptied")
+        return self.cordons.get(name, Cordon.CORDONED) != Cordon.CORDONED
+
+    def is_leaving(self, name: str) -> bool:
+        """Whether the cluster is being deleted, or has been."""
+        return name not in self.clusters or bool(self.clusters[name].metadata.deletion_timestamp)
 
     def with_clusters(self, clusters: Iterable[Cluster]) -> "Fleet":
         return Fleet(clusters, self.overrides.policies, self.cordons)
@@ -61,10 +66,9 @@ class Fleet:
             if non_workload:  # It needs no room, so it never overflows.
                 alone: dict[str, object] = {"overflow_affinities": []}
                 terms = {name: term.model_copy(update=alone) for name, term in terms.items()}
+            closed = self.cordons.keys(), self.not_ready
             screens = self._screens[key] = {
-                name: screen_clusters(
-                    self.clusters, Query(placement, term, *asked, self.cordons.keys())
-                )
+                name: screen_clusters(self.clusters, Query(placement, term, *asked, *closed))
                 for name, term in (terms.items() or [(None, None)])
             }
         return screens

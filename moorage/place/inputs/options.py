@@ -22,7 +22,8 @@ PREFER = f"{ANNOTATION_PREFIX}prefer"
 KEEP_ROOM = f"{ANNOTATION_PREFIX}keep-room"
 PREEMPTIBLE = f"{ANNOTATION_PREFIX}preemptible"
 FAILBACK = f"{ANNOTATION_PREFIX}failback"
-_KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER, KEEP_ROOM, PREEMPTIBLE, FAILBACK)
+LEAVE_VOLUMES = f"{ANNOTATION_PREFIX}leave-volumes"
+_KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER, KEEP_ROOM, PREEMPTIBLE, FAILBACK, LEAVE_VOLUMES)
 
 TIGHTEST, LOWEST = "tightest", "lowest:"
 
@@ -54,6 +55,8 @@ class Options:
     preemptible: bool = False
     failback: int | None = None
     """Seconds for which an earlier affinity term must have been able to take it."""
+    leaves_volumes: bool = False
+    """A drain or a failback may move it away from its data."""
     keeps_empty_targets: bool = False
     """Selected clusters that get no replica are listed all the same."""
     unlisted_pods: bool = False
@@ -88,6 +91,7 @@ def options_from(annotations: Mapping[str, str], unlisted_pods: bool, rules: Rul
             keep_room=_switch(annotations, KEEP_ROOM, False),
             preemptible=_switch(annotations, PREEMPTIBLE, False),
             failback=_seconds(annotations[FAILBACK]) if FAILBACK in annotations else None,
+            leaves_volumes=_switch(annotations, LEAVE_VOLUMES, False),
             unlisted_pods=unlisted_pods,
             keeps_empty_targets=rules.keep_empty_targets
             or annotations.get(BRIDGE_KEEPS_EMPTY_TARGETS) == "true",

@@ -50,6 +50,14 @@ class Spread:
     group_word: str
     """What a group is, for messages: `region`, say."""
 
+    def for_replicas(self, count: int) -> "Spread":
+        """With no `minGroups` above what so many replicas can fill."""
+        clusters, groups = (
+            span and Span(min(span.least, count), span.most)
+            for span in (self.clusters, self.groups)
+        )
+        return Spread(clusters or Span(), groups, self.group_word)
+
 
 def is_by_cluster(constraint: SpreadConstraint) -> bool:
     return constraint.spread_by_field in ("", "cluster") and not constraint.spread_by_label

@@ -35,6 +35,7 @@ class Query:
     disabled: Set[str]
     """The plugins that are turned off."""
     cordoned: Set[str]
+    not_ready: Set[str]
 
 
 @dataclass(frozen=True, slots=True)

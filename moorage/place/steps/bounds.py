@@ -1,8 +1,10 @@
 """The least and the most replicas that each selected cluster may end up with."""
 
+from collections.abc import Set
 from dataclasses import dataclass, replace
 
-from moorage.api.binding import Reason
+from moorage.api.binding import Binding, Reason
+from moorage.api.kinds.readiness import ready_replicas
 from moorage.place.decision import Refusal
 from moorage.place.inputs.options import BOUNDS, STRICT
 from moorage.place.inputs.placement import BY_ROOM, Spread
@@ -68,48 +70,65 @@ def with_preferences(
     limits: Limits, ask: Ask, ranking: Ranking, selected: list[str], count: int
 ) -> Limits:
     """Narrow the limits by what should stay or go, as far as `count` replicas still fit them."""
-    if not limits.have:
-        return limits
-    kept = limits.kept()
-    surplus = sum(kept.values()) - count
-    if surplus <= 0:
-        limits = replace(limits, low=limits.low | _staying(ask, ranking, kept, surplus == 0))
-    elif ask.options.strict and not ask.fresh:
-        limits = _unready_first(limits, ask, selected, count)
-    if ranking.situation.stuck and ask.strategy in BY_ROOM:
-        limits = _without_stuck(limits, ranking, selected, count)
+    if limits.have:
+        kept = limits.kept()
+        surplus = sum(kept.values()) - count
+        if surplus <= 0:
+            limits = replace(limits, low=limits.low | _staying(ask, ranking, kept, surplus == 0))
+        else:
+            not_ready = ranking.screen.query.not_ready
+            limits = unready_first(limits, ask.binding, not_ready, selected, count, ask.fresh)
+        if ranking.situation.stuck and ask.strategy in BY_ROOM:
+            limits = _without_stuck(limits, ranking, selected, count)
+    if ranking.situation.unchecked and ask.minds_room:
+        limits = _checked_first(limits, ranking.situation.unchecked, selected, count)
     return limits
 
 
 def _staying(ask: Ask, ranking: Ranking, kept: dict[str, int], same_count: bool) -> dict[str, int]:
     """Replicas that stay put even where the strategy would deal everything out anew."""
     situation = ranking.situation
-    settled = ask.options.strict and ask.steady and (same_count or situation.resized)
+    settled = ask.steady and (situation.resized or (same_count and ask.options.strict))
     if settled or ask.growing:
         return {name: has for name, has in kept.items() if name not in situation.stuck}
     return {name: has for name, has in kept.items() if name in ranking.held}
 
 
-def _unready_first(limits: Limits, ask: Ask, selected: list[str], count: int) -> Limits:
-    reported = {
-        entry.cluster_name: entry.status.get("readyReplicas")
-        for entry in ask.binding.status.aggregated_status
-    }
-    kept = limits.kept()
-    ready = {
-        name: max(min(has, _whole_number(reported.get(name))), limits.low.get(name, 0))
-        for name, has in kept.items()
-    }
-    if ready == kept or not reported:
+def unready_first(
+    limits: Limits,
+    binding: Binding,
+    not_ready: Set[str],
+    selected: list[str],
+    count: int,
+    fresh: bool = False,
+) -> Limits:
+    """A scale-down takes from clusters that are not ready, and then replicas that are not."""
+    kept, low = limits.kept(), limits.low
+    live = {name: low.get(name, 0) if name in not_ready else has for name, has in kept.items()}
+    reported = {r.cluster_name: ready_replicas(r) for r in binding.status.aggregated_status}
+    ready = live
+    if reported and not fresh:
+        ready = {n: max(min(has, reported.get(n, 0)), low.get(n, 0)) for n, has in live.items()}
+    if ready == kept:
         return limits
     nothing = dict.fromkeys(selected, 0)
+    if sum(live.values()) <= count:
+        return replace(limits, low=live, high=nothing | kept)
+    if fresh:
+        return replace(limits, high=limits.high | among(live, list(not_ready)))
     if sum(ready.values()) <= count:
-        return replace(limits, low=ready, high=nothing | kept)
+        return replace(limits, low=ready, high=nothing | live)
     return replace(limits, high=nothing | ready)
 
 
-def _whole_number(value: object) -> int:
-    return value if isinstance(value, int) else 0
+def _checked_first(limits: Limits, unchecked: Set[str], selected: list[str], count: int) -> Limits:
+    """Members that cannot check the pod get only what the others cannot take."""
+    kept = limits.kept()
+    checked = {name: limits.high[name] for name in selected if name not in unchecked}
+    others = {name: kept.get(name, 0) for name in selected if name in unchecked}
+    if sum(checked.values()) + sum(others.values()) >= count:
+        return replace(limits, high=limits.high | others)
+    return replace(limits, low=limits.low | {name: n for name, n in checked.items() if n})
 
 
 def _without_stuck(limits: Limits, ranking: Ranking, selected: list[str], count: int) -> Limits:
@@ -132,25 +151,33 @@ def meets(spread: Spread, ranking: Ranking, names: list[str]) -> bool:
     )
 
 
-def with_min_groups(
-    limits: Limits, spread: Spread, ranking: Ranking, preferred: list[str], count: int
-) -> Limits:
-    """Set a replica aside in enough of the `preferred` clusters to satisfy each `minGroups`."""
-    seeded = list(limits.low)
-    if spread.groups:
+def covering(
+    spread: Spread | None, ranking: Ranking, taken: list[str], preferred: list[str]
+) -> list[str]:
+    """`taken`, and as few of the `preferred` clusters as satisfy each `minGroups`."""
+    taken, least = list(taken), spread.clusters.least if spread else 1
+    if spread and spread.groups:
         group = ranking.screen.groups
         for name in preferred:
-            covered = {group[other] for other in seeded}
+            covered = {group[other] for other in taken}
             if len(covered) < spread.groups.least and group[name] not in covered:
-                seeded.append(name)
-    others = [name for name in preferred if name not in seeded]
-    seeded += others[: max(spread.clusters.least - len(seeded), 0)]
-    low = dict.fromkeys(seeded, 1) | limits.low
-    if sum(low.values()) > count:
+                taken.append(name)
+    others = [name for name in preferred if name not in taken]
+    return taken + others[: max(least - len(taken), 0)]
+
+
+def with_min_groups(
+    limits: Limits, ask: Ask, ranking: Ranking, preferred: list[str], count: int
+) -> Limits:
+    """Set a replica aside in enough of the `preferred` clusters, as far as there are replicas."""
+    able = [n for n in preferred if limits.high[n] and n not in ranking.screen.query.not_ready]
+    seeded = covering(ask.spread, ranking, list(limits.low), able)[len(limits.low) :]
+    spare = count - sum(limits.low.values())
+    if len(seeded) > spare and ask.options.strict:
         bounds = f" and {BOUNDS}" if limits.low else ""
         raise Refusal(
             Reason.SCHEDULER_ERROR,
             f"{FAILED}: under {STRICT}{bounds}, spreadConstraint.MinGroups takes "
-            f"{sum(low.values())} replicas, but there are only {count}.",
+            f"{count - spare + len(seeded)} replicas, but there are only {count}.",
         )
-    return replace(limits, low=low)
+    return replace(limits, low=dict.fromkeys(seeded[:spare], 1) | limits.low)

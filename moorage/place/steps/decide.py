@@ -2,22 +2,29 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from moorage.api.binding import Binding, Reason
 from moorage.place.decision import Decision, Refusal, Situation
-from moorage.place.inputs.demand import is_set
 from moorage.place.inputs.fleet import Fleet, Screens
 from moorage.place.inputs.options import BOUNDS, Options
 from moorage.place.inputs.placement import BY_ROOM, strategy_of
-from moorage.place.inputs.screen import Rejection
+from moorage.place.inputs.screen import Rejection, Screen
 from moorage.place.steps import filters
 from moorage.place.steps.ask import Ask, ask_of
 from moorage.place.steps.divide import NOT_ENOUGH, divide
-from moorage.place.steps.due import follows_fleet, is_fresh, why_outdated
+from moorage.place.steps.due import (
+    follows_fleet,
+    has_failed,
+    is_filtered_out,
+    is_fresh,
+    why_outdated,
+)
 from moorage.place.steps.rank import Ranking, rank
 from moorage.place.steps.select import select
 from moorage.place.steps.shortcut import shortcut
+from moorage.place.steps.staying import scaled_down
 
 SCHEDULED_MESSAGE = "Binding has been scheduled successfully."
 _MOST_LISTED = 10
@@ -73,6 +80,10 @@ def decide_under(
         names = filters.eligible(binding, screen, situation)
         if targets := shortcut(ask, names, screen, situation):
             return _success(targets, term, respects_room=True)
+        if situation.unchecked and ask.minds_room and (ask.indivisible or not ask.copies):
+            with suppress(Refusal):
+                checked = rank(ask, names, screen, situation, only_checked=True)
+                return _place(ask, checked, term, in_part=False)
         ranking = rank(ask, names, screen, situation)
         try:
             return _place(ask, ranking, term, in_part=False)
@@ -90,6 +101,7 @@ def _is_settled(binding: Binding, fleet: Fleet, situation: Situation, options: O
     return not (
         why_outdated(binding, fleet, options)
         or follows_fleet(binding)
+        or (has_failed(binding) and is_filtered_out(binding, fleet))
         or situation.resized
         or (situation.stuck and strategy_of(binding.spec.placement) in BY_ROOM)
     )
@@ -99,16 +111,15 @@ def _place(ask: Ask, ranking: Ranking, term: str | None, in_part: bool) -> Decis
     situation = ranking.situation
     if not ranking.names:
         raise Refusal(Reason.NO_CLUSTER_FIT, _no_cluster_fits(ask.binding, ranking))
-    if situation.resized and ranking.have.keys() - situation.rooms.keys():
+    unheard = ranking.have.keys() - situation.rooms.keys() - ranking.screen.query.not_ready
+    if situation.resized and unheard:
         message = "cannot tell whether the changed replicas fit where they are."
         raise Refusal(Reason.UNSCHEDULABLE, message, shortfall=ask.count)
     selected = select(ask, ranking, in_part=in_part)
     targets = divide(ask, ranking, selected, in_part=in_part)
     if ask.options.keeps_empty_targets:
         targets = dict.fromkeys(selected, 0) | targets
-    sought_room = ask.need > 0 and ask.spread is not None and is_set(ask.binding)
-    fits = ask.minds_room or (sought_room and all(ranking.total[name] for name in selected))
-    return _success(targets, term, respects_room=ask.count > 0 and fits)
+    return _success(targets, term, respects_room=ask.count > 0 and ask.minds_room)
 
 
 def _success(targets: dict[str, int], term: str | None, respects_room: bool) -> Decision:
@@ -125,20 +136,40 @@ def _no_cluster_fits(binding: Binding, ranking: Ranking) -> str:
 
 def _failure(ask: Ask, ranking: Ranking, refusal: Refusal) -> Decision:
     if refusal.reason is Reason.NO_CLUSTER_FIT:
-        return Decision(refusal.reason, refusal.message, targets={})
+        return Decision(refusal.reason, refusal.message, _what_stays(ask.binding, ranking.screen))
+    screen, situation, message = ranking.screen, ranking.situation, refusal.message
+    closed = {
+        "Cordoned": screen.query.cordoned & screen.only_if_current,
+        "Not ready": screen.query.not_ready & ranking.closed,
+        "Its pods could not start a short while ago in": situation.avoided & ranking.closed,
+    }
+    for why, clusters in closed.items() if refusal.reason is Reason.UNSCHEDULABLE else ():
+        message = _also(message, f"{why}: {_listed(sorted(clusters))}.") if clusters else message
     if not refusal.shortfall:
-        return Decision(refusal.reason, refusal.message)
-    names, message = set(ranking.names) - ranking.screen.query.cordoned, refusal.message
-    if cordoned := sorted(ranking.screen.query.cordoned & ranking.screen.only_if_current):
-        message = _also(message, f"Cordoned: {_listed(cordoned)}.")
-    if ask.options.strict and not ranking.situation.resized:
-        names -= ranking.screen.tainted
+        return Decision(refusal.reason, message)
+    names = set(ranking.names).difference(*closed.values(), screen.query.cordoned)
+    if not situation.resized:
+        names -= screen.tainted & ranking.closed
     if ranking.weight and not ask.whole and not ranking.screen.tiers:
         names = {name for name in names if ranking.weight[name] or ask.options.bound(name).min}
     if capped := _capped(ask, ranking):
         message = _also(message, f"{BOUNDS} allows no more in {_listed(capped)}.")
     wanted = tuple(sorted(names.difference(capped)))
     return Decision(refusal.reason, message, shortfall=refusal.shortfall, wanted=wanted)
+
+
+def _what_stays(binding: Binding, screen: Screen) -> dict[str, int] | None:
+    """What runs goes on running where it is, unless that cluster has thrown it out or is going."""
+    evicted, clusters = filters.evicted_from(binding), screen.clusters
+    kept = {
+        name: has
+        for name, has in binding.targets.items()
+        if name in clusters
+        and name not in evicted
+        and not clusters[name].metadata.deletion_timestamp
+    }
+    kept = scaled_down(binding, kept, screen.query.not_ready)
+    return None if kept and kept == binding.targets else kept
 
 
 def _capped(ask: Ask, ranking: Ranking) -> list[str]:

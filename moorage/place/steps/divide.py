@@ -12,6 +12,7 @@ from moorage.place.steps.bounds import (
     FAILED,
     Limits,
     among,
+    covering,
     limits_of,
     meets,
     with_min_groups,
@@ -28,6 +29,9 @@ NOT_ENOUGH = f"{FAILED}: Clusters available replicas are not enough to schedule.
 
 def divide(ask: Ask, ranking: Ranking, selected: list[str], *, in_part: bool) -> Shares:
     """Replicas by cluster, or 0 where it goes whole. With `in_part`, as many as fit."""
+    if ask.indivisible:
+        staying = [name for name in selected if name in ranking.held]
+        return dict.fromkeys(covering(ask.spread, ranking, staying, selected), 0)
     if ask.whole:
         return dict.fromkeys(selected, 0)
     if not ask.count:
@@ -41,9 +45,9 @@ def divide(ask: Ask, ranking: Ranking, selected: list[str], *, in_part: bool) ->
         _check_fit(ask, ranking, selected, limits)
         count = ask.count
     shares = _share_out(ask, ranking, selected, limits, count)
-    if ask.options.strict and ask.spread and not meets(ask.spread, ranking, list(shares)):
+    if (spread := ask.spread_to_fill) and not meets(spread, ranking, list(shares)):
         preferred = sorted(selected, key=lambda name: -shares.get(name, 0))
-        limits = with_min_groups(limits, ask.spread, ranking, preferred, count)
+        limits = with_min_groups(limits, ask, ranking, preferred, count)
         shares = _share_out(ask, ranking, selected, limits, count)
     return shares
 

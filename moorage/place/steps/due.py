@@ -101,6 +101,11 @@ def loses_to_the_fleet(
     return True
 
 
+def is_filtered_out(binding: Binding, fleet: Fleet) -> bool:
+    """Whether its placement no longer admits one of its targets."""
+    return not binding.targets.keys() <= set(_admitted_now(binding, fleet))
+
+
 def is_fresh(binding: Binding) -> bool:
     """Whether a reschedule was asked for since it was last placed."""
     asked, placed = binding.spec.reschedule_triggered_at, binding.status.last_scheduled_time
@@ -171,8 +176,7 @@ def component_changes(binding: Binding) -> list[int]:
 def _lost_target(binding: Binding, fleet: Fleet) -> str | None:
     evicted = evicted_from(binding)
     for name in binding.targets:
-        cluster = fleet.clusters.get(name)
-        if name in evicted or cluster is None or cluster.metadata.deletion_timestamp:
+        if name in evicted or fleet.is_leaving(name):
             return name
     return None
 

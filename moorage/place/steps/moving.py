@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from moorage.api.base import to_timestamp
 from moorage.api.binding import Binding, EvictionTask, Reason
-from moorage.api.kinds.table import kind_of
+from moorage.api.cluster import Cordon
 from moorage.place.decision import Cause, Decision, Situation
-from moorage.place.inputs.demand import is_non_workload
+from moorage.place.inputs.demand import is_job
 from moorage.place.inputs.fleet import Fleet, Screens
-from moorage.place.inputs.options import FAILBACK, Options
+from moorage.place.inputs.options import FAILBACK, LEAVE_VOLUMES, Options
 from moorage.place.inputs.placement import is_one_cluster
+from moorage.place.steps.ask import runs_pods
 from moorage.place.steps.decide import decide_under, terms
 
 
@@ -38,10 +39,15 @@ _ASK_AGAIN_SECONDS = 10
 
 
 def may_move(binding: Binding, fleet: Fleet, options: Options) -> bool:
-    return bool(
-        (fleet.cordons and _draining(binding, fleet))
-        or (options.failback is not None and _earlier(binding, fleet))
-    )
+    return is_drained(binding, fleet) or may_fail_back(binding, fleet, options)
+
+
+def is_drained(binding: Binding, fleet: Fleet) -> bool:
+    return bool(fleet.cordons and _draining(binding, fleet))
+
+
+def may_fail_back(binding: Binding, fleet: Fleet, options: Options) -> bool:
+    return options.failback is not None and bool(_earlier(binding, fleet))
 
 
 def weigh_move(
@@ -51,17 +57,27 @@ def weigh_move(
     options: Options,
     able_since: Mapping[str, float],
     now: float,
+    has_volumes: bool = False,
 ) -> Move:
     """Replicas move all at once, and only into room, whatever the strategy."""
+    stays_with_data = has_volumes and not options.leaves_volumes
     options = replace(options, moving=True, partial=False)
     if situation.stuck and is_one_cluster(binding.spec.placement):
         decision = _away_from(list(situation.stuck), binding, fleet, situation, options)
         if decision.reason is Reason.SUCCESS:
             return Move(decision, STUCK, cause=Cause.STUCK)
     if draining := _draining(binding, fleet):
-        return _drain(binding, fleet, situation, options, draining, now)
+        if is_job(binding):
+            return Move(None, f"It is a job, so it finishes in {', '.join(draining)}.")
+        forced = [name for name in draining if fleet.cordons[name] == Cordon.DRAINING_ALL]
+        if stays_with_data and not forced:
+            return _with_its_data(draining, "`moorage drain --leave-volumes`")
+        names = forced if stays_with_data else draining
+        return _drain(binding, fleet, situation, options, names, now)
     if options.failback is None or not _earlier(binding, fleet):
         return NO_MOVE
+    if stays_with_data:
+        return _with_its_data(list(binding.targets), f'{LEAVE_VOLUMES}: "true"')
     able, room_in, again = {}, set[str](), None
     for term, screen in _earlier(binding, fleet).items():
         decision = decide_under({term: screen}, binding, situation, options)
@@ -89,12 +105,9 @@ def _drain(
     names: list[str],
     now: float,
 ) -> Move:
-    resource, listed = binding.spec.resource, ", ".join(names)
-    kind = kind_of(resource.api_version, resource.kind)
-    if kind and kind.finished:
-        return Move(None, f"It is a job, so it finishes in {listed}.")
-    if is_non_workload(binding):
-        if not (names := [name for name in names if fleet.cordons[name] == "emptied"]):
+    listed = ", ".join(names)
+    if not runs_pods(binding, options):
+        if not (names := [name for name in names if fleet.cordons[name] == Cordon.EMPTIED]):
             return Move(None, f"It leaves {listed} after the workloads have.")
         listed = ", ".join(names)
     decision = _away_from(names, binding, fleet, situation, options)
@@ -102,6 +115,11 @@ def _drain(
         return Move(decision, f"drain of {listed}", cause=Cause.DRAIN)
     why = f"It stays in {listed} until it has somewhere to go: {decision.message}"
     return Move(None, why, decision.wanted, _ask_again(decision, now))
+
+
+def _with_its_data(names: list[str], remedy: str) -> Move:
+    why = f"It stays in {', '.join(names)}, since its volumes would not follow it."
+    return Move(None, f"{why} {remedy} moves it all the same.")
 
 
 def _ask_again(failure: Decision, now: float) -> float | None:

@@ -43,11 +43,13 @@ class Ranking:
     """Under `moorage/prefer`, the clusters that fit, each with a figure of which less is better."""
 
     def order(self, names: list[str]) -> list[str]:
-        """By tier, then higher score, then preference, then larger total, then name."""
+        """By tier, then higher score, checked room, preference, larger total, and name."""
         ranked = sorted(names)
         ranked.sort(key=self.ranked_by.__getitem__, reverse=True)
         if self.preferred:
             ranked.sort(key=lambda name: (name not in self.preferred, self.preferred.get(name, 0)))
+        if self.situation.unchecked:
+            ranked.sort(key=self.situation.unchecked.__contains__)
         if self.score:
             ranked.sort(key=lambda name: -self.score.get(name, 0))
         if self.screen.tiers:
@@ -58,17 +60,22 @@ class Ranking:
         return sum(map(self.total.__getitem__, names))
 
 
-def rank(ask: Ask, names: list[str], screen: Screen, situation: Situation) -> Ranking:
+def rank(
+    ask: Ask, names: list[str], screen: Screen, situation: Situation, only_checked: bool = False
+) -> Ranking:
+    """With `only_checked`, unchecked members keep what they have and get no more."""
     rooms = situation.rooms if ask.count else dict.fromkeys(names, MAX_COUNT)
     room = {name: rooms.get(name, 0) for name in names}
     current = {name: n for name, n in ask.binding.targets.items() if name in room}
-    barred = _barred(ask, screen) & current.keys()
+    barred = room.keys() & _barred(ask, screen, situation)
     have = _keepable(ask, current, situation, barred)
     if situation.resized:
         room |= {name: max(room[name] - kept, 0) for name, kept in have.items()}
 
     stuck = situation.stuck.keys() & have.keys() if ask.strategy in BY_ROOM else set()
-    room |= dict.fromkeys(barred | stuck, 0)
+    # A copy goes to a cluster that is not ready all the same, but its last figures rank nothing.
+    passed_over = screen.query.not_ready | (situation.unchecked if only_checked else set())
+    room |= dict.fromkeys(barred | stuck | (room.keys() & passed_over), 0)
     total = unbounded = room | {name: room[name] + kept for name, kept in have.items()}
     if ask.options.bounds and not ask.copies:
         total = {name: min(most, ask.options.bound(name).max) for name, most in total.items()}
@@ -76,16 +83,19 @@ def rank(ask: Ask, names: list[str], screen: Screen, situation: Situation) -> Ra
     weight = _static_weights(names, screen) if ask.strategy is Strategy.STATIC else {}
     scores_current = current and "ClusterLocality" not in ask.binding.disabled_plugins
     score = dict.fromkeys(current, CURRENT_SCORE) if scores_current else {}
-    if weight and ask.spread:
-        score = {name: WEIGHT_SCORE * weight[name] + score.get(name, 0) for name in names}
-
     minds_silence = ask.minds_room or ask.spread is not None or bool(screen.tiers)
     held = {name for name in have if name in barred or (minds_silence and name not in rooms)}
-    closed = barred | stuck
+    held -= stuck - screen.query.cordoned
+    if ask.indivisible:
+        held = set(have if ask.count else current)
+    if weight and (ask.spread or ask.indivisible):
+        weighs = weight | dict.fromkeys(held if ask.indivisible else (), max(weight.values()))
+        score = {name: WEIGHT_SCORE * weighs[name] + score.get(name, 0) for name in names}
+
     share = (
         ask.count if ask.copies or not ask.spread else -(-ask.count // ask.spread.clusters.least)
     )
-    liked = preferences(ask, screen, total, share)
+    liked, closed = preferences(ask, screen, total, share), barred | stuck
     ranking = Ranking(
         [], have, room, total, unbounded, score, weight, closed, held, screen, situation, liked
     )
@@ -123,17 +133,21 @@ def _keepable(
     elif ask.whole and any(change > 0 for change in component_changes(ask.binding)):
         # The set that runs there is smaller, so it is no proof that the new one fits.
         have = {name: kept for name, kept in have.items() if name not in rooms}
-    elif ask.whole and not (ask.steady or ask.options.strict):
+    elif ask.whole and not (ask.steady or ask.options.strict or ask.indivisible):
         # As in Karmada, a target needs room for another set, unless its room cannot be trusted.
         counted = rooms.keys() - situation.stuck.keys() - barred
         have = {name: kept for name, kept in have.items() if name not in counted}
     return {name: kept for name, kept in have.items() if kept}
 
 
-def _barred(ask: Ask, screen: Screen) -> Set[str]:
-    if not ask.count:
+def _barred(ask: Ask, screen: Screen, situation: Situation) -> Set[str]:
+    """The clusters that keep what they have, and get no more."""
+    if not (ask.count or ask.indivisible):
         return set()
-    return screen.query.cordoned | screen.tainted if ask.options.strict else screen.query.cordoned
+    barred = screen.query.cordoned
+    if ask.minds_room or ask.strategy is not Strategy.DUPLICATED:
+        barred = barred | screen.tainted | screen.query.not_ready
+    return barred | situation.avoided if ask.strategy in BY_ROOM else barred
 
 
 def _static_weights(names: list[str], screen: Screen) -> dict[str, int]:

@@ -35,7 +35,7 @@ def record(binding: Binding, decision: Decision, now: float) -> Binding:
     if decision.targets is not None:
         if (clusters := _clusters(binding, decision.targets)) is not None:
             changes["spec"] = _with(binding.spec, clusters=clusters)
-        if (annotations := _annotations(binding)) is not None:
+        if decision.is_applied and (annotations := _annotations(binding)) is not None:
             changes["metadata"] = _with(binding.metadata, annotations=annotations)
     status = _status(binding, decision, now, changed=bool(changes))
     return _with(binding, **changes, status=_with(binding.status, **status))
@@ -59,7 +59,7 @@ def record_preemption(
     )
     spec = _with(binding.spec, clusters=_clusters(binding, staying))
     status = _with(binding.status, conditions=[*conditions, taken])
-    return _with(binding, spec=spec, status=status), decision
+    return _with(binding, spec=spec, status=status).without_overlap_in(lost), decision
 
 
 def record_finish(binding: Binding, at: float) -> Binding:
@@ -150,7 +150,7 @@ def _status(binding: Binding, decision: Decision, now: float, changed: bool) -> 
     if succeeded and binding.metadata.generation is not None:
         fields["scheduler_observed_generation"] = binding.metadata.generation
     # A partial placement counts here too, or it would start afresh on every retry.
-    if succeeded or decision.targets:
+    if succeeded or (decision.targets and decision.is_applied):
         if decision.affinity_name is not None:
             fields["scheduler_observing_affinity_name"] = decision.affinity_name
         if changed or since is None or status.last_scheduled_time is None or is_fresh(binding):

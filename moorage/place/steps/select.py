@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from moorage.api.binding import Reason
 from moorage.place.decision import Refusal
-from moorage.place.inputs.options import STRICT
-from moorage.place.inputs.placement import Span, Spread, Strategy
+from moorage.place.inputs.options import BOUNDS, STRICT
+from moorage.place.inputs.placement import BY_ROOM, Span, Spread, Strategy
 from moorage.place.steps.ask import Ask
 from moorage.place.steps.combinations import Group, best_combination, by_score, shortest_prefix
 from moorage.place.steps.rank import WEIGHT_SCORE, Ranking
@@ -20,21 +20,35 @@ _TOO_FEW_WITH_ROOM = (
 
 def select(ask: Ask, ranking: Ranking, *, in_part: bool) -> list[str]:
     """The selected clusters. With `in_part` they may lack room for the whole count."""
-    spread = ask.spread
-    if spread and spread.groups:  # With its filter turned off, some may be in no group.
+    spread, to_fill = ask.spread, ask.spread_to_fill
+    if spread is None or to_fill is None:
+        return _able_to_copy(ask, ranking) if ask.copies else ranking.names
+    if spread.groups:  # With its filter turned off, some may be in no group.
         ranking = replace(ranking, names=[n for n in ranking.names if n in ranking.screen.groups])
-    if spread and (problem := _too_few(ranking.names, ranking, spread)):
+    if problem := _too_few(ranking.names, ranking, spread):
         raise Refusal(Reason.SCHEDULER_ERROR, f"{_FAILED}: {problem}")
-    names = _able(ask, ranking)
-    if spread is None:
-        return names
-    waits_for_one = ask.options.strict and spread.clusters.most == 1
-    if _too_few(names, ranking, spread):
+    if not (ask.count or ask.indivisible):
+        return _spread_over(ranking.names, ask, ranking, spread, in_part)
+    able = _able_to_copy(ask, ranking) if ask.copies else _able_to_share(ask, ranking)
+    if ask.strategy in BY_ROOM:
+        # Karmada's choice stands, unless it meets `minGroups` in name only.
+        taken = _spread_over(ranking.names, ask, ranking, spread, in_part)
+        usable = list(filter(set(able).__contains__, taken))
+        is_short = not ask.whole and ranking.total_of(taken) < (1 if in_part else ask.need)
+        if is_short or not _too_few(usable, ranking, to_fill):
+            return usable if ask.whole else taken
+    if _too_few(able, ranking, to_fill):
         raise Refusal(
             Reason.UNSCHEDULABLE,
-            _NO_ROOM if waits_for_one else _TOO_FEW_WITH_ROOM,
+            _NO_ROOM if spread.clusters.most == 1 else _TOO_FEW_WITH_ROOM,
             shortfall=ask.count if ask.copies else max(ask.count - sum(ranking.have.values()), 1),
         )
+    return _spread_over(able, ask, ranking, to_fill, in_part)
+
+
+def _spread_over(
+    names: list[str], ask: Ask, ranking: Ranking, spread: Spread, in_part: bool
+) -> list[str]:
     pinned = ranking.have.keys() if in_part and ask.steady else ranking.held
     if spread.groups:
         taken = _by_group(ask, ranking, names, spread.clusters, spread.groups, pinned)
@@ -44,13 +58,16 @@ def select(ask: Ask, ranking: Ranking, *, in_part: bool) -> list[str]:
             names = ranking.order(names)
             return _by_group(ask, ranking, names, spread.clusters, spread.groups, pinned)
         return taken
-    taken = _by_cluster(ranking, names, spread.clusters, ask.need, pinned)
-    if ranking.total_of(taken) < ask.need and not in_part:
-        shortfall = max(ask.need - sum(ranking.have.values()), 1)
-        if waits_for_one:
-            raise Refusal(Reason.UNSCHEDULABLE, _NO_ROOM, shortfall)
+    need = ask.need if ask.minds_room else 0
+    taken = _by_cluster(ranking, names, spread.clusters, need, pinned)
+    if ranking.total_of(taken) < need and not in_part:
         message = f"{_FAILED}: no enough resource when selecting {len(taken)} clusters"
-        raise Refusal(Reason.SCHEDULER_ERROR, message, shortfall)
+        allowed = sorted(ask.options.bound(name).max for name in ranking.names)
+        if not ask.whole and sum(allowed[-(spread.clusters.most or 0) :]) < need:
+            raise Refusal(Reason.SCHEDULER_ERROR, f"{message}. {BOUNDS} allows too few replicas.")
+        shortfall = max(need - sum(ranking.have.values()), 1)
+        is_one = spread.clusters.most == 1
+        raise Refusal(Reason.UNSCHEDULABLE, _NO_ROOM if is_one else message, shortfall)
     return taken
 
 
@@ -68,33 +85,28 @@ def _too_few(names: list[str], ranking: Ranking, spread: Spread) -> str | None:
     return None
 
 
-def _able(ask: Ask, ranking: Ranking) -> list[str]:
-    """Leave out the clusters that would be selected in name only."""
-    names, total, weight = ranking.names, ranking.total, ranking.weight
-    if not ask.count:
-        return names
-    if ask.copies:
-        return _able_to_copy(ask, ranking)
-    if ask.options.strict and ask.spread:
-        return [n for n in names if total[n] and (weight.get(n, 1) or ask.options.bound(n).min)]
-    return names
+def _able_to_share(ask: Ask, ranking: Ranking) -> list[str]:
+    total, weight = ranking.total, ranking.weight
+    return [n for n in ranking.names if total[n] and (weight.get(n, 1) or ask.options.bound(n).min)]
 
 
 def _able_to_copy(ask: Ask, ranking: Ranking) -> list[str]:
+    if not (ask.count or ask.indivisible):
+        return ranking.names
     strict, tiers = ask.minds_room, ranking.screen.tiers
     fitting = [
         name
         for name in ranking.names
-        if ranking.total[name] >= ask.count or not (strict or name in ranking.closed)
+        if ranking.total[name] >= max(ask.count, 1) or not (strict or name in ranking.closed)
     ]
-    if not fitting:
-        rule = f", as {STRICT} requires" if ask.options.strict else ""
+    if not (fitting or (ask.indivisible and ranking.held)):
+        rule = f", as {STRICT} requires" if ask.options.strict and not ask.indivisible else ""
         raise Refusal(
             Reason.UNSCHEDULABLE,
             f"{_FAILED}: no cluster has room for the whole workload{rule}.",
             shortfall=ask.count - max(ranking.have.values(), default=0),
         )
-    if strict and tiers and not ask.spread:
+    if strict and tiers and fitting and not ask.spread:
         fitting = [name for name in fitting if tiers[name] == tiers[fitting[0]]]
     able = {*fitting, *ranking.held}
     return [name for name in ranking.names if name in able]

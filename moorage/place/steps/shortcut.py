@@ -16,7 +16,11 @@ def shortcut(
         return None
     if ask.binding.spec.clusters or options.bounds or options.prefer or options.keeps_empty_targets:
         return None
+    if situation.unchecked or situation.avoided:
+        return None
     roomiest = list(filter(rooms.get, names))
+    if not_ready := screen.query.not_ready:
+        roomiest = [name for name in roomiest if name not in not_ready]
     if ask.strategy is Strategy.DYNAMIC and hash_is_odd(ask.uid):
         roomiest.reverse()
     roomiest.sort(key=rooms.__getitem__, reverse=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from moorage.api.base import MAX_COUNT
 from moorage.place.decision import Situation
-from moorage.schedule.attempt import Attempt, room_request
+from moorage.schedule.attempt import Attempt, room_request, situation_of
 from moorage.schedule.budgets import Budgets
 from moorage.schedule.keeping import Kept
 from moorage.schedule.outcome import Outcome
@@ -57,7 +57,7 @@ def rehearse(attempt: Attempt, snapshot: Snapshot, failed: Iterable[Outcome] = (
         while request and (len(wave.keepers.kept) < MOST_NAMED or any(rooms().values())):
             if not wave.keepers.keep_more(attempt, attempt.clusters):
                 break
-        situation = Situation(rooms(), schedule.groups, resized)
+        situation = situation_of(attempt, rooms(), schedule.groups, snapshot.now, resized)
         kept_from_it = list(wave.keepers.kept)
         outcome = wave.look_at(attempt)
         wanted = outcome.decision.wanted if outcome.decision else ()

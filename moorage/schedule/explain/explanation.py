@@ -18,10 +18,10 @@ from moorage.place.inputs.options import BOUNDS, KEEP_ROOM, PARTIAL, PREFER, STR
 from moorage.place.inputs.placement import group_word, is_by_cluster, strategy_of
 from moorage.place.inputs.screen import Rejection
 from moorage.place.standing import outcome_of
-from moorage.place.steps.ask import ask_of
+from moorage.place.steps.ask import ask_of, runs_pods
 from moorage.place.steps.decide import rejections, terms
 from moorage.place.steps.due import has_failed
-from moorage.schedule.attempt import Attempt, prepare
+from moorage.schedule.attempt import Attempt, mover_of, prepare
 from moorage.schedule.explain.ahead import rehearse
 from moorage.schedule.explain.waiting import changes_for, describe, notes_on
 from moorage.schedule.outcome import Outcome
@@ -85,6 +85,7 @@ def explanation_of(
     notes = [note for name in estimates if name not in rejected for note in estimates[name].notes]
     notes += attempt.notes(name for name in estimates if name not in rejected)
     notes += _absent_clusters(binding, snapshot.fleet)
+    notes += _on_its_move(attempt, options, snapshot.fleet)
     changes: list[str] = []
     if attempt.due or attempt.movable:
         tried = rehearse(attempt, snapshot, failed)
@@ -115,6 +116,20 @@ def _rejected(binding: Binding, snapshot: Snapshot) -> dict[str, Rejection]:
             if name in also
         }
     return rejected
+
+
+def _on_its_move(attempt: Attempt, options: Options, fleet: Fleet) -> list[str]:
+    binding = attempt.binding
+    if (overlap := binding.overlap) is None:
+        return []
+    began = f"It has been moving since {overlap.since} ({overlap.why})."
+    leaving = ", ".join(overlap.leaving(binding.targets))
+    if not runs_pods(binding, options):
+        return [f"{began} It stays in {leaving} while workloads of its policy run there."]
+    mover = mover_of(attempt.record, attempt.demand, options, fleet)
+    awaited = ", ".join(mover.awaited(binding, overlap.old)) or "its new clusters"
+    undo = " Undoing the cause calls the move off." * overlap.can_be_undone
+    return [f"{began} Its replicas in {leaving} run until those in {awaited} are ready.{undo}"]
 
 
 def _absent_clusters(binding: Binding, fleet: Fleet) -> list[str]:

@@ -165,6 +165,8 @@ def _mended_clusters(trial: Trial) -> Iterator[Relaxation]:
     for name in list(cordons)[:_CLUSTERS_TRIED]:
         opened = trial.fleet.with_cordons({n: state for n, state in cordons.items() if n != name})
         yield f"run moorage uncordon {name}", partial(replace, fleet=opened)
+    for name in sorted(trial.fleet.not_ready)[:_CLUSTERS_TRIED]:
+        yield f"bring {name} back to Ready", partial(replace, fleet=_with_ready(trial.fleet, name))
     if lacking := [name for name, why in rejected.items() if why.filter == "API"]:
         resource = trial.binding.spec.resource
         serving = trial.fleet.with_clusters(
@@ -175,6 +177,13 @@ def _mended_clusters(trial: Trial) -> Iterator[Relaxation]:
             f"install the API {resource.api_version} {resource.kind} in {_named(lacking)}",
             lambda t: replace(t, fleet=serving),
         )
+
+
+def _with_ready(fleet: Fleet, name: str) -> Fleet:
+    cluster = fleet.clusters[name]
+    status = cluster.status and cluster.status.model_copy(update={"conditions": []})
+    ready = cluster.model_copy(update={"status": status})
+    return fleet.with_clusters({**fleet.clusters, name: ready}.values())
 
 
 def _looser_spread(trial: Trial) -> Relaxation:

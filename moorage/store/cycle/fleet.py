@@ -36,6 +36,8 @@ class FleetWriter:
         kept = cluster.model_dump(mode="json", exclude_unset=True, include=_KEPT)  # type: ignore[arg-type]
         if pools := cluster.metadata.annotations.get(NODE_POOLS):
             kept["metadata"]["annotations"] = {NODE_POOLS: pools}
+        if cluster.ready is False:
+            kept["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
         if self._put("clusters", cluster.name, kept):
             self._writer.add("SREM", "removed", cluster.name)
 

@@ -103,7 +103,10 @@ def save_records(
     states: dict[str, Value | None] = {}
     objects: dict[str, Value | None] = {}
     indexes: dict[tuple[str, str], list[str]] = defaultdict(list)
+    moving: dict[str, float | None] = {}
     for key, old, new in changed:
+        if (since := new.moving_since if new else None) != (old.moving_since if old else None):
+            moving[key] = since
         states[key] = new.state_json() if new else None
         if not (old and new and _objects(old) == _objects(new)):
             objects[key] = new.objects_json() if new else None
@@ -112,6 +115,7 @@ def save_records(
             indexes["SADD" if index in after else "SREM", index].append(key)
     writer.set_fields("states", states)
     writer.set_fields("objects", objects)
+    writer.set_scores("moving", moving)
     for (command, index), keys in indexes.items():
         writer.add_each(command, index, keys)
 

@@ -1,22 +1,14 @@
 """Pausing all decisions, and cordoning clusters."""
 
 import time
-from enum import StrEnum
 from typing import NamedTuple
 
+from moorage.api.cluster import Cordon as Cordon
 from moorage.api.errors import Unavailable
 from moorage.store.connection import Store
 from moorage.store.workers import SCHEDULER
 
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.02, 120
-
-
-class Cordon(StrEnum):
-    NONE = ""
-    CORDONED = "cordoned"
-    DRAINING = "draining"
-    EMPTIED = "emptied"
-    """Draining, with no workload left, so that all else may leave. Only `DRAINING` leads to it."""
 
 
 class Switched(NamedTuple):
@@ -44,7 +36,7 @@ def is_paused(store: Store) -> bool:
 
 def set_cordon(store: Store, cluster: str, cordon: Cordon, wait: bool = True) -> Switched:
     """Once it returns, no decision is made as if the cordon were not so, if it may `wait`."""
-    only_from = Cordon.DRAINING if cordon is Cordon.EMPTIED else None
+    only_from = {c.value: c.awaits_workloads for c in Cordon} if cordon is Cordon.EMPTIED else None
     before, number = store.run(
         "operating/controls", action="cordon", cluster=cluster, cordon=cordon, only_from=only_from
     )

@@ -1,6 +1,5 @@
 """Seeing a drain through: workloads leave first, and then all else."""
 
-from moorage.api.binding import BRIDGED_AS
 from moorage.schedule.record import State
 from moorage.store.bindings.records import read_records, read_states
 from moorage.store.connection import Store
@@ -20,9 +19,7 @@ class Departures:
         records = read_records(store, keys_on(store, cluster))
         self.before = {record.key: record.binding.targets for record in records}
         """Each one's targets."""
-        self._unwritten = {
-            r.key: r.generation for r in records if BRIDGED_AS in r.binding.metadata.annotations
-        }
+        self._unwritten = {r.key: r.generation for r in records if r.binding.is_bridged}
         """The generation of each bridged one, which rises once Karmada has its move."""
 
     def count(self, switch: int) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from moorage.api.binding import BRIDGED_AS
 from moorage.store.operating.listing import keys_on
 from tests.support.cli import COMMAND, moorage
 from tests.support.fleets import add_member, reason, summarised
-from tests.support.manifests import DYNAMIC, binding
+from tests.support.manifests import DYNAMIC, binding, deployment
 from tests.support.servers import eventually
 from tests.support.stack import kill
 
@@ -170,3 +170,19 @@ def test_a_drain_waits_until_the_bridge_has_written_a_move_and_ended_its_evictio
                 command.wait(0.7)
             stack.decide(echo)
         assert command.wait(60) == 0
+
+
+def test_a_workload_with_volumes_stays_with_its_data_unless_told_to_leave_it(stack, run):
+    claims = [
+        {"metadata": {"name": "data"}, "spec": {"resources": {"requests": {"storage": "1Gi"}}}}
+    ]
+    workload = deployment() | {"kind": "StatefulSet"}
+    workload["spec"]["volumeClaimTemplates"] = claims
+    add_member(stack, "a")
+    stack.decide((binding(), workload))
+    add_member(stack, "b")
+    stayed = run("drain", "a", "-o", "json")
+    assert (stayed.status, targets(stack, "web")) == (1, {"a": 1})
+    assert "its volumes would not follow it" in stayed.json["items"][0]["message"]
+    assert run("drain", "a", "--leave-volumes").status == 0
+    assert targets(stack, "web") == {"b": 1}

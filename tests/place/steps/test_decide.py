@@ -132,9 +132,13 @@ def test_without_max_groups_the_next_best_group_is_added_while_room_is_short(rep
 
 
 def test_a_failure_for_room_says_how_much_is_missing_and_where_it_would_help():
-    for spread, reason in ((None, "Unschedulable"), ([by("cluster", 1, 1)], "SchedulerError")):
+    for spread in (None, [by("cluster", 1, 1)]):
         decision = decided(binding(30, on={"a": 4}, spread=spread, terms=[term("ab")]), NINES)
-        assert (decision.reason, decision.shortfall, decision.wanted) == (reason, 26, ("a", "b"))
+        assert (decision.reason, decision.shortfall, decision.wanted) == (
+            "Unschedulable",
+            26,
+            ("a", "b"),
+        )
 
 
 @pytest.mark.parametrize(
@@ -146,12 +150,12 @@ def test_a_failure_for_room_says_how_much_is_missing_and_where_it_would_help():
         (binding(1, DUPLICATED), False),
         (binding(1, DUPLICATED, strict=True), True),
         (binding(0, DYNAMIC, strict=True), False),
-        (binding(0, DYNAMIC, components=components(x=1, y=1)), False),
+        (binding(0, DYNAMIC, components=components(x=1, y=1)), True),
         (job(), True),
         (job(DUPLICATED), False),
     ],
 )
-def test_which_decisions_must_fit_at_commit(subject, respects):
+def test_which_decisions_must_fit(subject, respects):
     assert decided(subject, NINES).respects_room == respects
 
 
@@ -162,11 +166,8 @@ def test_a_set_stays_on_its_full_cluster_unless_it_grows():
     assert placed(edited(settled, components=components(x=1, y=3)), rooms) == {"b": 0}
 
 
-def test_a_set_that_is_placed_anew_needs_room_beside_itself_unless_strict():
-    rooms = {"a": 0, "b": 5}
-    assert placed(job(on={"a": 0}), rooms) == {"b": 0}
-    assert decided(job(on={"a": 0}), {"a": 0}).reason == "SchedulerError"
-    assert placed(job(on={"a": 0}, strict=True), rooms) == {"a": 0}
+def test_a_set_that_is_placed_anew_keeps_its_copy_though_no_second_one_fits():
+    assert placed(job(on={"a": 0}), {"a": 0, "b": 5}) == {"a": 0}
     assert placed(job(on={"a": 0}), {"b": 5}, fleet("ab")) == {"a": 0}
 
 

@@ -216,11 +216,12 @@ def test_a_failure_moves_nothing_but_the_condition():
     assert after(failed, ROOMS, now=LATER + 60) == failed
 
 
-def test_no_cluster_fit_empties_the_targets_and_applies_the_placement():
-    written = after(binding(4, on={"a": 4}, terms=[term("z")]), ROOMS).to_dict()
-    assert written["spec"]["clusters"] == []
-    assert APPLIED_PLACEMENT in written["metadata"]["annotations"]
-    assert written["status"].keys() == {"conditions"}
+def test_no_cluster_fit_applies_the_placement_only_if_nothing_runs():
+    for on, is_applied in (({"a": 4}, False), (None, True)):
+        written = after(binding(4, on=on, terms=[term("z")]), ROOMS)
+        assert written.targets == (on or {})
+        assert (APPLIED_PLACEMENT in written.metadata.annotations) == is_applied
+        assert written.to_dict()["status"].keys() == {"conditions"}
 
 
 def test_what_goes_whole_has_no_replicas_and_only_sets_list_their_components():

@@ -244,3 +244,27 @@ def test_dividing_by_room_settles_even_when_a_decision_is_forced():
         del data["metadata"]["annotations"][APPLIED_PLACEMENT]
         world.move_on(Binding.parse(data))
         assert world.decide().targets == decision.targets
+
+
+def test_by_room_min_groups_get_a_replica_as_far_as_there_are_replicas():
+    fixed = {"strict": False, "spread": [by("cluster", 3, 5)], "bounds": None}
+    for world, decision in decisions(worlds(("dynamic", "aggregated"), **fixed)):
+        assert len(decision.targets) >= min(3, world.binding.spec.replicas)
+
+
+def test_a_tainted_target_gets_no_more_of_divided_replicas():
+    for world, decision in decisions(worlds(DIVIDED, tainted=["a"]), only_successes=False):
+        assert decision.targets.get("a", 0) <= world.binding.targets.get("a", 0)
+
+
+def test_an_unchecked_member_gets_only_what_the_others_cannot_take():
+    plain = {"terms": None, "spread": None, "bounds": None, "gracefulEvictionTasks": None}
+    found = worlds(("dynamic", "aggregated"), tainted=[], stuck={}, **plain)
+    for world in found:
+        world.situation["unchecked"] = {"a", "b"}
+    for world, decision in decisions(found):
+        had, has = (
+            on.get("a", 0) + on.get("b", 0) for on in (world.binding.targets, decision.targets)
+        )
+        checked = sum(map(world.total, set(NAMES) - {"a", "b"}))
+        assert has <= max(had, world.binding.spec.replicas - checked)

@@ -15,14 +15,15 @@ from moorage.estimate.holds.held_member import Member
 from moorage.place.decision import Rules
 from moorage.place.inputs.demand import is_divided
 from moorage.place.inputs.fleet import Fleet
-from moorage.place.inputs.placement import group_word, is_by_cluster
+from moorage.schedule.attempt import RESIZED, room_request
 from moorage.schedule.outcome import Outcome
-from moorage.schedule.plan import plan
+from moorage.schedule.plan import plan, room_for
 from moorage.schedule.record import Record
 from moorage.schedule.snapshot import Snapshot, members_of
 from moorage.store.connection import Store
 from moorage.store.members.cache import MemberCache
 from moorage.store.rules import adopt_rules, rules_of
+from moorage.workers.bridge.shadow.defaults import rules_beyond_karmada
 from moorage.workers.bridge.shadow.findings import Verdict
 
 log = logging.getLogger(__name__)
@@ -96,10 +97,14 @@ class SecondOpinion:
         """Take away what Moorage adds, a piece at a time, until it agrees with Karmada."""
         ours = self._decide(case, self._watched, self._rules)
         if self._watched and _verdict(self._decide(case, {}, self._rules)) == theirs:
+            if ours.why == RESIZED:
+                return "Moorage decides again, since its running pods have other requests"
+            if unchecked := sorted(self._unchecked(ours) & theirs.clusters.keys()):
+                return f"Moorage uses checked room before that of {', '.join(unchecked)}"
             return f"Moorage counts room on the nodes of watched members: {self._rooms(ours)}"
         if _verdict(self._as_karmada(case)) == theirs:
             return self._what_is_added(case)
-        if rule := _rule_beyond_karmada(case.binding, self._clusters):
+        if rule := next(rules_beyond_karmada(ours, theirs, self._fleets[True]), ""):
             return rule
         said = ours.decision.message if ours.decision else "no decision is due."
         rooms = f" It counts this room: {self._rooms(ours)}." if ours.attempt.clusters else ""
@@ -135,11 +140,20 @@ class SecondOpinion:
     def _decide(
         self, case: Case, watched: Mapping[str, Member], rules: Rules, overrides: bool = True
     ) -> Outcome:
+        snapshot = self._snapshot(watched, rules, overrides).beside(case.peers)
+        return plan([Record.of(case.binding, case.workload)], snapshot)[0]
+
+    def _unchecked(self, outcome: Outcome) -> Set[str]:
+        attempt, room = outcome.attempt, room_for(self._snapshot(self._watched, self._rules))
+        return room.unchecked(room_request(attempt), attempt.clusters) if attempt.demand else set()
+
+    def _snapshot(
+        self, watched: Mapping[str, Member], rules: Rules, overrides: bool = True
+    ) -> Snapshot:
         if overrides not in self._fleets:
             self._fleets[overrides] = Fleet(self._clusters.values(), self._overrides * overrides)
         fleet, members = self._fleets[overrides], {**self._summaries, **watched}
-        snapshot = Snapshot.of(fleet, members, rules, self._estimator, time.time(), case.peers)
-        return plan([Record.of(case.binding, case.workload)], snapshot)[0]
+        return Snapshot.of(fleet, members, rules, self._estimator, time.time())
 
     def _rooms(self, outcome: Outcome) -> str:
         demand, names = outcome.attempt.demand, outcome.attempt.clusters
@@ -160,14 +174,3 @@ def _without_options(binding: Binding) -> Binding:
     kept = {k: v for k, v in annotations.items() if not k.startswith(ANNOTATION_PREFIX)}
     metadata = binding.metadata.model_copy(update={"annotations": kept})
     return binding.model_copy(update={"metadata": metadata})
-
-
-def _rule_beyond_karmada(binding: Binding, clusters: Mapping[str, Cluster]) -> str | None:
-    if gone := sorted(binding.targets.keys() - clusters.keys()):
-        return f"Moorage moves replicas off clusters that no longer exist: {', '.join(gone)}"
-    for constraint in binding.spec.placement.spread_constraints if binding.spec.placement else ():
-        if not is_by_cluster(constraint) and constraint.spread_by_field != "region":
-            return f"Moorage spreads by {group_word(constraint)}, and karmada-scheduler does not"
-        if not constraint.max_groups:
-            return "to Moorage a spread constraint without maxGroups has no upper bound"
-    return None

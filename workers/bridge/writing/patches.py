@@ -6,9 +6,10 @@ from typing import Any
 import orjson
 
 from moorage.api.base import Json, to_timestamp
-from moorage.api.binding import APPLIED_PLACEMENT, SCHEDULED, Reason
+from moorage.api.binding import APPLIED_PLACEMENT, MOVE, SCHEDULED, Reason
 from moorage.place.steps.decide import SCHEDULED_MESSAGE
 from moorage.workers.bridge.objects import applied_placement, only, scheduled
+from moorage.workers.bridge.overlap import as_written
 
 DECIDED_STATUS = ("schedulerObservingAffinityName", "lastScheduledTime")
 
@@ -27,13 +28,17 @@ _RANKS = {field: rank for rank, field in enumerate(_FIELD_ORDER.split())}
 
 def spec_patch(live: Json, result: Json) -> Json:
     patch: Json = {}
-    if _by_name(clusters := _clusters(result)) != _by_name(_clusters(live)):
+    annotations: Json = {}
+    clusters, move = as_written(result)
+    if _by_name(clusters := _without_zeros(clusters)) != _by_name(live["spec"]["clusters"]):
         patch["spec"] = {"clusters": clusters or None}
     if (applied := applied_placement(result)) and applied != applied_placement(live):
         text = orjson.dumps(_in_order(orjson.loads(applied))).decode()
         if text != applied_placement(live):
-            patch["metadata"] = {"annotations": {APPLIED_PLACEMENT: text}}
-    return patch
+            annotations[APPLIED_PLACEMENT] = text
+    if move != live["metadata"]["annotations"].get(MOVE):
+        annotations[MOVE] = move
+    return patch | ({"metadata": {"annotations": annotations}} if annotations else {})
 
 
 def status_patch(live: Json, result: Json) -> Json:
@@ -42,7 +47,9 @@ def status_patch(live: Json, result: Json) -> Json:
     verdict = scheduled(result) or _SUCCESS
     wanted = only(result["status"], *DECIDED_STATUS) | _conditions(live, verdict)
     if verdict["status"] == "True":
-        wanted["schedulerObservedGeneration"] = live["metadata"]["generation"]
+        # In mid-move Karmada's replicas syncer would otherwise take the overlap for the size.
+        if MOVE not in live["metadata"]["annotations"]:
+            wanted["schedulerObservedGeneration"] = live["metadata"]["generation"]
         if "lastScheduledTime" not in live["status"]:
             wanted.setdefault("lastScheduledTime", to_timestamp(time.time()))
     changes = {field: v for field, v in wanted.items() if v != live["status"].get(field)}
@@ -65,14 +72,13 @@ def _conditions(live: Json, verdict: Json) -> Json:
     return {"conditions": [new if c is old else c for c in conditions] + ([] if old else [new])}
 
 
-def _clusters(binding: Json) -> list[Json]:
+def _without_zeros(targets: list[Json]) -> list[Json]:
     """Karmada leaves out a target's `replicas` when it is 0."""
-    targets = binding["spec"].get("clusters") or ()
     return [{field: value for field, value in target.items() if value} for target in targets]
 
 
 def _by_name(clusters: list[Json]) -> dict[str, Json]:
-    return {target["name"]: target for target in clusters}
+    return {target["name"]: target for target in _without_zeros(clusters)}
 
 
 def _in_order(value: Any) -> Any:

@@ -11,6 +11,7 @@ from moorage.api.meta import DEFAULT_NAMESPACE
 from moorage.kube.connection import KubeError
 from moorage.store import backoff
 from moorage.workers.bridge.objects import only, scheduled, targets_of
+from moorage.workers.bridge.overlap import as_decided
 from moorage.workers.bridge.writing.throttle import Throttle
 
 log = logging.getLogger(__name__)
@@ -89,7 +90,8 @@ def _verdict(binding: Json) -> Json:
     if condition["status"] != "True":
         message = condition["message"]
         return {"type": "Warning", "reason": "ScheduleBindingFailed", "message": message}
-    targets = ", ".join(f"{name}:{replicas}" for name, replicas in targets_of(binding).items())
+    decided = targets_of(as_decided(binding))
+    targets = ", ".join(f"{name}:{replicas}" for name, replicas in decided.items())
     # Karmada words it differently for the two kinds.
     colon = ":" if binding["kind"] == "ResourceBinding" else ""
     message = f"{condition['message']} Result{colon} {{{targets}}}"

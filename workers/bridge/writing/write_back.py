@@ -12,14 +12,11 @@ from moorage.api.base import Json
 from moorage.api.binding import FINISHED
 from moorage.api.events import ResultType
 from moorage.store import backoff, streams
-from moorage.store.bindings.records import read_records
 from moorage.store.connection import Store
-from moorage.store.operating.controls import read_cordons
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.tracked import Tracked, Tracker
 from moorage.workers.bridge.view import View
-from moorage.workers.bridge.writing import eviction_tasks
 from moorage.workers.bridge.writing.recorder import Recorder
 from moorage.workers.bridge.writing.throttle import Throttle
 from moorage.workers.bridge.writing.writer import Write
@@ -47,7 +44,6 @@ class WriteBack:
         self._victims: dict[str, set[str]] = {}
         self._writes = 0
         self._quota_changes: Counter[str] = Counter()
-        self._occupied: set[str] | None = None
 
     def start(self) -> None:
         self._inbox.spawn(partial(self._read_results, streams.newest_result(self._store)))
@@ -99,6 +95,7 @@ class WriteBack:
             tracked.is_finished = bool(objects.condition(result, FINISHED))
         else:
             tracked.result = result
+            tracked.has_failed = objects.scheduled(result).get("status") == "False"
         self._tracker.look_soon([raw.key])
 
     def _awaits_victims(self, key: str) -> bool:
@@ -119,61 +116,33 @@ class WriteBack:
         self._tracker.look_in(_PAUSE_SECONDS, key)
 
     def start_writes(self) -> None:
-        self._occupied = None
         while self._waiting and self._writes < _WRITES_AHEAD:
             del self._waiting[key := next(iter(self._waiting))]
             tracked, write = self._tracker.all[key], Write(self._api, self._view.bindings[key])
-            if self._awaits_victims(key) or (work := self._work(key, tracked, write)) is None:
+            if self._awaits_victims(key):
                 self._tracker.look_in(_PAUSE_SECONDS, key)
                 continue
+            work = self._work(tracked, write)
             tracked.writing, self._writes = True, self._writes + 1
             quotas = self._quota_changes[key.partition("/")[0]]
             done = partial(self._end_write, key, write, tracked.result, quotas)
             self._writers.submit(self._inbox.guard, partial(self._write, work, done))
 
-    def _work(self, key: str, tracked: Tracked, write: Write) -> Callable[[], None] | None:
-        """What to write, or nothing if another binding must be written first."""
+    def _work(self, tracked: Tracked, write: Write) -> Callable[[], None]:
         if (result := tracked.result) is None:
             if tracked.fault:
                 return partial(write.failure, tracked.fault)
             return partial(write.spec, self._tidying(tracked, write.live))
-        if not (left := eviction_tasks.dropped(write.live, result)):
-            return partial(write.result, result)
-        # By what was decided, since a drain may have been stopped while its results waited.
-        history = "".join(record.history for record in read_records(self._store, [key]))
-        reason = eviction_tasks.reason_for(history, result)
-        if not reason and left & read_cordons(self._store).keys():
-            reason = "Drain"
-        if not reason:
-            return partial(write.result, result)
-        if not tracked.runs_pods and left & self._occupied_clusters():
-            return None
-        write.is_news = True  # `moorage drain` waits to hear that the move is written.
-        tasks = eviction_tasks.tasks_for(write.live, result, reason) if tracked.runs_pods else []
-        return partial(write.result, result, tasks)
-
-    def _occupied_clusters(self) -> set[str]:
-        """Where workloads still run that Redis takes to have left. They may need a ConfigMap."""
-        if self._occupied is None:
-            self._occupied = set()
-            for key, tracked in self._tracker.all.items():
-                if tracked.runs_pods and (live := self._view.bindings.get(key)):
-                    self._occupied |= eviction_tasks.kept_running(live)
-                    self._occupied |= eviction_tasks.dropped(live, tracked.result or live)
-        return self._occupied
+        # `moorage drain` waits to hear that a cluster has really been left.
+        write.is_news = bool(objects.targets_of(write.live).keys() - objects.targets_of(result))
+        return partial(write.result, result)
 
     def _tidying(self, tracked: Tracked, live: Json) -> Json:
-        """A change to the spec that takes no decision."""
-        if tracked.is_finished:
-            # It is never decided again, and Karmada deletes no cluster that is still a target.
-            kept = [t for t in live["spec"]["clusters"] if not self._view.is_leaving(t["name"])]
-            if kept != live["spec"]["clusters"]:
-                return {"clusters": kept or None}
-        if not tracked.published:
+        """Karmada deletes no cluster that is still a target, and no decision may drop it."""
+        if not (tracked.is_finished or tracked.has_failed):
             return {}
-        workload = tracked.context and tracked.context.workload
-        tasks = eviction_tasks.released(live, workload.metadata.generation if workload else 0)
-        return {"gracefulEvictionTasks": tasks} if tasks else {}
+        kept = [t for t in live["spec"]["clusters"] if not self._view.is_leaving(t["name"])]
+        return {"clusters": kept or None} if kept != live["spec"]["clusters"] else {}
 
     def _write(self, work: Callable[[], None], done: Callable[[], None]) -> None:
         work()

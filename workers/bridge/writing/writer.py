@@ -1,6 +1,6 @@
 """Writing one result to the API server: the spec, then the status."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -36,8 +36,8 @@ class Write:
         error = self.error
         return error is not None and (error.status, error.reason) == (403, QUOTA_EXCEEDED)
 
-    def result(self, result: Json, eviction_tasks: Sequence[Json] = ()) -> None:
-        self._attempt(lambda: self._spec_then_status(result, eviction_tasks))
+    def result(self, result: Json) -> None:
+        self._attempt(lambda: self._spec_then_status(result))
 
     def spec(self, fields: Json) -> None:
         self.is_news = True
@@ -55,10 +55,8 @@ class Write:
                 with suppress(KubeError):
                     self.newer = self.api.request("GET", path_of(self.live))
 
-    def _spec_then_status(self, result: Json, eviction_tasks: Sequence[Json]) -> None:
+    def _spec_then_status(self, result: Json) -> None:
         spec = spec_patch(self.live, result)
-        if eviction_tasks:
-            spec["spec"]["gracefulEvictionTasks"] = eviction_tasks
         try:
             self._patch("", spec)
         except KubeError as error:

@@ -29,7 +29,8 @@ def cordon(cluster: ClusterName, redis: RedisUrl = None) -> None:
 def uncordon(cluster: ClusterName, redis: RedisUrl = None) -> None:
     """Let a cordoned or drained cluster take replicas again.
 
-    Duplicated copies return to it. Divided replicas stay where they went.
+    Moves that are under way are called off, and Duplicated copies return to it. Divided replicas
+    that have left stay where they went.
 
     \b
     Example:

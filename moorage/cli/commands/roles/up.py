@@ -37,9 +37,12 @@ def up(
         bool, typer.Option("--enforce-budgets", help="Have the bridge enforce federated quotas.")
     ] = False,
     watch_members: Annotated[
-        bool,
-        typer.Option("--watch-members", help="Watch Karmada's members, through its cluster proxy."),
-    ] = False,
+        bool | None,
+        typer.Option(
+            help="Watch Karmada's members, through its cluster proxy. It is on with --karmada.",
+            show_default=False,
+        ),
+    ] = None,
     redis: RedisUrl = None,
 ) -> None:
     """Run every role on this machine, and restart any that ends.
@@ -50,7 +53,7 @@ def up(
     Examples:
       moorage up --flower
       moorage up --workers 2 --member east=east.kubeconfig
-      moorage up --karmada karmada.kubeconfig --watch-members
+      moorage up --karmada karmada.kubeconfig
     """
     from moorage.config.logs import configure
     from moorage.config.settings import load_settings
@@ -62,7 +65,7 @@ def up(
     configure(settings)
     if watch_members and not karmada:
         raise InvalidInput("--watch-members watches the members of a Karmada: add --karmada")
-    commands = _workers(workers) | _watcher(members, karmada if watch_members else None)
+    commands = _workers(workers) | _watcher(members, None if watch_members is False else karmada)
     commands |= _bridge(karmada, scheduler_name, shadow, enforce_budgets)
     if flower:
         logins(settings)

@@ -3,8 +3,6 @@ kind: PropagationPolicy
 metadata:
   name: web
   namespace: shop
-  annotations:
-    moorage/strict: "true"
 spec:
   resourceSelectors:
   - {apiVersion: apps/v1, kind: Deployment, name: web}

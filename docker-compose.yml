@@ -1,3 +1,4 @@
+# Set MOORAGE_REDIS_PASSWORD, and MOORAGE_FLOWER_LOGIN as USER:PASSWORD. Neither has a default.
 # docker compose up --scale worker=3      Redis, three workers and Flower
 # docker compose run --rm sample          load the sample fleet and show its decisions
 name: moorage
@@ -11,7 +12,7 @@ x-moorage: &moorage
     redis: {condition: service_healthy}
 
 x-redis: &redis
-  MOORAGE_REDIS_URL: redis://redis:6379/0
+  MOORAGE_REDIS_URL: redis://:${MOORAGE_REDIS_PASSWORD:?set it, as by openssl rand -hex 24}@redis:6379/0
 
 x-probe: &probe
   interval: 10s
@@ -21,7 +22,19 @@ x-probe: &probe
 services:
   redis:
     image: redis:8
-    command: [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction]
+    # On standard input, the password stays out of the process list.
+    command:
+      - sh
+      - -c
+      - |
+        exec redis-server - <<END
+        requirepass "$$REDISCLI_AUTH"
+        appendonly yes
+        appendfsync always
+        maxmemory-policy noeviction
+        END
+    environment:
+      REDISCLI_AUTH: ${MOORAGE_REDIS_PASSWORD:?set it, as by openssl rand -hex 24}
     user: redis
     restart: unless-stopped
     ports: ["127.0.0.1:6379:6379"]
@@ -49,7 +62,7 @@ services:
     restart: unless-stopped
     environment:
       <<: *redis
-      MOORAGE_FLOWER_LOGIN: ${MOORAGE_FLOWER_LOGIN:-moorage:moorage}
+      MOORAGE_FLOWER_LOGIN: ${MOORAGE_FLOWER_LOGIN:?set it to USER:PASSWORD}
     ports: ["127.0.0.1:5555:5555"]
     healthcheck:
       <<: *probe

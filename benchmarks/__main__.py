@@ -22,6 +22,7 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "production": partial(real_fleets.backlog, nodes=100),
     "production-large": partial(real_fleets.backlog, nodes=1000),
     "no-quotas": partial(real_fleets.backlog, nodes=100, quotas=False),
+    "durability": real_fleets.durability,
     "pods-arrive": pods_arrive,
     "cores": cores,
     "production-sharing": sharing,

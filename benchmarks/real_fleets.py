@@ -3,12 +3,16 @@
 import random
 import timeit
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks import production, worlds
 from benchmarks.figures import Figure
 from benchmarks.rig import Run, production_world
 from benchmarks.throughput import costs, rates
 from moorage.api.base import Json
+from tests.support.redis_server import RedisServer
+from tests.support.servers import eventually
 
 BACKLOG = 3000
 _STANDING_HOLDS = 100_000
@@ -33,6 +37,26 @@ def backlog(runs: int, nodes: int, quotas: bool = True) -> Iterator[Figure]:
     yield from costs(name, done)
     yield Figure(f"{name}, largest process", "MiB", memory[:1])
     yield Figure(f"{name}, Redis", "MiB", memory[1:])
+
+
+def durability(runs: int) -> Iterator[Figure]:
+    """Two installations take turns, since the machine's speed wanders."""
+    with (
+        production_world(100, 100) as plain,
+        production_world(100, 100) as durable,
+        TemporaryDirectory() as folder,
+    ):
+        plain.stack.store.redis.config_set("appendfsync", "everysec")
+        store = durable.stack.store
+        master = "--replicaof", "127.0.0.1", store.redis.config_get("port")["port"]
+        with RedisServer(Path(folder), *master):
+            eventually(lambda: store.redis.hget(store.key("state"), "replicated_as"))
+            turns = [
+                [rig.run(rig.production(BACKLOG), expect=None) for rig in (plain, durable)]
+                for _ in range(runs)
+            ]
+    yield rates("Production, with no syncing and no replica", [first for first, _ in turns])
+    yield rates("Production, with syncing and a replica", [second for _, second in turns])
 
 
 def standing_holds(runs: int) -> Iterator[Figure]:

@@ -5,6 +5,9 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from moorage.api.errors import InvalidInput
 
+EVERY_ADDRESS = "*"
+"""As a host to listen on: IPv4 and IPv6, whichever the machine has."""
+
 _SOCKET_SCHEMES = ("unix", "redis+socket")
 _SENTINEL_SCHEMES = ("sentinel", "sentinels")
 _TLS_SCHEMES = ("rediss", "sentinels")

@@ -15,6 +15,13 @@ from moorage.config.settings import Settings
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "data"}
 
 
+def printable(text: str) -> str:
+    """A name with a line break or an escape code must not forge a line or drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def _fields(record: logging.LogRecord) -> dict[str, object]:
     return {name: value for name, value in vars(record).items() if name not in _STANDARD}
 
@@ -29,10 +36,7 @@ class _Text(logging.Formatter):
         line = f"{_time(record)} {record.levelname:7} {record.getMessage()}{fields}"
         if record.exc_info:
             line += f"\n{self.formatException(record.exc_info)}"
-        # A name with a line break or an escape code must not forge a line or drive a terminal.
-        if line.isprintable():
-            return line
-        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+        return printable(line)
 
 
 class _Json(logging.Formatter):

@@ -30,7 +30,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: moorage-redis, key: url}
             - {name: MOORAGE_LOG_FORMAT, value: "json"}
-            - {name: MOORAGE_FLOWER_HOST, value: 0.0.0.0}
+            - {name: MOORAGE_FLOWER_HOST, value: "*"}
             - {name: MOORAGE_FLOWER_PORT, value: "5555"}
             - name: MOORAGE_FLOWER_LOGIN
               valueFrom:

@@ -1,5 +1,6 @@
 # Written from deploy/chart by scripts/render_manifests.py.
-# One Redis with a password and an append-only file. Scheduling pauses while it restarts.
+# One Redis with a password that syncs before it acknowledges.
+# Scheduling pauses while it restarts.
 # For failover, run Redis with Sentinel instead and put that URL in the Secret moorage-redis.
 apiVersion: apps/v1
 kind: StatefulSet
@@ -33,6 +34,7 @@ spec:
               exec redis-server - <<END
               requirepass "$REDISCLI_AUTH"
               appendonly yes
+              appendfsync always
               maxmemory-policy noeviction
               END
           workingDir: /data

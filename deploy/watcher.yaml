@@ -42,7 +42,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: moorage-redis, key: url}
             - {name: MOORAGE_LOG_FORMAT, value: "json"}
-            - {name: MOORAGE_MONITOR_HOST, value: 0.0.0.0}
+            - {name: MOORAGE_MONITOR_HOST, value: "*"}
             - {name: MOORAGE_MONITOR_PORT, value: "9090"}
           ports:
             - {name: monitor, containerPort: 9090}

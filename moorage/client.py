@@ -78,7 +78,7 @@ class Client:
 
     def get(self, key: str) -> Binding | None:
         """The binding as it now stands, or `None` if no worker has stored one by that key."""
-        found = records.read_records(self._store, [join_key(*split_key(key))])
+        found = records.read_lasting(self._store, [join_key(*split_key(key))])
         return found[0].binding if found else None
 
     def held_nodes(self, key: str) -> dict[str, dict[str, int]]:
@@ -153,7 +153,7 @@ class Client:
             for key, receipts in wanted.open.items()
             if not all(streams.is_queued(self._store, r.event_id) for r in receipts)
         ]
-        found = {r.binding.key: r for r in records.read_records(self._store, stored)}
+        found = {r.binding.key: r for r in records.read_lasting(self._store, stored)}
         for key in stored:
             if key not in found:
                 raise ResultsMissed(f"the result for {key} is gone, and so is the binding")

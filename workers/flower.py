@@ -9,7 +9,7 @@ from ipaddress import ip_address
 from typing import Any
 
 from moorage.api.errors import InvalidInput
-from moorage.config.address import host_and_port
+from moorage.config.address import EVERY_ADDRESS, host_and_port
 from moorage.config.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ def run_flower(settings: Settings) -> None:
 
     from moorage.tasks import app
 
-    own = {"address": settings.flower_host, "port": settings.flower_port}
+    own = {"address": settings.flower_host.replace(EVERY_ADDRESS, ""), "port": settings.flower_port}
     for name, value in {**_OPTIONS, **own, "basic_auth": logins(settings)}.items():
         setattr(options, name, value)
     flower = Flower(capp=app, options=options, **pages)

@@ -11,6 +11,7 @@ from prometheus_client.utils import floatToGoString
 from moorage.api.binding import FINISHED, Reason
 from moorage.api.errors import Unavailable
 from moorage.api.quantity import CPU, MEMORY, Amounts
+from moorage.config.logs import printable
 from moorage.place.standing import SKIPPED, UNDECIDED
 from moorage.store import counters
 from moorage.store.connection import Store
@@ -33,7 +34,7 @@ class Metrics(Collector):
     def collect(self) -> list[Metric]:
         try:
             status, totals = read_status(self._store), counters.read(self._store)
-            found = [*_work(status), *_members(status.members), *_totals(totals)]
+            found = [*_work(status), *_members(status.members), *_totals(totals), *_health(status)]
             found += _tenants(self._store, fleet_total(self._store, self._fleet))
         except Unavailable:
             found = []
@@ -58,6 +59,18 @@ def _work(status: Status) -> Iterator[Metric]:
     yield _gauge("dead_letters", "Events that could not be read.", status.dead_letters)
 
 
+def _health(status: Status) -> Iterator[Metric]:
+    alive = {role.name: role.alive for role in status.roles}
+    writing = {role.name: role.writing for role in status.roles}
+    emptied = status.emptied_seconds is not None
+    yield _gauges("role_alive", "Whether a role that has run is heard from.", "role", alive)
+    yield _gauges("role_writing", "Whether it does its work.", "role", writing)
+    yield _gauge("not_running", "Placed, and not running for 5 min.", status.not_running.count)
+    yield _gauge("redis_warnings", "Ways in which it can lose a write.", len(status.redis_warnings))
+    yield _gauge("redis_unprotected", "Whether it has lost its replicas.", status.unprotected)
+    yield _gauge("redis_emptied", "Whether it was emptied within the hour.", emptied)
+
+
 def _members(members: list[MemberStatus]) -> Iterator[Metric]:
     members = [member for member in members if member.candidate]
     ages = {m.name: m.age_seconds for m in members if m.age_seconds is not None}
@@ -68,6 +81,8 @@ def _members(members: list[MemberStatus]) -> Iterator[Metric]:
     unseen = {m.name: m.unseen_holds for m in members}
     yield _gauges("member_age_seconds", "Time since a member's last report.", "member", ages)
     yield _gauges("member_stale", "Whether a watched member has gone quiet.", "member", stale)
+    ready = {m.name: m.ready for m in members}
+    yield _gauges("member_ready", "Whether its Cluster is ready.", "member", ready)
     yield _gauges("member_cordoned", "Whether it is cordoned or drained.", "member", cordoned)
     yield _gauges("member_left_to_drain", "Bindings on a draining member.", "member", left)
     yield _gauges("member_holds", "Bindings that hold room in a member.", "member", holds)
@@ -98,7 +113,8 @@ def _amounts(name: str, meaning: str, by_tenant: Mapping[str, Amounts]) -> Metri
             :_MOST_RESOURCES
         ]:
             family.add_metric(
-                [tenant, resource], amounts[resource] / (1000 if resource == CPU else 1)
+                [printable(tenant), printable(resource)],
+                amounts[resource] / (1000 if resource == CPU else 1),
             )
     return family
 
@@ -129,7 +145,7 @@ def _gauge(name: str, meaning: str, value: float) -> Metric:
 def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
     family = GaugeMetricFamily(f"moorage_{name}", meaning, labels=[label])
     for text, value in values.items():
-        family.add_metric([text], value)
+        family.add_metric([printable(text)], value)
     return family
 
 

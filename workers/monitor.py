@@ -6,6 +6,7 @@ import os
 import socket
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 from http.server import ThreadingHTTPServer
@@ -14,8 +15,9 @@ from typing import Any, Self
 from prometheus_client import CollectorRegistry, MetricsHandler
 
 from moorage.api.errors import InvalidInput, MoorageError
-from moorage.config.address import host_and_port
+from moorage.config.address import EVERY_ADDRESS, host_and_port
 from moorage.config.settings import Settings
+from moorage.store import roles
 from moorage.store.checks import check_redis
 from moorage.store.connection import Store
 from moorage.workers.metrics import Metrics
@@ -56,6 +58,16 @@ class Monitor:
             threading.Thread(target=self._server.serve_forever, name="monitor", daemon=True).start()
         return self
 
+    def report_as(self, role: str, idle: Check) -> None:
+        """Have `status` show this process as the role. `idle` says why it is not writing."""
+
+        def beat() -> None:
+            while not self._over.wait(roles.BEAT_SECONDS):
+                with suppress(MoorageError):
+                    roles.beat(self._store, role, idle())
+
+        threading.Thread(target=beat, name="role", daemon=True).start()
+
     def __exit__(self, *exception: object) -> None:
         self._over.set()
         if self._server:
@@ -93,8 +105,15 @@ class Monitor:
 
 class _Server(ThreadingHTTPServer):
     def __init__(self, host: str, port: int, handler: Callable[..., "_Handler"]) -> None:
+        if host == EVERY_ADDRESS:
+            host = "::" if socket.has_dualstack_ipv6() else ""
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), handler)
+
+    def server_bind(self) -> None:
+        if self.address_family == socket.AF_INET6:
+            self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
+        super().server_bind()
 
 
 class _Handler(MetricsHandler):

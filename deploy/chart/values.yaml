@@ -20,8 +20,9 @@ redis:
   resources:
     requests: {cpu: 500m, memory: 1Gi}
 
-# The bundled Redis and each role also take nodeSelector, tolerations, affinity, priorityClassName
-# and podAnnotations. Each role also takes extraArgs, extraEnv, extraVolumes and extraVolumeMounts.
+# The bundled Redis and each role also take nodeSelector, tolerations, affinity, priorityClassName,
+# podAnnotations and serviceAccountName. Only a pod with the last gets a token. Each role also takes
+# extraArgs, extraEnv, extraVolumes and extraVolumeMounts.
 worker:
   replicas: 2
   # Pool processes in each. Left to itself, a worker would start one for each CPU of its node.

@@ -17,6 +17,34 @@ groups:
         annotations:
           summary: No Moorage process can read Redis.
           description: Nothing is decided until Redis is back.
+      - alert: MoorageRedisCanLoseWrites
+        expr: max(moorage_redis_warnings) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Redis does not sync, may evict keys, or takes no writes."
+          description: moorage status says which.
+      - alert: MoorageRedisUnprotected
+        expr: max(moorage_redis_unprotected) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "No replica has Redis' writes."
+          description: Work goes on, and a failover would lose some of it. Bring a replica back.
+      - alert: MoorageRedisEmptied
+        expr: max(moorage_redis_emptied) > 0
+        for: 0m
+        labels: {severity: critical}
+        annotations:
+          summary: "Redis has lost all its data."
+          description: Have producers other than watchers and bridges publish again.
+      - alert: MoorageRoleNotWriting
+        expr: max by (role) (moorage_role_writing) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.role }} is gone, or is not writing."
+          description: moorage status says why.
       - alert: MoorageNoWorker
         expr: max(moorage_workers) == 0
         for: 1m
@@ -45,6 +73,20 @@ groups:
         annotations:
           summary: Bindings keep ending in SchedulerError.
           description: Find them with moorage get --outcome SchedulerError, then run moorage explain.
+      - alert: MoorageNoClusterFit
+        expr: max(moorage_bindings{outcome="NoClusterFit"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "No cluster fits some bindings."
+          description: Find them with moorage get --outcome NoClusterFit, then run moorage explain.
+      - alert: MoorageNotRunning
+        expr: max(moorage_not_running) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some bindings are placed, and have not been running for five minutes."
+          description: moorage status names them, and moorage explain gives their ready pods.
       - alert: MoorageMoveStuck
         expr: max(moorage_move_age_seconds) > 900
         for: 1m
@@ -73,6 +115,13 @@ groups:
         annotations:
           summary: Schedulers keep ending without handing over.
           description: Look for the actions crash, stall and fenced in the workers' logs.
+      - alert: MoorageMemberNotReady
+        expr: max by (member) (moorage_member_ready) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.member }} is not ready."
+          description: It gets no more replicas, and keeps those that it has.
       - alert: MoorageMemberStale
         expr: max by (member) (moorage_member_stale) > 0
         for: 2m

@@ -11,7 +11,7 @@ from moorage.api.base import Json, Model, describe
 from moorage.api.binding import BINDING_API_VERSION, Binding
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
-from moorage.api.meta import DEFAULT_NAMESPACE, LAST_APPLIED, ObjectMeta, join_key
+from moorage.api.meta import DEFAULT_NAMESPACE, ObjectMeta, join_key
 from moorage.api.policies.budget import Budget
 from moorage.api.policies.override import OverridePolicy
 from moorage.api.workload import Workload
@@ -20,7 +20,6 @@ MAX_EVENT_BYTES = 2 * 1024 * 1024
 MAX_EVENT_DEPTH = 100
 
 _TYPES = ("ADDED", "MODIFIED", "DELETED", "FINISHED")
-_SECRET_FIELDS = {"env", "envFrom", "proxyHeader", "proxyURL", "data", "stringData", LAST_APPLIED}
 
 BINDING_KINDS = ("ResourceBinding", "ClusterResourceBinding")
 FleetObject = Cluster | OverridePolicy | Budget
@@ -149,36 +148,6 @@ def _depth(data: Any) -> int:
         depth += 1
         level = [c for item in level for c in (item.values() if isinstance(item, dict) else item)]
     return depth
-
-
-def scrub(raw: bytes) -> bytes:
-    """A refused event without its secrets. Text that is not JSON is all there is, so it stays."""
-    if len(raw) > MAX_EVENT_BYTES:
-        return b""
-    try:
-        data = orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        return raw
-    return orjson.dumps(_without_secrets(data, MAX_EVENT_DEPTH))
-
-
-def _without_secrets(data: Any, depth: int, parent: str = "") -> Any:
-    if depth == 0:
-        return None
-    if isinstance(data, list):
-        return [_without_secrets(item, depth - 1) for item in data]
-    if not isinstance(data, dict):
-        return data
-    if "overriders" in data:
-        # A patch may hold anything. With only that left out, a replay would store another policy.
-        data = data | {"overriders": "withheld"}
-    # A label may well be called `env`.
-    labels = parent.endswith(("labels", "Labels", "Selector"))
-    return {
-        key: _without_secrets(value, depth - 1, key)
-        for key, value in data.items()
-        if labels or key not in _SECRET_FIELDS
-    }
 
 
 class ResultType(StrEnum):

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Generator, Iterator
 from enum import Enum, auto
+from http import HTTPStatus
 from typing import NamedTuple
 
 from tenacity import RetryCallState, Retrying, wait_random_exponential
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 _backoff = wait_random_exponential(multiplier=0.25, min=0.1, max=5)
 _MAX_RETRY_AFTER = 60
+# An API server sends a bookmark about once a minute, however long the watch.
+_BOOKMARK_SECONDS = 60
 
 
 class Signal(Enum):
@@ -48,15 +51,15 @@ def follow(
     """Follow the collection at `path` through every failure, until `stop` is set.
 
     A new list is passed on as its difference from what went before, deletions included.
-    While all is well an event comes at least every `period` seconds. That is also how long
-    `stop` can go unnoticed, unless the connection is closed after setting it.
+    While all is well an event comes every minute, or every `period` seconds if that is less.
+    That is also how long `stop` can go unnoticed, unless the connection is closed after setting it.
     With `quiet`, refusals are left to the caller to log.
     """
     collection = _Collection(connection, path, query or {}, period)
     attempts = RetryCallState(Retrying(), None, (), {})
     while not stop.is_set():
         try:
-            for event in collection.list_then_watch():
+            for event in collection.list_then_watch(stop):
                 if stop.is_set():
                     return
                 if event.signal is Signal.ALIVE:
@@ -85,17 +88,23 @@ class _Collection:
         # "namespace/name" to "uid/version". Two strings an object keep large members small.
         self._known: dict[str, str] = {}
 
-    def list_then_watch(self) -> Iterator[Event]:
-        """Ends only by failing.
+    def list_then_watch(self, stop: threading.Event) -> Iterator[Event]:
+        """Ends only by failing, or when told to stop.
 
-        A failed watch is never resumed: an API server whose etcd was restored would accept
-        the old version, and stay silent.
+        A watch is resumed only if it was turned away for load. After any other failure the API
+        server's etcd may have been restored, and it would accept the old version and stay silent.
         """
         yield from self._list()
         yield Event(Signal.SYNCED, {})
         while True:
-            yield from self._watch()
-            yield Event(Signal.ALIVE, {})
+            try:
+                yield from self._watch()
+                yield Event(Signal.ALIVE, {})
+            except KubeError as error:
+                if error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                    raise
+                if stop.wait(min(max(error.retry_after, 1), _MAX_RETRY_AFTER)):
+                    return
 
     def _list(self) -> Iterator[Event]:
         unseen = set(self._known)
@@ -132,7 +141,8 @@ class _Collection:
             "timeoutSeconds": self._period,
         }
         started, first_version = time.monotonic(), self._version
-        for line in self._connection.stream(self._path, query, timeout=self._period * 1.5 + 2):
+        silence = min(self._period, _BOOKMARK_SECONDS) * 1.5 + 2
+        for line in self._connection.stream(self._path, query, timeout=silence):
             obj = line["object"]
             if line["type"] == "ERROR":
                 raise KubeError.from_status(f"WATCH {self._path}", obj)

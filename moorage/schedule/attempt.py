@@ -26,7 +26,7 @@ from moorage.place.inputs.overrides import Overridden
 from moorage.place.inputs.placement import is_one_cluster
 from moorage.place.steps.ask import is_indivisible, minds_room
 from moorage.place.steps.decide import candidates
-from moorage.place.steps.due import is_left_alone, why_due
+from moorage.place.steps.due import FLEET_CHANGED, is_left_alone, why_due
 from moorage.place.steps.moving import STUCK, may_move
 from moorage.place.steps.overlap import CALLED_OFF, Mover
 from moorage.schedule.arrival import Sizing
@@ -135,6 +135,8 @@ def _prepare(record: Record, fleet: Fleet, rules: Rules) -> Attempt:
         )
         or (STUCK if record.stuck and not leaves_whole else "")
     )
+    if due == FLEET_CHANGED:
+        due = fleet.changes_since(record.fleet) or due
     resized: bool | None = False
     if demand and binding.spec.clusters and minds_room(binding, options):
         resized = record.size != size_digest(demand) if record.size else None

@@ -36,4 +36,6 @@ class Changes:
     budgets: set[str] = field(default_factory=set)
     """The namespaces whose budgets have."""
     tombstones: dict[str, Tombstone | None] = field(default_factory=dict)
+    not_running: set[str] = field(default_factory=set)
+    """The bindings that have begun or ceased to be so."""
     has_moved: bool = False

@@ -65,6 +65,8 @@ class Record:
     policy: str = ""
     groups: Sequence[str] = ()
     runs_pods: bool = False
+    owner: str = ""
+    """The workload that its pods belong to, once it is known to have some."""
 
     state: State = State.DUE
     queued_at: float = 0

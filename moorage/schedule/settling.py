@@ -6,9 +6,11 @@ from moorage.api.base import Json
 from moorage.api.binding import MOVE, Binding, Reason
 from moorage.estimate.pods.shape import requests_of
 from moorage.place.decision import Cause
+from moorage.place.inputs.demand import owner_of
 from moorage.schedule import history
 from moorage.schedule.attempt import size_digest
 from moorage.schedule.changes import Publication
+from moorage.schedule.not_running import readiness_of
 from moorage.schedule.outcome import Outcome
 from moorage.schedule.record import Record, State
 from moorage.schedule.state import Schedule
@@ -23,6 +25,9 @@ def settle(schedule: Schedule, outcome: Outcome) -> None:
         _put(schedule, victim, _victim(victim, outcome.binding.key, schedule.now))
     record = record_after(outcome, schedule.now, schedule.snapshot.fleet.version)
     _put(schedule, outcome, record)
+    if outcome.attempt.demand and (found := readiness_of(outcome.binding, schedule.snapshot.fleet)):
+        is_running = all(ready >= wanted for ready, wanted in found.values())
+        schedule.not_running.note(record.key, is_running, schedule.now)
     if outcome.moves and schedule.snapshot.rules.moves_per_minute:
         schedule.moves += [schedule.now] * outcome.moves
         schedule.changes.has_moved = True
@@ -67,6 +72,7 @@ def record_after(outcome: Outcome, now: float, fleet_version: str) -> Record:
         fleet=before.fleet if outcome.waiting else fleet_version,
         size=size_digest(placed) if placed else before.size,
         requests=requests_of(placed) if placed else before.requests,
+        owner=owner_of(attempt.binding) if attempt.demand else "",
         runs_pods=before.runs_pods or bool(attempt.demand),
         avoids={name: until for name, until in before.avoids.items() if until > now},
         preemptible=attempt.is_preemptible,

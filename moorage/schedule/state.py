@@ -16,6 +16,7 @@ from moorage.schedule.budgets import Budgets, use_of
 from moorage.schedule.candidates import Candidates
 from moorage.schedule.changes import Changes
 from moorage.schedule.holds.member_holds import MemberHolds
+from moorage.schedule.not_running import NotRunning
 from moorage.schedule.prospects import Prospects
 from moorage.schedule.queue import Queue
 from moorage.schedule.record import Record, State
@@ -50,6 +51,7 @@ class Schedule:
         """When each move of the last minute was made."""
         self.unsized: set[str] = set()
         """Those that came with targets, and do not count towards their namespace's use yet."""
+        self.not_running = NotRunning(lambda key: self.changes.not_running.add(key))
         self._occupants = Counter[tuple[str, str | None]]()
         self._finished: list[tuple[float, str]] = []
         for record in sorted(snapshot.others, key=lambda record: record.order):
@@ -120,6 +122,8 @@ class Schedule:
         """Count the change in use, and wake those that it may help."""
         if (record := after or before) is None:
             return
+        if not (after and after.targets):
+            self.not_running.note(record.key, True, self.now)
         used, uses = (before and before.use) or {}, (after and after.use) or {}
         if used != uses:
             self.changes.namespaces.add(record.namespace)
@@ -154,11 +158,14 @@ class Schedule:
     def set_fleet(self, fleet: Fleet) -> None:
         """Have those looked at again that the change may concern."""
         has_new_overrides = fleet.overrides.policies != self.snapshot.fleet.overrides.policies
+        flipped = fleet.not_ready ^ self.snapshot.fleet.not_ready
+        fleet.follows(self.snapshot.fleet)
         self.snapshot = replace(self.snapshot, fleet=fleet)
         self.budgets.forget_total()
         self.candidates.forget_sizes()
         self.queue.wake_all()
         staying = {n for n in fleet.clusters if not (fleet.is_leaving(n) or fleet.is_draining(n))}
+        staying -= flipped
         for record in [r for r in self.records.values() if r.fleet != fleet.version]:
             # An override may tell apart bindings that were alike.
             follows = has_new_overrides if record.likeness else record.follows_fleet

@@ -1,5 +1,10 @@
 """Whether a Redis is fit to keep the record of a scheduler."""
 
+from contextlib import suppress
+
+from redis import ResponseError
+
+from moorage.api.base import Json
 from moorage.api.errors import InvalidInput, Unavailable
 from moorage.store.connection import Store
 
@@ -18,6 +23,10 @@ def check_redis(store: Store) -> list[str]:
             f"Moorage needs {_OLDEST_VERSION} or later."
         )
     store.run("probe")  # Like every script, it refuses Redis Cluster and newer data.
+    return _ways_to_lose_a_write(store, info)
+
+
+def _ways_to_lose_a_write(store: Store, info: Json) -> list[str]:
     warnings = []
     if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
         warnings.append(
@@ -29,7 +38,28 @@ def check_redis(store: Store) -> list[str]:
             "Redis does not persist to an append-only file, so a restart loses accepted events. "
             "Set appendonly to yes."
         )
+    elif not _syncs(store):
+        warnings.append(
+            "Redis is not known to sync before it acknowledges, so a power cut or a full disk "
+            "can lose accepted events. Set appendfsync to always."
+        )
     return warnings
+
+
+def _syncs(store: Store) -> bool:
+    with store.reaching():
+        with suppress(ResponseError):
+            return bool(store.redis.config_get("appendfsync") == {"appendfsync": "always"})
+        # CONFIG would show passwords, so few users have it. In a transaction WAITAOF only looks.
+        with suppress(ResponseError), store.redis.client() as connection:
+            connection.set(store.key("probe"), 1, px=1)
+            connection.execute_command("MULTI")
+            try:
+                connection.execute_command("WAITAOF", 1, 0, 0)
+            finally:
+                ((synced, _),) = connection.execute_command("EXEC")
+            return bool(synced)
+    return False
 
 
 def run_of(store: Store) -> str:

@@ -1,6 +1,7 @@
 """The connection to Redis, and the running of Lua scripts on it."""
 
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -21,6 +22,7 @@ FORMAT = 2
 """The version of what is stored. Data of a newer one is refused."""
 
 _TIMEOUT_SECONDS = 5
+_FULL_BYTES = 2**20
 
 
 class Fenced(MoorageError):
@@ -59,11 +61,18 @@ class Store:
 
     def run(self, script: str, blobs: Blobs | None = None, /, **arguments: Any) -> Any:
         """Run `<script>.lua`, which sees `arguments` as `args`. `None` is left out."""
+        registered, values = self.call(script, blobs, **arguments)
+        with self.reaching():
+            return registered(args=values)
+
+    def call(
+        self, script: str, blobs: Blobs | None = None, /, **arguments: Any
+    ) -> tuple[Any, list[Any]]:
+        """The script and its arguments, as redis-py takes them."""
         if script not in self._scripts:
             self._scripts[script] = self.redis.register_script(_source(script))
         given = orjson.dumps({k: v for k, v in arguments.items() if v is not None})
-        with self.reaching():
-            return self._scripts[script](args=[self.settings.prefix, given, *(blobs or ())])
+        return self._scripts[script], [self.settings.prefix, given, *(blobs or ())]
 
     def now(self) -> float:
         """Redis' time, which is one clock for all."""
@@ -83,8 +92,11 @@ class Store:
             if isinstance(error, redis.ResponseError):
                 self._refuse_cluster()
             if isinstance(error, redis.ConnectionError) and not self.settings.redis_url:
-                advice = "Run `moorage up`, or set MOORAGE_REDIS_URL."
-                raise Unavailable(f"no Redis answers at {self.address}. {advice}") from error
+                advice = full_disk(self.settings) or "Run `moorage up`, or set MOORAGE_REDIS_URL."
+                cause = str(error).rstrip(".")
+                raise Unavailable(
+                    f"no Redis answers at {self.address}: {cause}. {advice}"
+                ) from error
             raise Unavailable(f"Redis at {self.address} cannot be used: {error}") from error
 
     def _refuse_cluster(self) -> None:
@@ -103,6 +115,15 @@ class Store:
         if self.address.master:
             for sentinel in pool.sentinel_manager.sentinels:
                 sentinel.close()
+
+
+def full_disk(settings: Settings) -> str:
+    """Says so if the private Redis' disk is full. It then exits, and cannot even log why."""
+    folder = settings.private_socket.parent / "redis"
+    with suppress(OSError):
+        if shutil.disk_usage(folder).free < _FULL_BYTES:
+            return f"The disk that holds {folder} is full, so Redis stops until there is space."
+    return ""
 
 
 def _connect(address: RedisAddress) -> redis.Redis:

@@ -9,7 +9,6 @@ if backlog + count > args.max_backlog then
     count .. ' more would pass MOORAGE_MAX_BACKLOG (' .. args.max_backlog ..
     '). Start or add workers, then publish again.')
 end
-stamp_format()
 
 local newest = call('XREVRANGE', prefix .. 'results', '+', '-', 'COUNT', 1)[1]
 local reply = {newest and newest[1] or '0-0'}

@@ -4,14 +4,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+import orjson
+
+from moorage.api.errors import Unavailable
 from moorage.api.events import stream_order
 from moorage.place.standing import UNDECIDED
 from moorage.store import format_1
+from moorage.store.checks import check_redis
 from moorage.store.connection import Store
+from moorage.store.replicas import Replication
+from moorage.store.roles import Role, read_roles
 from moorage.store.rules import stored_rules
 from moorage.store.workers import Worker, live_workers
 
 _MOST_NAMED = 5
+_NOT_RUNNING_SECONDS, _EMPTIED_SECONDS = 300, 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +41,8 @@ class MemberStatus:
     source: Literal["watch", "snapshot", "summary", "none"]
     age_seconds: float | None
     stale: bool
+    ready: bool
+    """False if its `Cluster` has a `Ready` condition that is not true."""
     candidate: bool
     """False once its `Cluster` is deleted, or under a bridge that does not list it."""
     cordon: str | None
@@ -70,7 +79,16 @@ class Status:
     next_retry_seconds: float | None
     dead_letters: int
     moves: Longest
+    not_running: Longest
+    """Those that are placed, and have not been running for five minutes."""
     members: list[MemberStatus]
+    roles: list[Role]
+    redis_warnings: list[str]
+    """How Redis could lose a write, or why it takes none."""
+    unprotected: bool
+    """Redis has had replicas, and work goes on without one."""
+    emptied_seconds: float | None
+    """How long ago Redis was found emptied, if that was within the hour."""
 
 
 def read_status(store: Store) -> Status:
@@ -88,6 +106,7 @@ def read_status(store: Store) -> Status:
     unread = [stream_order(event.decode())[0] / 1000 for event, _ in first]
     oldest = min([now, float(state.get(b"due_since", now)), *unread])
     retries = int(state.get(b"retries", 0))
+    emptied = now - float(state.get(b"emptied_at", 0))
     return Status(
         workers=live_workers(store),
         paused_seconds=now - float(state[b"paused"]) if b"paused" in state else None,
@@ -97,8 +116,20 @@ def read_status(store: Store) -> Status:
         next_retry_seconds=max(0, retry[0][1] - now) if retry and retries else None,
         dead_letters=dead,
         moves=_longest(store, "moving", now),
+        not_running=_longest(store, "not-running", now, _NOT_RUNNING_SECONDS),
+        roles=read_roles(store),
+        redis_warnings=_redis_warnings(store),
+        unprotected=Replication.read(store).is_unprotected,
+        emptied_seconds=emptied if emptied < _EMPTIED_SECONDS else None,
         members=list(_members(store, state.get(b"listed_only") == b"1", now)),
     )
+
+
+def _redis_warnings(store: Store) -> list[str]:
+    try:
+        return check_redis(store)
+    except Unavailable as error:
+        return [f"Redis takes no writes. {error.__cause__ or error}"]
 
 
 def _longest(store: Store, index: str, now: float, least_seconds: float = 0) -> Longest:
@@ -112,7 +143,7 @@ def _longest(store: Store, index: str, now: float, least_seconds: float = 0) -> 
 def _members(store: Store, listed_only: bool, now: float) -> Iterator[MemberStatus]:
     key = store.key
     with store.reaching(), store.redis.pipeline() as pipeline:
-        pipeline.hkeys(key("clusters")).sunion(key("members"), key("reported"))
+        pipeline.hgetall(key("clusters")).sunion(key("members"), key("reported"))
         listed, reported, removed, cordons = (
             pipeline.smembers(key("removed")).hgetall(key("cordons")).execute()
         )
@@ -133,9 +164,15 @@ def _members(store: Store, listed_only: bool, now: float) -> Iterator[MemberStat
             source.decode() if source else "summary" if at else "none",
             age,
             stale=source == b"watch" and (age or 0) > store.settings.stale_seconds,
+            ready=name not in listed or _is_ready(listed[name]),
             candidate=name not in removed and (name in listed or not listed_only),
             cordon=cordons[name].decode() if name in cordons else None,
             bindings=targets + evicted,
             holds=holds,
             unseen_holds=int(unseen or 0),
         )
+
+
+def _is_ready(cluster: bytes) -> bool:
+    """A stored `Cluster` has a condition only if it is not ready."""
+    return not orjson.loads(cluster).get("status", {}).get("conditions")

@@ -12,6 +12,10 @@ from moorage.api.errors import ResultsMissed
 from moorage.api.events import BINDING_KINDS, Event, Receipt, Result, ResultType
 from moorage.store.connection import Blobs, Store
 from moorage.store.leadership import Leadership
+from moorage.store.replicas import run_replicated
+
+UNRELEASED = "unreleased"
+"""The stream of results whose write no replica is known to have yet."""
 
 BATCH = 5000
 """How many events are published in one step, and so become pending together."""
@@ -40,7 +44,8 @@ def publish(
 
 def _append(store: Store, texts: Sequence[bytes], leadership: Leadership | None) -> list[str]:
     fence = leadership.fence if leadership else None
-    ids = store.run("publish", Blobs(texts), max_backlog=store.settings.max_backlog, fence=fence)
+    most = store.settings.max_backlog
+    ids = run_replicated(store, "publish", Blobs(texts), max_backlog=most, fence=fence)
     return [stream_id.decode() for stream_id in ids]
 
 
@@ -75,7 +80,9 @@ def read_results(store: Store, after: str, seconds: float) -> list[RawResult]:
     with store.reaching():
         reply = store.redis.xread({stream: after}, count=1000, block=block)
         if after != _START:
-            whole = bool(store.redis.xrange(stream, after, after))
+            # After a failover, a result that was read may be about to be released once more.
+            places = stream, store.key(UNRELEASED), stream
+            whole = any(store.redis.xrange(place, after, after) for place in places)
         else:
             info = store.redis.xinfo_stream(stream) if reply else None
             whole = info is None or info["entries-added"] == info["length"]

@@ -108,9 +108,8 @@ def background(*jobs):
 
 def run(plan, folder, kind=None):
     """`kind` takes the place of `Run`."""
-    # Under `everysec` even a killed Redis can lose its last writes, if the disk is slow.
     with (
-        REDIS[plan.redis](folder, "--appendfsync", "always") as redis,
+        REDIS[plan.redis](folder) as redis,
         Stack(redis.url, folder / "workers", **plan.settings) as stack,
     ):
         return (kind or Run)(plan, redis, stack).go()
@@ -144,6 +143,7 @@ class Run:
                 self.traffic.delete_all()
                 self._settles("unanswered", history.unanswered)
                 self._settles("left behind", lambda: left_behind(self.stack))
+            self._settles("undone", lambda: history.undone(self.stack.store))
         recoveries = [self._recovery(*fault) for fault in self._injected]
         violations = history.violations + self.crew.surprises
         faults = Counter(name for name, _ in self._injected)

@@ -60,6 +60,10 @@ def seconds_of(stream_id):
     return stream_order(stream_id)[0] / 1000
 
 
+def _digest(fields):
+    return hash(tuple(fields.items()))
+
+
 class History:
     """For members of `nodes` nodes each, and pods of one or two CPUs.
 
@@ -78,6 +82,7 @@ class History:
         self.exhausted = Counter()
         """How many results left a member with none of a scarce thing."""
         self._nodes = nodes
+        self._read = {}
         self._supply = Counter(supply(nodes).values())
         self._taken = Counter()
         self._open = defaultdict(deque)
@@ -117,11 +122,24 @@ class History:
         with self.lock:
             self._cover(event_id, event_id, letter_id)
 
+    def undone(self, store):
+        """The results that were read and are no longer there, and any that were passed over."""
+        with self.lock:
+            read = dict(self._read)
+        newest = max(read, key=stream_order, default="0-0")
+        entries = store.redis.xrange(store.key("results"), max=newest)
+        kept = {number.decode(): _digest(fields) for number, fields in entries}
+        is_trimmed = len(entries) >= store.settings.max_results
+        start = stream_order(next(iter(kept))) if is_trimmed else (0, 0)
+        numbers = (number for number in read | kept if stream_order(number) >= start)
+        return [number for number in numbers if read.get(number) != kept.get(number)]
+
     def see_result(self, result_id, fields):
         binding = orjson.loads(fields[b"result"])
         key = "{namespace}/{name}".format(**binding["metadata"])
         event_id = fields[b"event_id"].decode()
         with self.lock:
+            self._read[result_id] = _digest(fields)
             if stream_order(event_id) < stream_order(self._covered.get(key, ("0-0",))[0]):
                 self.violations.append(f"order: {result_id} answers an older event of {key}")
             self._cover(key, event_id, result_id)
@@ -211,6 +229,10 @@ _LASTING = {
     "budgets",
     "cordons",
     "overrides",
+    "installation",
+    "roles",
+    "roles-writing",
+    "roles-why",
 }
 _OF_MEMBERS = ("member:", "facts:", "log:", "gone:", "marks:")
 

@@ -98,29 +98,25 @@ def flush_scripts(run, random):
 
 
 def fail_over(run, random):
-    return run.redis.fail_over()
+    return run.redis.fail_over(cut_for=random.uniform(0, 2))
 
 
 def fail_over_silently(run, random):
-    return run.redis.fail_over(freeze)
+    return run.redis.fail_over(freeze, cut_for=random.uniform(0, 2))
 
 
 def fill_disk(run, random):
-    """No file may grow. Under `appendfsync always` Redis would exit, which is another fault."""
-    master, unlimited = run.redis.master, resource.RLIM_INFINITY
-    with master.client() as client:
-        client.config_set("appendfsync", "everysec")
-        resource.prlimit(master.process.pid, resource.RLIMIT_FSIZE, (1, unlimited))
-        eventually(lambda: client.info("persistence")["aof_last_write_status"] == "err")
-        time.sleep(random.uniform(0.5, 3))
-        resource.prlimit(master.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
-        eventually(lambda: client.info("persistence")["aof_last_write_status"] == "ok")
-        client.config_set("appendfsync", "always")
+    """No file may grow, so Redis exits at the next write. It starts again once there is space."""
+    process = run.redis.master.process
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    process.wait(run.patience)
+    time.sleep(random.uniform(0.5, 3))
+    run.redis.master.start()
     return time.time()
 
 
 def move_primary(run, random):
-    return run.redis.move_primary()
+    return run.redis.move_primary(cut_for=random.uniform(0, 2))
 
 
 def forget_connections(run, random):

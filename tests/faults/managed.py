@@ -2,13 +2,13 @@
 
 import time
 
-from tests.faults.sentinel import Replicated
 from tests.support.proxy import Proxy
+from tests.support.replicated import Replicated
 
 
 class Managed(Replicated):
     def __enter__(self):
-        self.master = self._start_server()
+        super().__enter__()
         self.proxy = Proxy(self.master.port).__enter__()
         self.url = f"redis://127.0.0.1:{self.proxy.port}/0"
         return self
@@ -17,15 +17,20 @@ class Managed(Replicated):
         self.proxy.__exit__()
         super().__exit__()
 
-    def move_primary(self):
-        """Open connections stay on the old primary, now a replica. Returns when that began."""
-        for demoted in self._servers[:-1]:
-            demoted.kill()
-        old, new = self.master, self._start_replica()
-        self._hand_over(new)
-        with new.client() as promoted, old.client() as demoted:
-            promoted.replicaof("no", "one")
-            self.master, self.proxy.target = new, new.port
-            demoted.replicaof("127.0.0.1", new.port)
-            demoted.client_unpause()
+    def move_primary(self, cut_for=0):
+        """Open connections stay on the old primary, now a replica. Returns when that began.
+
+        For the last `cut_for` seconds the old primary takes writes that do not reach the new one.
+        """
+        self.await_link()
+        self.cut_link()
+        time.sleep(cut_for)
+        return self.promote()
+
+    def promote(self):
+        self._tell(self.replica, "REPLICAOF", "NO", "ONE")
+        self.mend_link()
+        self.master, self.replica = self.replica, self.master
+        self.proxy.target = self.master.port
+        self._tell(self.replica, "REPLICAOF", "127.0.0.1", self.master.port)
         return time.time()

@@ -84,3 +84,14 @@ def test_a_result_past_a_budget_is_a_violation():
         result = {b"result": orjson.dumps(obj), b"type": b"DECIDED", b"event_id": b"1-0"}
         history.see_result("9-0", result)
         assert headings(history.violations) == ({"budget"} if name == "second" else set())
+
+
+def test_a_result_that_was_read_and_is_gone_is_found(stack):
+    add_member(stack)
+    first, _ = stack.decide(binding("first"), binding("second"))
+    history, stream = History(nodes=1), stack.store.key("results")
+    for number, fields in stack.store.redis.xrange(stream):
+        history.see_result(number.decode(), fields)
+    assert history.undone(stack.store) == []
+    stack.store.redis.xdel(stream, first.id)
+    assert history.undone(stack.store) == [first.id]

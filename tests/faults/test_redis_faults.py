@@ -21,11 +21,9 @@ from tests.support.redis_server import RedisServer
 from tests.support.servers import eventually, free_port, program
 from tests.support.stack import MOORAGE
 
-DURABLE = ("--appendfsync", "always")
-
 
 def test_workers_with_messages_in_hand_outlive_restarts_of_redis(own_redis, stack_on):
-    server = own_redis(*DURABLE)
+    server = own_redis()
     stack = stack_on(server.url, **BRIEF)
     (worker,) = faulty_workers(stack, concurrency=1)
     for name in "abcd":

@@ -104,9 +104,15 @@ class Traffic:
         ready = [n for n in numbers if n % 2 or not self._history.is_open(key_of(f"b{n}"))]
         self.publish([self._next(f"b{number}") for number in ready])
         if self._random.random() < 0.02:
-            stream = self._store.key("events")
-            event_id = persistently(lambda: self._store.redis.xadd(stream, {"event": "{"})).decode()
-            self._history.accept(event_id, event_id)
+            persistently(self._send_unreadable)
+
+    def _send_unreadable(self):
+        """As a raw producer would: it is acknowledged only if a replica has it."""
+        with self._store.redis.pipeline(transaction=False) as pipeline:
+            pipeline.xadd(self._store.key("events"), {"event": "{"}).wait(1, 1000)
+            event_id, replicas = pipeline.execute()
+        if replicas:
+            self._history.accept(event_id.decode(), event_id.decode())
 
     def publish(self, versions):
         for version in (version for version in versions if version.finished):

@@ -8,6 +8,7 @@ import pytest
 from moorage.kube import watching
 from moorage.kube.connection import Connection
 from moorage.kube.watching import Signal, follow
+from tests.support.cluster_proxy import ClusterProxy
 from tests.support.control_plane import ControlPlane
 from tests.support.proxy import Proxy
 
@@ -132,3 +133,20 @@ def test_closing_the_connection_ends_a_stopped_loop_in_mid_watch(plane):
     until(Signal.DELETED, events)
     threading.Timer(0.2, lambda: (stop.set(), connection.close())).start()
     assert list(events) == []
+
+
+@pytest.mark.usefixtures("nodes")
+def test_a_watch_that_is_turned_away_with_429_resumes_without_a_list(plane):
+    asked = []
+
+    def is_overloaded_for(path):
+        asked.append("watch" if "watch=" in path else "list")
+        return asked == ["list", "watch"]
+
+    with ClusterProxy(plane, []) as proxy:
+        proxy.is_overloaded_for = is_overloaded_for
+        with closing(events_of(plane.kubeconfig(server=proxy.url))) as events:
+            until(Signal.SYNCED, events)
+            change_nodes(plane)
+            assert until(Signal.ALIVE, events) == ["DELETED a", "CHANGED b", "CHANGED d"]
+    assert asked == ["list", "watch", "watch"]

@@ -62,7 +62,7 @@ def test_values_reach_the_pods(helm, tmp_path):
         "redis": {"bundled": False, "secret": "mine"},
         "bridge": {"enabled": True, "shadow": True, "extraArgs": ["--scheduler-name=x"]},
         "watcher": {"enabled": True, "karmada": True},
-        "worker": {"nodeSelector": {"pool": "system"}},
+        "worker": {"nodeSelector": {"pool": "system"}, "serviceAccountName": "mine"},
     }
     (tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
     objects = rendered(helm, f"--values={tmp_path}/values.yaml")
@@ -72,6 +72,7 @@ def test_values_reach_the_pods(helm, tmp_path):
     assert (env["MOORAGE_MAX_BACKLOG"], env["MOORAGE_STRICT"]) == ("2000000", "true")
     assert env["MOORAGE_REDIS_URL"] == {"secretKeyRef": {"name": "mine", "key": "url"}}
     assert worker["nodeSelector"] == {"pool": "system"}
+    assert (worker["serviceAccountName"], worker["automountServiceAccountToken"]) == ("mine", True)
     watcher = objects["Deployment", "moorage-watcher"]["spec"]["template"]["spec"]
     assert watcher["containers"][0]["args"] == ["watch", "--karmada=/etc/moorage/members/karmada"]
     shadow = objects["Deployment", "moorage-bridge"]["spec"]
@@ -125,7 +126,7 @@ def start_as_a_kubelet_would(plane, stack, role):
     for variable in container["env"]:
         source = variable.get("valueFrom", {}).get("secretKeyRef")
         value = secret(source["name"])[source["key"]] if source else variable["value"]
-        here = {"0.0.0.0": "127.0.0.1", str(container["ports"][0]["containerPort"]): str(port)}
+        here = {"*": "127.0.0.1", str(container["ports"][0]["containerPort"]): str(port)}
         env[variable["name"]] = here.get(value, value)
     mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
     for volume in (volume for volume in pod["volumes"] if "secret" in volume):

@@ -13,6 +13,8 @@ import redis
 import typer.main
 import yaml
 
+from moorage import Client
+from moorage.api.errors import Unavailable
 from moorage.cli.app import app
 from moorage.config.settings import Settings
 from tests.support.cases import ROOT
@@ -28,6 +30,9 @@ OBJECTS = [
     if obj and "karmada.io" not in obj["apiVersion"]
 ]
 PODS = {o["metadata"]["name"]: o for o in OBJECTS if o["kind"] in ("Deployment", "StatefulSet")}
+
+SYNCS = {"appendonly": "yes", "appendfsync": "always"}
+SECRETS = {"MOORAGE_REDIS_PASSWORD": "hunter2", "MOORAGE_FLOWER_LOGIN": "admin:hunter3"}
 
 
 def container_of(name):
@@ -63,7 +68,7 @@ def test_a_role_has_real_options_and_settings_and_probes_where_it_serves(name):
     server = "flower" if role == "flower" else "monitor"
     paths = ["/healthcheck"] * 2 if role == "flower" else ["/healthz", "/readyz"]
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}
-    assert env[f"{server}_host"] == "0.0.0.0"
+    assert env[f"{server}_host"] == "*"
     for kind, path in zip(("livenessProbe", "readinessProbe"), paths, strict=True):
         probe = container[kind]["httpGet"]
         assert (probe["path"], ports[probe["port"]]) == (path, int(env[f"{server}_port"]))
@@ -96,16 +101,27 @@ def test_the_redis_manifest_starts_a_redis_that_wants_its_password(plain):
     assert not passes(plain, probe)
     assert "hunter2" not in str(descendants(os.getpid()))
     with redis.Redis("127.0.0.1", plain.port, password="hunter2") as connection:
-        assert connection.info()["aof_enabled"]
+        assert connection.config_get("append*").items() >= SYNCS.items()
+
+
+def compose(home, variables):
+    """The file as Docker Compose itself reads it, which needs no engine."""
+    command = [program("docker-compose"), "--profile", "sample", "config", "--format", "json"]
+    env = {"HOME": str(home), "DOCKER_HOST": f"unix://{home}/none", **variables}
+    return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
 
 
 @pytest.fixture(scope="module")
 def services(tmp_path_factory):
-    """The services as Docker Compose itself reads them, which needs no engine."""
-    home = tmp_path_factory.mktemp("compose")
-    command = [program("docker-compose"), "--profile", "sample", "config", "--format", "json"]
-    env = {"HOME": str(home), "DOCKER_HOST": f"unix://{home}/none"}
-    return json.loads(subprocess.check_output(command, cwd=ROOT, env=env))["services"]
+    text = compose(tmp_path_factory.mktemp("compose"), SECRETS).stdout
+    return json.loads(text.replace("$$", "$"))["services"]
+
+
+@pytest.mark.parametrize("missing", SECRETS)
+def test_compose_has_no_default_password(tmp_path, missing):
+    ran = compose(tmp_path, {name: text for name, text in SECRETS.items() if name != missing})
+    assert ran.returncode
+    assert missing in ran.stderr
 
 
 def test_compose_publishes_on_loopback_only_and_lets_workers_scale(services):
@@ -126,8 +142,9 @@ def test_the_compose_services_run_as_plain_processes(services, plain):
     assert "COPY moorage/sample /opt/sample" in (ROOT / "Dockerfile").read_text()
     pattern = "|".join(map(re.escape, here))
     services = json.loads(re.sub(pattern, lambda found: here[found[0]], json.dumps(services)))
-    local = "--bind", "127.0.0.1", "--port", str(plain.port), "--dir", plain.folder
-    plain.spawn(*services["redis"]["command"], *local)
+    local = f"redis-server - --bind 127.0.0.1 --port {plain.port} --dir {plain.folder} "
+    plain.env |= services["redis"]["environment"]
+    plain.spawn(*(word.replace("redis-server - ", local) for word in services["redis"]["command"]))
     services["redis"]["healthcheck"]["test"][2:2] = ["-p", str(plain.port)]
     for name in ("worker", "flower"):
         plain.spawn(*MOORAGE, *services[name]["command"], env=services[name]["environment"])
@@ -136,5 +153,10 @@ def test_the_compose_services_run_as_plain_processes(services, plain):
 
     sample = services["sample"]
     assert plain.spawn(*MOORAGE, *sample["command"], env=sample["environment"]).wait(90) == 1
-    outcomes = sorted(binding.scheduled.reason for binding in plain.client.bindings())
+    with pytest.raises(Unavailable, match=r"(?i)authentic"):
+        plain.client.get("shop/web")
+    with redis.Redis("127.0.0.1", plain.port, password="hunter2") as connection:
+        assert connection.config_get("append*").items() >= SYNCS.items()
+    with Client(sample["environment"]["MOORAGE_REDIS_URL"], plain.settings.prefix) as client:
+        outcomes = sorted(binding.scheduled.reason for binding in client.bindings())
     assert outcomes == ["NoClusterFit", "Success", "Success", "Success", "Unschedulable"]

@@ -1,16 +1,18 @@
 import json
 import re
 import signal
+import socket
 import sys
 import time
 from urllib.parse import urlencode
 
 import yaml
 
+from moorage.store import roles
 from moorage.workers.monitor import Monitor
 from tests.support.cases import ROOT
 from tests.support.cli import moorage
-from tests.support.fleets import add_member, budget, reason
+from tests.support.fleets import add_member, budget, reason, summarised
 from tests.support.manifests import binding
 from tests.support.operating import (
     TROUBLED_MOORAGE,
@@ -70,6 +72,24 @@ def test_tenants_have_their_use_share_and_wait_in_a_bounded_number_of_series(new
     )
     assert (found["moorage_tenant_share/ml"], found["moorage_tenant_weight/ml"]) == (0.2, 2)
     assert sum(name.startswith("moorage_tenant_share/") for name in found) == 50
+
+
+def test_control_characters_in_a_name_do_not_reach_the_metrics(new_stack):
+    port = free_port()
+    stack = new_stack(monitor_port=port)
+    stack.start_workers(concurrency=1)
+    stack.decide(summarised("east\x1b[2J\r"), binding())
+    text = fetch(port, "/metrics").data.decode()
+    assert 'member="east' in text
+    assert all(line.isprintable() for line in text.split("\n"))
+
+
+def test_a_role_can_listen_on_ipv4_and_ipv6_at_once(new_stack):
+    port = free_port()
+    with Monitor(new_stack(monitor_port=port, monitor_host="*").settings):
+        for host in ("127.0.0.1", "::1")[: 1 + socket.has_dualstack_ipv6()]:
+            socket.create_connection((host, port)).close()
+        assert status_of(port, "/healthz") == 200
 
 
 def nowhere():
@@ -202,6 +222,7 @@ def test_prometheus_finds_data_for_every_panel_and_alert(new_stack):
     port = free_port()
     stack = new_stack(monitor_port=port, fair_share=True)
     ask = start_prometheus(stack, port)
+    roles.beat(stack.store, "watcher", "")
     stack.start_workers()
     add_member(stack)
     stack.decide(budget("budget", "shop", cpu=100), binding(), binding("waits", replicas=9))
@@ -219,7 +240,8 @@ def test_prometheus_finds_data_for_every_panel_and_alert(new_stack):
     def raised():
         return {alert["labels"]["alertname"] for alert in ask("alerts")["alerts"]}
 
-    eventually(lambda: raised() == {"MoorageDeadLetters"}, interval=0.3)
+    eventually(lambda: raised() == {"MoorageDeadLetters", "MoorageRoleNotWriting"}, interval=0.3)
+    roles.forget(stack.store, "watcher")
     for command in ["drain", "a"], ["pause"]:
         moorage(*command, env=stack.env)
     eventually(lambda: raised() == {"MoorageDeadLetters", "MooragePaused"}, interval=0.3)

@@ -159,3 +159,68 @@ def test_watching_follows_changes_and_fits_the_terminal(stack, columns):
     assert row.startswith("production-east")
     assert row.rstrip().endswith("pods")
     assert columns * 0.7 < len(row) <= columns
+
+
+def warnings(stack):
+    ran = moorage("status", "--check", env=stack.env)
+    assert ran.status == ("All is well" not in ran.stdout), ran.stderr
+    return ran.stdout
+
+
+def test_check_fails_while_a_member_is_not_ready_and_explain_shows_no_room_there(stack):
+    stack.decide(summarised("east"), binding())
+    assert "All is well" in warnings(stack)
+    dead = summarised("east")
+    dead["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
+    stack.client.publish(dead)
+    eventually(lambda: "east is not ready, and has 1 of the bindings" in warnings(stack))
+    [row] = moorage("explain", "shop/web", "-o", "json", env=stack.env).json["clusters"]
+    assert row["room"] == 0
+
+
+def test_check_fails_while_no_cluster_fits_a_binding(stack):
+    stack.decide(summarised("east"), only_on("west", "web", 1))
+    assert "NoClusterFit" in warnings(stack)
+
+
+def backdate(stack, key, seconds):
+    index = stack.store.key("not-running")
+    eventually(lambda: stack.store.redis.zscore(index, key))
+    stack.store.redis.zincrby(index, -seconds, key)
+
+
+def test_a_placed_binding_whose_replicas_are_not_ready_is_named_after_five_minutes(stack):
+    def reporting(ready):
+        report = {"clusterName": "east", "status": {"replicas": 3, "readyReplicas": ready}}
+        return binding(replicas=3) | {"status": {"aggregatedStatus": [report]}}
+
+    stack.decide(summarised("east"), binding(replicas=3))
+    stack.decide(reporting(1))
+    backdate(stack, "shop/web", 290)
+    assert "All is well" in warnings(stack)
+    backdate(stack, "shop/web", 10)
+    assert "Placed, and not running: shop/web for 5m" in warnings(stack)
+    [row] = moorage("explain", "shop/web", "-o", "json", env=stack.env).json["clusters"]
+    assert (row["given"], row["ready"]) == (3, 1)
+    stack.decide(reporting(3))
+    assert "All is well" in warnings(stack)
+
+
+def test_without_a_status_a_watchers_pods_tell_whether_it_runs(stack):
+    digest, lead = FactWriter(), Leadership(stack.store, "watcher:east")
+
+    def report(*objects):
+        for obj in objects:
+            digest.put(obj)
+        assert lead.acquire()
+        Reporter(stack.store, "east", lead).replace(digest.facts())
+
+    report(Node.parse(node()))
+    stack.decide(binding())
+    backdate(stack, "shop/web", 300)
+    assert "Placed, and not running: shop/web" in warnings(stack)
+    pod = running_pod(1)
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-v1", "controller": True}
+    pod["metadata"] |= {"ownerReferences": [owner], "labels": {"pod-template-hash": "v1"}}
+    report(Pod.parse(pod))
+    eventually(lambda: "All is well" in warnings(stack))

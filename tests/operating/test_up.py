@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from moorage import Client
+from moorage.api.errors import Unavailable
 from moorage.store.workers import live_workers
+from tests.faults.traffic import persistently
 from tests.support.cli import moorage_process
 from tests.support.fleets import add_member, reason
 from tests.support.manifests import binding
@@ -64,9 +66,9 @@ def test_up_runs_every_role_restarts_them_and_keeps_its_data(private, state_dir,
     serves(flower, "/broker")
     assert metrics(monitor)["moorage_workers"] == 2
     advice = next(shlex.split(line) for line in private.logs().splitlines() if "redis-cli" in line)
-    settings = ("config", "get", "appendonly", "maxmemory-policy")
+    settings = ("config", "get", "appendonly", "appendfsync", "maxmemory-policy")
     said = subprocess.check_output([*advice, *settings], env=private.env, text=True).split()
-    assert {"yes", "noeviction"} <= set(said)
+    assert {"yes", "always", "noeviction"} <= set(said)
     assert stat.S_IMODE(state_dir.stat().st_mode) == 0o700
     assert stat.S_IMODE((state_dir / "redis.sock").stat().st_mode) == 0o600
     ports = set().union(*map(listening, [up.pid, *descendants(up.pid)]))
@@ -152,3 +154,30 @@ def test_a_port_that_is_taken_is_reported_with_its_setting(new_stack, command, s
     assert ran.status == 2
     assert setting in ran.stderr
     assert "Traceback" not in ran.stderr
+
+
+ON_A_SMALL_DISK = """
+mkdir -m 700 "$MOORAGE_STATE_DIR" "$MOORAGE_STATE_DIR/redis"
+mount -t tmpfs -o size=4m none "$MOORAGE_STATE_DIR/redis" && exec "$@"
+"""
+
+
+def test_up_explains_a_full_disk_loses_nothing_and_recovers(private, state_dir):
+    up = private.spawn("unshare", "-rm", "sh", "-c", ON_A_SMALL_DISK, "sh", *MOORAGE, "up")
+    eventually(lambda: "Moorage is running" in private.logs() or up.poll() is not None)
+    assert up.poll() is None, private.logs()
+    add_member(private, cpu=1000, nodes=5)
+    filler, receipts = Path(f"/proc/{up.pid}/root{state_dir}/redis/filler"), []
+    with pytest.raises(OSError, match="No space"):
+        filler.write_bytes(bytes(2**23))
+
+    def publish_all():
+        receipts.extend(private.client.publish(binding(f"b{n}")) for n in range(500))
+
+    with pytest.raises(Unavailable):
+        publish_all()
+    eventually(lambda: "is full, so Redis stops until there is space" in private.logs())
+    assert moorage_process("status", env=private.env).status == 3
+    filler.unlink()
+    receipts.append(persistently(lambda: private.client.publish(binding("after"))))
+    assert {reason(result) for result in private.client.wait_all(receipts, 90)} == {"Success"}

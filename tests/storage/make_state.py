@@ -22,7 +22,7 @@ def fill(stack):
     (worker,) = stack.start_workers(concurrency=1)
     quota = {"kind": "ResourceQuota", "metadata": {"name": "q", "namespace": "shop"}}
     add_member(stack, "a", cpu=3, nodes=2, extra=[quota | {"spec": {"hard": {"cpu": 5}}}])
-    stack.store.redis.xadd(stack.store.key("events"), {"event": "cut short"})
+    stack.store.redis.xadd(stack.store.key("events"), {"event": '{"type":"ODD"}'})
     apart = {"workloadAffinityGroups": {"antiAffinityGroup": "g"}}
     in_eu = DYNAMIC | {"clusterAffinity": {"labelSelector": {"matchLabels": {"region": "eu"}}}}
     web = binding("web", replicas=7, **apart)

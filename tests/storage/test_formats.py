@@ -59,7 +59,9 @@ def test_a_stored_state_opens_whole_and_work_goes_on(new_stack, version):
     assert stack.record("shop/web").workload.spec.replicas == 7
     assert [stack.member(name).holds["shop/web"].pods for name in "ab"] == [5, 2]
     assert [result.type for result in results(stack, "shop/web")] == ["DECIDED"]
-    assert [letter.event for letter in dead_letters(stack.store)] == [b"cut short"]
+    assert [letter.event for letter in dead_letters(stack.store)] == [
+        b"cut short" if version == 1 else b'{"type":"ODD"}'
+    ]
 
     stack.start_workers(concurrency=1)
     assert becomes(stack, "shop/unread", "Success").targets == {"a": 1, "b": 1}

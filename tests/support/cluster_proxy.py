@@ -18,6 +18,7 @@ class ClusterProxy(ThreadingHTTPServer):
         self.plane, self.members = plane, members
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.proxied = []
+        self.is_overloaded_for = lambda path: False
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -38,6 +39,8 @@ class _Handler(BaseHTTPRequestHandler):
             name, path = match.groups()
             if name not in self.server.members:
                 return self.send_error(500, "API endpoint should not be empty")
+        if self.server.is_overloaded_for(path):
+            return self.send_error(429)
         headers = {"Authorization": self.headers["Authorization"]}
         with (
             suppress(OSError, urllib3.exceptions.HTTPError),

@@ -1,4 +1,4 @@
-"""A real redis-server on loopback."""
+"""A real redis-server on loopback, with the settings that Moorage ships."""
 
 import re
 import subprocess
@@ -9,10 +9,10 @@ from tests.support.cases import ROOT
 from tests.support.servers import eventually, free_port, program
 
 
-def documented_acl(prefix, password):
-    """The manual's command, for a user that is named after the prefix."""
+def documented_acl(prefix, password, user="moorage"):
+    """The manual's command for that user, with the prefix in place of `moorage`."""
     page = (ROOT / "docs" / "reliability.md").read_text()
-    rule = re.search(r"^ACL SETUSER [^`]*", page, re.MULTILINE)[0]
+    rule = re.search(rf"^ACL SETUSER {user} [^`]*", page, re.MULTILINE)[0]
     return [word.replace("moorage", prefix).replace("PASSWORD", password) for word in rule.split()]
 
 
@@ -28,7 +28,7 @@ class RedisServer:
     def start(self):
         command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
         command += ["--dir", self.folder, "--logfile", "redis.log", "--save", ""]
-        command += ["--appendonly", "yes", *self._options]
+        command += ["--appendonly", "yes", "--appendfsync", "always", *self._options]
         # With SIGXFSZ still ignored, a limit on the size of its files is a full disk to it.
         self.process = subprocess.Popen(command, restore_signals=False)
         eventually(self._answers)

@@ -27,6 +27,7 @@ _EMPTY = """
 for _, key in ipairs(redis.call('KEYS', ARGV[1] .. '*')) do
   local name = key:sub(#ARGV[1] + 1)
   local is_workers = name == 'workers' or name == 'pools' or name == 'candidates'
+    or name == 'installation'
   if not (name:find('^celery:') or is_workers) then
     redis.call('DEL', key)
   end

@@ -75,6 +75,12 @@ class Relay:
             self._inbox.closed.set()
             self._writing.close()
 
+    def trouble(self) -> str:
+        """Why results do not reach Karmada, if they do not."""
+        return (
+            self._writing.trouble() if self._view.is_complete else "it is listing Karmada's objects"
+        )
+
     def _begin(self) -> None:
         store, view, name = self._store, self._view, self._options.scheduler_name
         if view.policies.lists.get(BUDGET_KIND) is Signal.LOST:

@@ -12,6 +12,7 @@ from moorage.kube.connection import Connection, KubeError
 from moorage.store.checks import check_redis, run_of
 from moorage.store.connection import Fenced, Store
 from moorage.store.leadership import Leadership
+from moorage.store.roles import STANDING_BY
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.lease import SchedulerLease
@@ -35,7 +36,8 @@ def run_bridge(settings: Settings, options: BridgeOptions, stop: threading.Event
     gc.set_threshold(100_000, 10, 10)
     with closing(Connection(options.karmada)) as connection, closing(Store(settings)) as store:
         bridge = _Bridge(store, connection, options, stop)
-        with Monitor(settings, hindered=lambda: bridge.hindrance):
+        with Monitor(settings, hindered=lambda: bridge.hindrance) as monitor:
+            monitor.report_as(f"bridge/{options.scheduler_name}", bridge.why_idle)
             bridge.run()
 
 
@@ -51,6 +53,13 @@ class _Bridge:
         self._state = ""
         self.hindrance = "starting"
         """Why it could not lead if its turn came."""
+
+        self._relay: Relay | None = None
+
+    def why_idle(self) -> str:
+        if self._relay:
+            return self._relay.trouble()
+        return self._state.removeprefix("not writing: ") or "starting"
 
     def run(self) -> None:
         with suppress(Unavailable):
@@ -79,7 +88,7 @@ class _Bridge:
         self.hindrance = ""
         leadership = Leadership(self._store, f"bridge:{self._options.scheduler_name}")
         if not leadership.acquire():
-            self._note("standing by")
+            self._note(STANDING_BY)
             return
         self._note("leading")
         inbox = Inbox()
@@ -87,8 +96,10 @@ class _Bridge:
             run = run_of(self._store)
             inbox.spawn(lambda: self._keep_lead(leadership, run, inbox))
             inbox.spawn(lambda: self._watch_lease(inbox))
-            Relay(self._store, leadership, self._connection, self._options, inbox).run()
+            self._relay = Relay(self._store, leadership, self._connection, self._options, inbox)
+            self._relay.run()
         finally:
+            self._relay = None
             inbox.closed.set()
             self._connection.close()
             with suppress(Unavailable):

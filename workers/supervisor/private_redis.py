@@ -47,6 +47,7 @@ def private_redis(socket: Path) -> Iterator[Role]:
         "dir": log.parent,
         "logfile": log,
         "appendonly": "yes",
+        "appendfsync": "always",
         "save": "",
         "maxmemory-policy": "noeviction",
     }

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from moorage.api.errors import InvalidInput, Unavailable
 from moorage.config.settings import Settings
 from moorage.store.checks import check_redis
-from moorage.store.connection import NewerFormat, Store
+from moorage.store.connection import NewerFormat, Store, full_disk
 from moorage.store.workers import live_workers
 from moorage.workers.supervisor import children
 from moorage.workers.supervisor.children import Role
@@ -40,8 +40,8 @@ def moorage_role(name: str, arguments: Sequence[str], settings: Settings) -> Rol
 
 
 class _Child:
-    def __init__(self, role: Role) -> None:
-        self.role = role
+    def __init__(self, role: Role, diagnose: Callable[[], str]) -> None:
+        self.role, self._diagnose = role, diagnose
         self._is_first_run = True
         self._pause = _FIRST_PAUSE_SECONDS
         self._start()
@@ -64,7 +64,8 @@ class _Child:
         name, status = self.role.name, self.process.returncode
         if status == _BAD_INPUT and self._is_first_run:
             raise InvalidInput(f"{name} cannot start, for the reason above")
-        log.warning("%s ended with status %s", name, status, extra={"action": "restart"})
+        said = f"{name} ended with status {status}. {self._diagnose()}".strip().removesuffix(".")
+        log.warning("%s", said, extra={"action": "restart"})
         settled = time.monotonic() - self._started > _SETTLED_SECONDS
         longer = min(self._pause * 2, _LONGEST_PAUSE_SECONDS)
         self._pause = _FIRST_PAUSE_SECONDS if settled else longer
@@ -81,7 +82,7 @@ class Supervisor:
     def start(self, roles: Sequence[Role]) -> None:
         """Roles that start together stop together, and before those that started earlier."""
         self._groups.append([])
-        self._groups[-1].extend(map(_Child, roles))
+        self._groups[-1].extend(_Child(role, self._diagnose) for role in roles)
 
     def wait_for(self, done: Callable[[], object]) -> None:
         while not done():
@@ -90,6 +91,9 @@ class Supervisor:
             for group in self._groups:
                 for child in group:
                     child.tend()
+
+    def _diagnose(self) -> str:
+        return "" if self.store.settings.redis_url else full_disk(self.store.settings)
 
     def has_workers(self) -> bool:
         """Whether each of its own workers is taking events."""
@@ -105,7 +109,7 @@ class Supervisor:
 
         def check() -> bool:
             if any(child.restart_at for group in self._groups for child in group):
-                raise Unavailable(failure)
+                raise Unavailable(self._diagnose() or failure)
             return started()
 
         self.wait_for(check)

@@ -23,7 +23,7 @@ from moorage.store.connection import Fenced, Store
 from moorage.store.leadership import LEAD_SECONDS, Leadership
 from moorage.store.members.reports import OutOfStep, Reporter
 from moorage.workers.watcher.endings import Endings
-from moorage.workers.watcher.mirror import Mirror
+from moorage.workers.watcher.mirror import TIMELY, Mirror
 from moorage.workers.watcher.stranded import StrandedJobs
 
 log = logging.getLogger(__name__)
@@ -33,11 +33,10 @@ _BATCH_SECONDS = 0.05
 _RESTART_SECONDS = 5
 # Comparing everything now and then undoes any other writer, such as a snapshot of this member.
 _COMPARE_SECONDS = 30
-_MAX_PERIOD_SECONDS = 4
+_MAX_PERIOD_SECONDS, _LONG_PERIOD_SECONDS = 20, 300
 _SLACK_SECONDS = 2
-# For the many optional kinds, and through Karmada's proxy, where each request costs a handshake.
-_LONG_PERIOD_SECONDS = 30
-_PROBE_SECONDS = 10
+# Through Karmada's proxy each request costs a handshake.
+_PROBE_SECONDS, _PROXIED_PROBE_SECONDS = 5, 10
 _ASK_AGAIN_SECONDS = 60
 
 
@@ -58,6 +57,9 @@ class MemberWatcher:
 
     def is_in_touch(self) -> bool:
         return self._watch is not None and self._watch.is_in_touch()
+
+    def is_reporting(self) -> bool:
+        return self._watch is not None and self._watch.may_report()
 
     def stop(self) -> None:
         self._stop.set()
@@ -89,10 +91,7 @@ class _Watch:
         self._connection = connection
         self._unhurried = connection.beneath(connection.prefix)
         stale = store.settings.stale_seconds
-        period = min(stale / 4, _MAX_PERIOD_SECONDS)
-        if connection.prefix:
-            period = min(stale / 2, _LONG_PERIOD_SECONDS)
-        self._period = max(int(period), 1)
+        self._period = max(int(min(stale / 3, _MAX_PERIOD_SECONDS)), 1)
         self._mirror = Mirror(name)
         self._endings = Endings(name)
         self._stranded = StrandedJobs(store)
@@ -137,7 +136,8 @@ class _Watch:
 
     def _probe(self) -> None:
         """A list takes etcd's word. Watches go on from the API server's cache without it."""
-        path, pause = KINDS["Namespace"].path, min(self._period, _PROBE_SECONDS)
+        usual = _PROXIED_PROBE_SECONDS if self._connection.prefix else _PROBE_SECONDS
+        path, pause = KINDS["Namespace"].path, min(self._period, usual)
         while not self._over.is_set():
             try:
                 self._connection.request("GET", path, query={"limit": 1}, timeout=pause + 2)
@@ -146,6 +146,9 @@ class _Watch:
                 self._reached.set()
             except KubeError as error:
                 self._trouble = error
+                if error.status is None:  # The watches would be slow to notice a dead line.
+                    self._connection.close()
+                    self._unhurried.close()
             self._over.wait(min(pause, 2) if self._trouble else pause)
 
     def _discover(self) -> None:
@@ -153,14 +156,17 @@ class _Watch:
         if time.monotonic() >= self._discover_at:
             self._discover_at = time.monotonic() + _ASK_AGAIN_SECONDS
             with suppress(KubeError):
-                groups = self._connection.request("GET", "/apis", timeout=_PROBE_SECONDS)["groups"]
+                groups = self._connection.request("GET", "/apis", timeout=10)["groups"]
                 versions = (each["groupVersion"] for group in groups for each in group["versions"])
                 self._apis = {APIS: encode(sorted(["v1", *versions]))}
 
     def _follow(self, kind: str) -> None:
         self._reached.wait()
-        for event in follow(self._connection, KINDS[kind].path, self._over, period=self._period):
-            if event.error and event.error.status is None:
+        connection, period = self._unhurried, _LONG_PERIOD_SECONDS
+        if kind in TIMELY:
+            connection, period = self._connection, self._period
+        for event in follow(connection, KINDS[kind].path, self._over, period=period):
+            if kind in TIMELY and event.error and event.error.status is None:
                 self._unhurried.close()  # Those watches would be slow to notice a dead line.
             self._mirror.take(kind, event)
             if kind == "Pod":
@@ -186,7 +192,7 @@ class _Watch:
         slack = max(_SLACK_SECONDS, self._period / 2)
         return not self._trouble and self._mirror.silence() < self._period + slack
 
-    def _may_report(self) -> bool:
+    def may_report(self) -> bool:
         """One that takes over must have heard from the member since the last leader wrote."""
         since = self._leading_since
         if since is None or not self.is_in_touch():
@@ -214,7 +220,7 @@ class _Watch:
     def _report(self) -> None:
         while not self._over.wait(_BATCH_SECONDS):
             changes = self._mirror.changes()
-            if not (self._may_report() and self._send(changes)):
+            if not (self.may_report() and self._send(changes)):
                 self._compare_at = 0
                 self._over.wait(_TICK_SECONDS / 2)
             else:

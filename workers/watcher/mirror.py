@@ -14,6 +14,9 @@ from moorage.kube.watching import Event, Signal
 
 log = logging.getLogger(__name__)
 
+TIMELY = ("Node", "Pod", "ResourceQuota")
+"""The kinds by which room changes from moment to moment. Their watches are short."""
+
 _POD_SIZE_FIELDS = (
     "nodeName",
     "hostNetwork",
@@ -34,7 +37,7 @@ class Mirror:
         self._writer = FactWriter(complete=True)
         self._lock = threading.Lock()
         # None until a kind is listed, and again from a loss of contact until it is listed anew.
-        # Infinite for an optional kind: the required ones show whether the line is alive.
+        # Infinite for a kind that is not timely, since those that are show that the line is alive.
         self._heard: dict[str, float | None] = dict.fromkeys(KINDS)
         self._unreadable: set[str] = set()
 
@@ -50,7 +53,7 @@ class Mirror:
         if event.signal is Signal.LOST:
             self._heard[kind] = None
         elif event.signal is Signal.SYNCED or self._heard[kind] is not None:
-            self._heard[kind] = math.inf if KINDS[kind].feature else time.monotonic()
+            self._heard[kind] = time.monotonic() if kind in TIMELY else math.inf
             if event.signal is not Signal.ALIVE:
                 self.changed.set()
 

@@ -12,6 +12,7 @@ from moorage.config.settings import Settings
 from moorage.kube.connection import Connection
 from moorage.kube.watching import Signal, follow
 from moorage.store.connection import Store
+from moorage.store.roles import STANDING_BY
 from moorage.workers.monitor import Monitor
 from moorage.workers.watcher.member import MemberWatcher, start_thread
 
@@ -29,6 +30,7 @@ def run_watchers(
     watchers: dict[str, MemberWatcher] = {}
     monitor = Monitor(settings, hindered=partial(_hindrance, watchers))
     with closing(Store(settings)) as store, monitor:
+        monitor.report_as("watcher", partial(_why_idle, watchers))
         watchers |= {name: MemberWatcher(store, name, each) for name, each in connections.items()}
         try:
             if listing:
@@ -46,6 +48,11 @@ def _hindrance(watchers: dict[str, MemberWatcher]) -> str:
     """One member that is down must not fail the probe, and so hold up a rollout."""
     is_useful = any(watcher.is_in_touch() for watcher in list(watchers.values()))
     return "" if is_useful else "no member is heard from"
+
+
+def _why_idle(watchers: dict[str, MemberWatcher]) -> str:
+    is_reporting = any(watcher.is_reporting() for watcher in list(watchers.values()))
+    return "" if is_reporting else _hindrance(watchers) or STANDING_BY
 
 
 def _close_on(stop: threading.Event, connection: Connection) -> None:

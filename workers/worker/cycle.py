@@ -23,6 +23,7 @@ from moorage.store.leadership import Leadership
 from moorage.store.members.cache import MemberCache
 from moorage.store.members.fleet import FleetCache
 from moorage.store.operating.controls import Cordon, set_cordon
+from moorage.store.operating.switches import Switches
 from moorage.store.rules import own_rules, rules_of
 from moorage.store.workers import SCHEDULER
 from moorage.workers.worker.crashes import Crashes
@@ -47,14 +48,17 @@ class Cycle:
         cache: MemberCache,
         pulse: Pulse,
         announcer: Announcer,
+        switches: Switches,
     ) -> None:
         self._store, self._pulse, self._announcer = store, pulse, announcer
-        self._writer = writer = Writer(store, leadership)
+        self._remembered = switches
+        switches.keep()
+        self._writer = writer = Writer(store, leadership, pulse.bear_with)
         migrate(store, writer, pulse.bear_with)
         self._crashes = Crashes(store, writer)
         self._fleet, self._members = FleetCache(store), Members(store, cache, pulse.bear_with)
         self._schedule = schedule = self._load()
-        self._saver = Saver(schedule, writer, store.settings.max_results)
+        self._saver = Saver(schedule, writer)
         self._intake = Intake(store, schedule, self._members, writer, self._crashes, pulse)
         self._waves = Waves(store, schedule, self._members, self._crashes, pulse)
         self._reports: bytes | None = None
@@ -108,6 +112,8 @@ class Cycle:
         records.clear()  # The schedule has them now, and replaces them as it goes.
         with store.reaching():
             schedule.moves = orjson.loads(store.redis.hget(store.key("state"), "moves") or "[]")
+            waiting = store.redis.zrange(store.key("not-running"), 0, -1, withscores=True)
+        schedule.not_running.since.update((key.decode(), at) for key, at in waiting)
         return schedule
 
     def _take_events(self) -> int:
@@ -134,6 +140,7 @@ class Cycle:
         if has_new_fleet:
             schedule.set_fleet(fleet)
         if switches != self._switches:
+            self._remembered.keep()
             self._writer.set_fields("state", {"switches_seen": switches})
             self._switches = switches
         if is_time:
@@ -162,6 +169,9 @@ class Cycle:
                 schedule.report_stuck(key, {name: pods})
         self._members.erase_those_that_left(self._writer, schedule.now)
         self._saver.count_tenants()
+        schedule.not_running.look_at_some(schedule.records, self._members.all, schedule.now)
+        # Even an idle scheduler writes, and so learns whether the replicas keep up.
+        self._writer.set_fields("state", {"tended_at": schedule.now})
         for name in schedule.emptied():
             set_cordon(self._store, name, Cordon.EMPTIED, wait=False)
 

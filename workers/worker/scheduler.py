@@ -10,6 +10,7 @@ from moorage.store.connection import Fenced, Store
 from moorage.store.leadership import Leadership
 from moorage.store.members.cache import MemberCache
 from moorage.store.members.fleet import FleetCache
+from moorage.store.operating.switches import Switches
 from moorage.store.workers import SCHEDULER
 from moorage.tasks.celery_app import settings
 from moorage.tasks.process import spare_the_collector
@@ -30,11 +31,12 @@ def run_scheduler(worker: str, leadership: Leadership, pulse: Pulse) -> None:
     signal.set_wakeup_fd(-1)
     spare_the_collector()
     store, announcer = Store(settings), Announcer(worker)
+    switches = Switches(store)
     while pulse.goes_on():
         try:
-            cache = _stand_by(store, leadership, pulse)
+            cache = _stand_by(store, leadership, pulse, switches)
             if pulse.goes_on():
-                _lead(Cycle(store, leadership, cache, pulse, announcer), pulse)
+                _lead(Cycle(store, leadership, cache, pulse, announcer, switches), pulse)
         except Fenced as error:
             log.warning("Starting over: %s", error, extra={"action": "fenced"})
         except (Unavailable, InvalidInput) as error:
@@ -47,10 +49,13 @@ def run_scheduler(worker: str, leadership: Leadership, pulse: Pulse) -> None:
         gc.collect(1)
 
 
-def _stand_by(store: Store, leadership: Leadership, pulse: Pulse) -> MemberCache:
+def _stand_by(
+    store: Store, leadership: Leadership, pulse: Pulse, switches: Switches
+) -> MemberCache:
     """Members take far longer to load than bindings do, so it keeps those current."""
     cache, fleet, warmed = MemberCache(store), FleetCache(store), time.monotonic()
     while pulse.goes_on():
+        switches.keep()
         with store.reaching():
             if (
                 store.redis.get(store.key("leader", SCHEDULER))

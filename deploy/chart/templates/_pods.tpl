@@ -5,7 +5,7 @@
 
 {{/* What every pod's spec starts with. It takes `root`, the component's `values` and a `user`. */}}
 {{- define "moorage.pod" -}}
-automountServiceAccountToken: false
+automountServiceAccountToken: {{ hasKey .values "serviceAccountName" }}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
@@ -18,7 +18,7 @@ imagePullSecrets:
   - name: {{ quote . }}
   {{- end }}
 {{- end }}
-{{- with pick .values "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with pick .values "nodeSelector" "tolerations" "affinity" "priorityClassName" "serviceAccountName" }}
 {{ toYaml . }}
 {{- end }}
 {{- end }}
@@ -87,7 +87,7 @@ spec:
             {{- /* Helm reads numbers as floats, and `quote` alone would write 1e+06. */}}
             - {name: {{ $name }}, value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}}
             {{- end }}
-            - {name: MOORAGE_{{ upper $server }}_HOST, value: 0.0.0.0}
+            - {name: MOORAGE_{{ upper $server }}_HOST, value: "*"}
             - {name: MOORAGE_{{ upper $server }}_PORT, value: "{{ $port }}"}
             {{- if $flower }}
             - name: MOORAGE_FLOWER_LOGIN

@@ -1,6 +1,7 @@
 {{- $redis := .Values.redis }}
 {{- if $redis.bundled -}}
-# One Redis with a password and an append-only file. Scheduling pauses while it restarts.
+# One Redis with a password that syncs before it acknowledges.
+# Scheduling pauses while it restarts.
 # For failover, run Redis with Sentinel instead and put that URL in the Secret {{ $redis.secret }}.
 apiVersion: apps/v1
 kind: StatefulSet
@@ -32,6 +33,7 @@ spec:
               exec redis-server - <<END
               requirepass "$REDISCLI_AUTH"
               appendonly yes
+              appendfsync always
               maxmemory-policy noeviction
               END
           workingDir: /data

@@ -130,6 +130,10 @@ _READERS: dict[str, Callable[[Json], PodsShown | None]] = {
 }
 
 
+def job_pods(kind: str, status: Json) -> PodsShown | None:
+    return _READERS[kind](status) if kind in _READERS else None
+
+
 def count_in(status: Any, name: str) -> int:
     value = status.get(name) if isinstance(status, dict) else None
     return min(value, MAX_COUNT) if type(value) is int and value > 0 else 0

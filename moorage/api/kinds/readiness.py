@@ -10,6 +10,7 @@ from moorage.api.kinds.pods_shown import (
     count_in,
     is_outdated,
     is_true,
+    job_pods,
     replicas_in,
 )
 from moorage.api.kinds.table import kind_of
@@ -22,6 +23,15 @@ def ready_replicas(report: AggregatedStatus) -> int:
 def serving(resource: ResourceReference, report: AggregatedStatus) -> int:
     """How many replicas are ready, of any revision. All, where the kind gives no number."""
     return ready_replicas(report) or MAX_COUNT * is_ready(resource, report, 1)
+
+
+def ready_pods(resource: ResourceReference, report: AggregatedStatus) -> int | None:
+    """As `serving`, with a job's pods that run or have ended. `None` if its status cannot tell."""
+    kind = kind_of(resource.api_version, resource.kind)
+    if not (kind and kind.finished) or kind.ready:
+        return serving(resource, report)
+    shown = job_pods(resource.kind, report.status)
+    return None if shown is None else shown.bound
 
 
 def is_ready(

@@ -46,6 +46,8 @@ def span(seconds: float) -> str:
 def _report(member: MemberStatus) -> Cell:
     if not member.candidate:
         return Styled("left out", "dim")
+    if not member.ready:
+        return Styled("not ready", "red")
     if member.age_seconds is None:
         return Styled("none", "dim")
     age = span(member.age_seconds)

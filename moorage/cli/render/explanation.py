@@ -39,6 +39,7 @@ def _row_data(row: ClusterRow) -> Json:
             "resources": {r: format_amount(r, n) for r, n in row.held.resources.items()},
         },
         "given": row.given,
+        "ready": row.ready,
     }
 
 
@@ -49,7 +50,7 @@ def show_explanation(explanation: Explanation, retry_in: float | None = None) ->
         show(explanation.request)
     if explanation.clusters:
         show()
-        headers = ["CLUSTER", "GIVEN", "ROOM", "OTHERS HOLD", "LIMITED BY"]
+        headers = ["CLUSTER", "GIVEN", "READY", "ROOM", "OTHERS HOLD", "LIMITED BY"]
         show_table(headers, [_row_cells(row) for row in explanation.clusters])
     failed = explanation.reason in list(Reason) and explanation.reason != Reason.SUCCESS
     if failed or explanation.notes:
@@ -63,21 +64,21 @@ def show_explanation(explanation: Explanation, retry_in: float | None = None) ->
 
 def _row_cells(row: ClusterRow) -> list[Cell]:
     given: Cell = "-" if row.given is None else Styled(str(row.given or "all"), "green")
+    first: list[Cell] = [row.name, given, "-" if row.ready is None else row.ready]
     held = _held(row.held)
     if row.rejection:
         reason = row.rejection.reason.removeprefix("cluster(s) ")
         return [
-            row.name,
-            given,
+            *first,
             "-",
             held,
             Styled(f"{row.rejection.filter} filter: {reason}", "red"),
         ]
     if row.estimate is None:
-        return [row.name, given, "-", held, ""]
+        return [*first, "-", held, ""]
     limit = row.estimate.limited_by.message
     why = Styled(f"stale: {limit}", "yellow") if row.stale else limit
-    return [row.name, given, row.estimate.count, held, why]
+    return [*first, row.estimate.count, held, why]
 
 
 def _held(held: Held) -> str:

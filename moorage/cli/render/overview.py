@@ -13,16 +13,16 @@ from moorage.cli.render.bars import LEGEND, member_table, resource_table, span
 from moorage.cli.render.live import Page
 from moorage.cli.render.output import outcome_cell
 from moorage.cli.render.terminal import Cell, Styled, console
+from moorage.cli.render.warnings import named, warnings_of
 from moorage.estimate.holds.held_member import Usage
 from moorage.schedule.explain.ahead import kept_room
 from moorage.schedule.keeping import Kept
 from moorage.store.connection import Store
 from moorage.store.operating.controls import Cordon
+from moorage.store.roles import Role
 from moorage.store.snapshot import Snapshots
-from moorage.store.status import Backlog, Longest, MemberStatus, Status, read_status
+from moorage.store.status import Backlog, MemberStatus, Status, read_status
 from moorage.store.workers import Worker
-
-_LONG_MOVE_SECONDS = 900
 
 
 class Observer:
@@ -49,40 +49,23 @@ def _summary(redis: str, status: Status, kept: list[Kept]) -> Iterator[list[Cell
     lines: dict[str, list[Cell]] = {
         "Redis": [redis],
         "Workers": [_workers(status.workers)],
+        "Other roles": _roles(status.roles),
         "Backlog": [_backlog(status.backlog)],
         "Bindings": _outcomes(status.outcomes),
         "Retries": [_retries(status)],
-        "Moves": [_longest(status.moves)],
-        "Dead letters": [_dead_letters(status.dead_letters)],
+        "Moves": [named(status.moves) or "none"],
+        "Dead letters": [f"{status.dead_letters:,}" if status.dead_letters else "none"],
     }
     for heading, cells in lines.items():
         yield [Styled(f"{heading:14}", "bold"), *cells]
     # Above the table, since a live view cuts a long one short.
-    yield from ([warning] for warning in _warnings(status))
+    for warning in warnings_of(status):
+        yield [Styled(warning, "red")]
+    for member in status.members:
+        if member.cordon and member.candidate:
+            yield [Styled(_cordon(member), "yellow")]
     yield from ([_keeping(one)] for one in kept)
     yield []
-
-
-def _warnings(status: Status) -> Iterator[Cell]:
-    if status.paused_seconds is not None:
-        paused = f"Scheduling has been paused for {span(status.paused_seconds)}."
-        yield Styled(f"{paused} Nothing is decided until `moorage resume`.", "bold red")
-    for name, worker in status.workers.items():
-        if worker.differs:
-            differs = f"{name} differs from the scheduler in {', '.join(worker.differs)}."
-            yield Styled(f"{differs} Its own apply if it takes over.", "yellow")
-    if status.moves.longest_seconds > _LONG_MOVE_SECONDS:
-        stuck = next(iter(status.moves.seconds))
-        yield Styled(f"The move of {stuck} is not finishing. See `moorage explain`.", "yellow")
-    for member in status.members:
-        if member.stale and member.candidate:
-            problem = "is stale, so its nodes are unknown. Is its watcher running?"
-            yield Styled(f"{member.name} {problem}", "red")
-        if member.cordon and member.candidate:
-            yield Styled(_cordon(member), "yellow")
-        if member.unseen_holds:
-            problem = f"{member.unseen_holds:,} of its holds expired with no pod seen"
-            yield Styled(f"{member.name} is not receiving its work: {problem}.", "yellow")
 
 
 def _keeping(kept: Kept) -> Cell:
@@ -102,6 +85,7 @@ def _cordon(member: MemberStatus) -> str:
 def _data(redis: str, status: Status, usage: Mapping[str, Usage], kept: list[Kept]) -> Json:
     data: Json = {"redis": redis, **asdict(status, dict_factory=_camel_cased)}
     data["workers"] = [{"name": name, **each._asdict()} for name, each in status.workers.items()]
+    data["warnings"] = warnings_of(status)
     data["keptRoom"] = [asdict(one, dict_factory=_camel_cased) for one in kept]
     for member in data["members"]:
         member["resources"] = {
@@ -117,7 +101,7 @@ def _camel_cased(fields: list[tuple[str, Any]]) -> Json:
 
 def _workers(workers: dict[str, Worker]) -> Cell:
     if not workers:
-        return Styled("no worker is running. Start one with `moorage worker`.", "bold red")
+        return Styled("none", "bold red")
     processes = sum(worker.processes for worker in workers.values())
     leader = next((f"{name} is" for name, worker in workers.items() if worker.leads), "none is yet")
     pool = f"{processes} pool process{'es' * (processes > 1)}"
@@ -145,11 +129,9 @@ def _retries(status: Status) -> Cell:
     return f"{status.retries:,}, the next in {span(status.next_retry_seconds)}"
 
 
-def _longest(found: Longest) -> Cell:
-    named = ", ".join(f"{key} for {span(seconds)}" for key, seconds in found.seconds.items())
-    more = f" and {n:,} more" if (n := found.count - len(found.seconds)) else ""
-    return named + more or "none"
-
-
-def _dead_letters(count: int) -> Cell:
-    return Styled(f"{count:,}. See them with `moorage dead`.", "yellow") if count else "none"
+def _roles(roles: list[Role]) -> list[Cell]:
+    cells: list[Cell] = []
+    for role in roles:
+        state = "writing" if role.writing else "not writing" if role.alive else "gone"
+        cells += [", ", f"{role.name} is ", Styled(state, "" if role.writing else "red")]
+    return cells[1:] or ["none"]

@@ -9,12 +9,14 @@ from moorage.cli.render.bars import share_cell
 from moorage.cli.render.live import Page
 from moorage.cli.render.terminal import Cell
 from moorage.estimate.facts import add_to
+from moorage.estimate.holds.held_member import Member
 from moorage.store.connection import Store
 from moorage.store.members.cache import MemberCache
 from moorage.store.members.fleet import FleetCache
 from moorage.store.operating.tenants import fleet_total, read_tenants
 
 _GIB = 2**30
+_FIGURES = "allocatable", "used", "held", "unusable", "free"
 
 
 class Top:
@@ -24,26 +26,30 @@ class Top:
         self._members = MemberCache(store)
 
     def clusters(self, labels: LabelSelector) -> Page:
-        clusters = self._fleet.read().clusters.values()
-        names = [cluster.name for cluster in clusters if labels.matches(cluster.metadata.labels)]
+        fleet = self._fleet.read()
+        names = [
+            n for n, cluster in fleet.clusters.items() if labels.matches(cluster.metadata.labels)
+        ]
         self._members.keep_only(names)
-        usage = {name: copy.member.usage() for name, copy in self._members.read_all(names).items()}
+        usage = {
+            name: _figures(copy.member, name in fleet.not_ready or name in fleet.cordons)
+            for name, copy in self._members.read_all(names).items()
+        }
         items: list[Json] = []
         rows: list[list[Cell]] = []
-        totals: list[Amounts] = [{}, {}, {}]
+        totals: list[Amounts] = [{} for _ in _FIGURES]
         for name, resources in usage.items():
             items.append({"name": name, "resources": {}})
             for resource in _in_order(resources):
                 figures = resources[resource]
-                named = zip(("allocatable", "used", "held"), figures, strict=True)
-                items[-1]["resources"][resource] = dict(named)
+                items[-1]["resources"][resource] = dict(zip(_FIGURES, figures, strict=True))
                 rows.append([name, resource, *_cluster_cells(resource, *figures)])
                 for total, amount in zip(totals, figures, strict=True):
                     add_to(total, {resource: amount})
         for resource in _in_order(totals[0]) if len(usage) > 1 else ():
             sums = (total.get(resource, 0) for total in totals)
             rows.append(["(all)", resource, *_cluster_cells(resource, *sums)])
-        headers = ["CLUSTER", "RESOURCE", "ALLOCATABLE", "USED", "HELD", "FREE", "TAKEN"]
+        headers = ["CLUSTER", "RESOURCE", *map(str.upper, _FIGURES), "TAKEN"]
         return Page(
             {"items": items}, headers, rows, below="" if rows else "No such cluster is known."
         )
@@ -74,8 +80,18 @@ def _in_order(resources: Iterable[str]) -> list[str]:
     return sorted(resources, key=lambda resource: (resource not in (CPU, MEMORY), resource))
 
 
-def _cluster_cells(resource: str, allocatable: int, used: int, held: int) -> list[Cell]:
-    amounts = allocatable, used, held, max(0, allocatable - used - held)
+def _figures(member: Member, is_closed: bool) -> dict[str, tuple[int, ...]]:
+    """Nothing is free in a cluster that `is_closed`, or on a node that is out of service."""
+    found, unusable = {}, member.out_of_service()
+    for resource, (allocatable, used, held) in member.usage().items():
+        left = max(allocatable - used - held, 0)
+        closed = left if is_closed else min(unusable.get(resource, 0), left)
+        found[resource] = allocatable, used, held, closed, left - closed
+    return dict(found)
+
+
+def _cluster_cells(resource: str, *amounts: int) -> list[Cell]:
+    allocatable, used, held, *_ = amounts
     return [*(_amount(resource, n) for n in amounts), share_cell(used + held, allocatable)]
 
 

@@ -1,6 +1,7 @@
 """One member cluster as a process knows it: its facts and its holds."""
 
 from collections.abc import Mapping
+from itertools import compress
 
 from moorage.api.quantity import Amounts
 from moorage.estimate.facts import OWNER, POOL, REPELLING, add_to
@@ -98,6 +99,13 @@ class Member:
                 add_to(free, self.facts.free(account))
         totals = self.allocatable.items()
         return {r: (n, n - free.get(r, 0), held.get(r, 0)) for r, n in totals if n}
+
+    def out_of_service(self) -> Amounts:
+        """What stands unused on nodes that are cordoned or not ready."""
+        nodes, unused = self.facts.source().nodes, Amounts()
+        for account in compress(nodes.accounts, (~nodes.in_service).tolist()):
+            add_to(unused, {r: n for r, n in self.facts.free(account).items() if n > 0})
+        return unused
 
     def _affected(self, facts: Mapping[str, bytes | None]) -> set[str]:
         if self.facts.rules_changed:

@@ -1,6 +1,7 @@
 """The clusters that bindings can go to, and the policies that change their pods there."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import dropwhile
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster, Cordon
@@ -12,6 +13,7 @@ from moorage.place.inputs.overrides import Overrides
 from moorage.place.inputs.screen import Query, Screen, screen_clusters
 
 _CACHED_PLACEMENTS = 4096
+_VERSIONS_KEPT, _MOST_NAMED = 20, 3
 
 Screens = Mapping[str | None, Screen]
 
@@ -38,6 +40,8 @@ class Fleet:
         self.overrides = Overrides(overrides, self.clusters)
         self.cordons = cordons or {}
         """By cluster: a value of `Cordon`."""
+        self._changes: list[tuple[str, list[str]]] = []
+        """The last few versions, each with what made the next differ."""
         self._screens: dict[tuple[object, ...], Screens] = {}
 
     def is_draining(self, name: str) -> bool:
@@ -46,6 +50,18 @@ class Fleet:
     def is_leaving(self, name: str) -> bool:
         """Whether the cluster is being deleted, or has been."""
         return name not in self.clusters or bool(self.clusters[name].metadata.deletion_timestamp)
+
+    def follows(self, earlier: "Fleet") -> None:
+        if earlier.version != self.version:
+            change = earlier.version, list(_differences(earlier, self))
+            self._changes = [*earlier._changes[-_VERSIONS_KEPT:], change]
+
+    def changes_since(self, version: str | None) -> str:
+        """In a few words, or "" if that is not known."""
+        later = dropwhile(lambda change: change[0] != version, self._changes)
+        found = list(dict.fromkeys(text for _, texts in later for text in texts))
+        more = f", and {n} more changes" if (n := len(found[:-_MOST_NAMED])) else ""
+        return ", ".join(found[-_MOST_NAMED:]) + more
 
     def with_clusters(self, clusters: Iterable[Cluster]) -> "Fleet":
         return Fleet(clusters, self.overrides.policies, self.cordons)
@@ -72,3 +88,29 @@ class Fleet:
                 for name, term in (terms.items() or [(None, None)])
             }
         return screens
+
+
+def _differences(old: Fleet, new: Fleet) -> Iterator[str]:
+    for name in sorted(old.clusters.keys() | new.clusters.keys()):
+        if name not in old.clusters:
+            yield f"{name} joined"
+        elif new.is_leaving(name) != old.is_leaving(name):
+            yield f"{name} left"
+        elif name in new.clusters:
+            yield from _edits(old.clusters[name], new.clusters[name])
+        if (cordon := new.cordons.get(name)) != old.cordons.get(name):
+            yield f"{name} was {'drained' if new.is_draining(name) else cordon or 'uncordoned'}"
+    if old.overrides.policies != new.overrides.policies:
+        yield "an override policy changed"
+
+
+def _edits(old: Cluster, new: Cluster) -> Iterator[str]:
+    labels = {key for key, _ in old.metadata.labels.items() ^ new.metadata.labels.items()}
+    yield from (f"the label {key} of {new.name} changed" for key in sorted(labels))
+    if (old.ready is False) != (new.ready is False):
+        yield f"{new.name} became {'not ready' if new.ready is False else 'ready'}"
+    apis = (cluster.status and cluster.status.api_enablements for cluster in (old, new))
+    parts = {field: getattr(old.spec, field) != value for field, value in vars(new.spec).items()}
+    parts |= {"APIs": next(apis) != next(apis)}
+    parts |= {"node pools": old.metadata.annotations != new.metadata.annotations}
+    yield from (f"the {part} of {new.name} changed" for part, differs in parts.items() if differs)

@@ -9,6 +9,7 @@ from moorage.api.quantity import PODS, Amounts
 from moorage.estimate.estimator import Estimate, Request
 from moorage.estimate.facts import add_to, requested
 from moorage.estimate.holds.held_member import Member
+from moorage.estimate.limit import Limit
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
 from moorage.place.decision import Situation
@@ -24,6 +25,7 @@ from moorage.place.steps.due import has_failed
 from moorage.schedule.attempt import Attempt, mover_of, prepare
 from moorage.schedule.explain.ahead import rehearse
 from moorage.schedule.explain.waiting import changes_for, describe, notes_on
+from moorage.schedule.not_running import readiness_of
 from moorage.schedule.outcome import Outcome
 from moorage.schedule.record import Record
 from moorage.schedule.snapshot import Snapshot
@@ -48,6 +50,8 @@ class ClusterRow:
     held: Held
     given: int | None
     """Its replicas there, 0 where it goes whole, `None` if this is not a target."""
+    ready: int | None = None
+    """How many of those are ready, by its status. Failing that, its pods that have a node."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,11 +155,22 @@ def _row(
         member.set_hold(binding.key, None)
     request = Request(attempt.demand_in(name)) if attempt.demand else None
     estimate = snapshot.estimator.estimate(member, request) if request else None
+    if estimate and name in snapshot.fleet.not_ready:
+        estimate = Estimate(0, Limit("NotReady", name, "the cluster is not ready"))
     held = _held(member)
     if own:
         member.set_hold(binding.key, own)
     given = binding.targets.get(name)
-    return ClusterRow(name, rejection, estimate, member.stale, held, given)
+    ready = _ready(attempt, member, snapshot.fleet) if given is not None and request else None
+    return ClusterRow(name, rejection, estimate, member.stale, held, given, ready)
+
+
+def _ready(attempt: Attempt, member: Member, fleet: Fleet) -> int | None:
+    if found := readiness_of(attempt.binding, fleet).get(member.name):
+        return found.ready
+    if not member.room.source.knows_nodes:
+        return None
+    return sum(bound for _, bound, _ in member.facts.owner(owner_of(attempt.binding)).sizes)
 
 
 def _held(member: Member) -> Held:

@@ -9,6 +9,8 @@ from moorage.api.events import Reference
 from moorage.schedule.record import Record
 from moorage.store import format_1
 from moorage.store.connection import Store
+from moorage.store.replicas import Replication, await_replica
+from moorage.store.streams import UNRELEASED
 
 PAGE = 500
 """How many bindings one command to Redis looks at, which takes it a few milliseconds."""
@@ -26,6 +28,16 @@ def read_records(store: Store, keys: Sequence[str]) -> list[Record]:
             rows = zip(page, *pipeline.execute(), strict=True)
         found.update((key, Record.from_json(state, text)) for key, state, text in rows if state)
     return [found[key] for key in keys if key in found]
+
+
+def read_lasting(store: Store, keys: Sequence[str]) -> list[Record]:
+    """As `read_records`, but it returns no decision that a failover could still undo."""
+    records = read_records(store, keys)
+    with store.reaching():
+        is_awaiting = store.redis.exists(store.key(UNRELEASED))
+    if is_awaiting:
+        await_replica(store, Replication.read(store))
+    return records
 
 
 def read_states(store: Store, keys: Sequence[str]) -> Iterator[Record]:
@@ -52,7 +64,7 @@ def all_keys(store: Store) -> list[str]:
 
 def all_records(store: Store) -> Iterator[Record]:
     for page in _pages(all_keys(store)):
-        yield from read_records(store, page)
+        yield from read_lasting(store, page)
 
 
 def keys_in(store: Store, index: str) -> list[str]:

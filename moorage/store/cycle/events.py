@@ -9,8 +9,9 @@ from pydantic import TypeAdapter
 
 from moorage.api.base import Count
 from moorage.api.binding import Binding
+from moorage.api.dead_letters import scrub
 from moorage.api.errors import InvalidInput
-from moorage.api.events import MAX_EVENT_BYTES, Event, scrub
+from moorage.api.events import MAX_EVENT_BYTES, Event
 from moorage.schedule.arrival import Arrival
 from moorage.schedule.changes import Tombstone
 from moorage.store.connection import Store

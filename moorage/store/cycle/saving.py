@@ -21,8 +21,8 @@ _LOOKED_AT_FOR_AGE = 50
 class Saver:
     """It keeps the totals that `status` shows, so that no command has to read every binding."""
 
-    def __init__(self, schedule: Schedule, writer: Writer, max_results: int) -> None:
-        self._schedule, self._writer, self._max_results = schedule, writer, max_results
+    def __init__(self, schedule: Schedule, writer: Writer) -> None:
+        self._schedule, self._writer = schedule, writer
         self._outcomes = Counter(record.reason for record in schedule.records.values())
         self._retries = sum(map(_is_retried, schedule.records.values()))
         self._has_counted_tenants = False
@@ -38,9 +38,9 @@ class Saver:
         for result in changes.results:
             fields = "result", result.binding, "type", result.type.value, "event_id", result.event
             winner = ("preempted_by", result.preempted_by) if result.preempted_by else ()
-            writer.add("XADD", "results", "*", *fields, "key", result.key, *winner)
-        if changes.results:
-            writer.add("XTRIM", "results", "MAXLEN", "~", self._max_results)
+            writer.add_result(schedule.now, (*fields, "key", result.key, *winner))
+        since = schedule.not_running.since
+        writer.set_scores("not-running", {key: since.get(key) for key in changes.not_running})
         use, limits = schedule.budgets.use, schedule.budgets.limits
         writer.set_fields("use", {n: _use_json(use.get(n)) for n in changes.namespaces})
         writer.set_fields("budgets", {n: budgets_json(limits.get(n)) for n in changes.budgets})

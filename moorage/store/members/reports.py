@@ -1,6 +1,7 @@
 """Writing what is known of a member's nodes and pods, from a watcher or a snapshot."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import orjson
 
@@ -12,6 +13,7 @@ from moorage.estimate.member.cluster_facts import CLUSTER_FACTS
 from moorage.store.connection import Blobs, Store
 from moorage.store.leadership import Leadership
 from moorage.store.members.cache import Copy, MemberCache
+from moorage.store.replicas import run_replicated
 
 Changes = Mapping[str, bytes | None]
 
@@ -62,7 +64,9 @@ class Reporter:
         try:
             copy.member.apply(changes)
             resized = not self._has_totalled or any(key.startswith(NODE) for key in changes)
-            stored = self._store.run(
+            # A watcher sends again whatever a failover loses, and a snapshot cannot.
+            run = self._store.run if self._fence else partial(run_replicated, self._store)
+            stored = run(
                 "members/report",
                 Blobs(part for key, fact in changes.items() for part in (key, fact or b"")),
                 member=self._name,

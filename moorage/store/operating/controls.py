@@ -6,6 +6,7 @@ from typing import NamedTuple
 from moorage.api.cluster import Cordon as Cordon
 from moorage.api.errors import Unavailable
 from moorage.store.connection import Store
+from moorage.store.replicas import run_replicated
 from moorage.store.workers import SCHEDULER
 
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.02, 120
@@ -19,14 +20,14 @@ class Switched(NamedTuple):
 
 def pause(store: Store) -> bool:
     """Once it returns, no binding is decided. Returns whether that is a change."""
-    changed, number = store.run("operating/controls", action="pause")
+    changed, number = run_replicated(store, "operating/controls", action="pause")
     _await_scheduler(store, number)
     return bool(changed)
 
 
 def resume(store: Store) -> bool:
     """Returns whether it was paused."""
-    return bool(store.run("operating/controls", action="resume")[0])
+    return bool(run_replicated(store, "operating/controls", action="resume")[0])
 
 
 def is_paused(store: Store) -> bool:
@@ -37,8 +38,13 @@ def is_paused(store: Store) -> bool:
 def set_cordon(store: Store, cluster: str, cordon: Cordon, wait: bool = True) -> Switched:
     """Once it returns, no decision is made as if the cordon were not so, if it may `wait`."""
     only_from = {c.value: c.awaits_workloads for c in Cordon} if cordon is Cordon.EMPTIED else None
-    before, number = store.run(
-        "operating/controls", action="cordon", cluster=cluster, cordon=cordon, only_from=only_from
+    before, number = run_replicated(
+        store,
+        "operating/controls",
+        action="cordon",
+        cluster=cluster,
+        cordon=cordon,
+        only_from=only_from,
     )
     if wait:
         _await_scheduler(store, number)

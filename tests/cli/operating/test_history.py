@@ -2,7 +2,7 @@ import time
 
 from moorage.api.base import to_seconds
 from tests.support.fleets import add_member, becomes
-from tests.support.manifests import binding
+from tests.support.manifests import binding, cluster
 from tests.support.servers import eventually
 
 
@@ -34,3 +34,14 @@ def test_history_gives_each_change_with_its_cause_oldest_first(stack, run):
         "b=3",
     ]
     assert run("history", "shop/first").status == 2
+
+
+def test_history_names_the_change_to_the_fleet(stack, run):
+    placement = {"clusterAffinity": {"labelSelector": {"matchLabels": {"env": "prod"}}}}
+    for name in "ab":
+        add_member(stack, name)
+    stack.decide(cluster("a", {"env": "prod"}), cluster("b"), binding(placement=placement))
+    stack.client.publish(cluster("b", {"env": "prod"}))
+    eventually(lambda: len(stack.client.get("shop/web").targets) == 2)
+    cause = run("history", "shop/web", "-o", "json").json["items"][-1]["cause"]
+    assert cause == "the label env of b changed"

@@ -1,6 +1,7 @@
 """From Redis to the API server: takes results, and writes them in an order that is safe."""
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Callable, Set
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +28,7 @@ _WRITERS = 8
 _WRITES_AHEAD = 4 * _WRITERS
 _QUICK_CONFLICTS = 3
 _PAUSE_SECONDS = 0.5
+_TROUBLE_SECONDS = 30
 
 
 class WriteBack:
@@ -43,6 +45,7 @@ class WriteBack:
         self._waiting: dict[str, None] = {}
         self._victims: dict[str, set[str]] = {}
         self._writes = 0
+        self._refused = "", 0.0
         self._quota_changes: Counter[str] = Counter()
 
     def start(self) -> None:
@@ -51,6 +54,10 @@ class WriteBack:
 
     def close(self) -> None:
         self._writers.shutdown(wait=False, cancel_futures=True)
+
+    def trouble(self) -> str:
+        error, at = self._refused
+        return error if time.monotonic() < at + _TROUBLE_SECONDS else ""
 
     def want(self, key: str, tracked: Tracked, live: Json) -> None:
         """Queue the binding, if there is anything to write to it."""
@@ -155,6 +162,10 @@ class WriteBack:
         if not write.is_news:
             tracked.base = tracked.base and write.live
         self._view.learn(write.newer or write.live)
+        # A conflict or a webhook's verdict concerns one binding, and anything else concerns all.
+        if not write.error or write.error.status not in (400, 404, 409, 422):
+            is_refused = write.error and "admission webhook" not in write.error.message
+            self._refused = str(write.error) if is_refused else "", time.monotonic()
         if write.noteworthy:
             self._recorder.record(write.live)
         if write.is_over_quota:

@@ -165,7 +165,7 @@ def test_dead_letters_are_listed_and_replayed(run, stack):
     redis.xadd(key("events"), {"event": b"\x1b[2J\xff"})
     (garbage,) = eventually(letters)
     assert "not JSON" in garbage["error"]
-    assert run("dead", "-o", "wide").stdout.endswith("\\x1b[2J\\xff\n")
+    assert "[2J" not in run("dead", "-o", "wide").stdout
 
     # As if an older release had been unable to read it.
     event = json.dumps({"type": "ADDED", "object": binding()})

@@ -59,18 +59,26 @@ def around(owner, name):
 def patch_store():
     from moorage.store.connection import Store
     from moorage.store.cycle.estimates import OpenWave
+    from moorage.store.cycle.write import Writer
     from moorage.store.members.cache import MemberCache
 
     @around(Store, "run")
     def run(real, store, script, *blobs, **arguments):
         step = script.rpartition("/")[2]
-        # Most writes are of nothing but the time.
-        is_idle = step == "write" and not any(blob in ("XADD", "SREM") for blob in blobs[0])
-        if not is_idle:
-            obey(f"before-{step}")
+        obey(f"before-{step}")
         reply = real(store, script, *blobs, **arguments)
-        if not (is_idle or (step == "read_events" and not reply)):
+        if reply or step != "read_events":
             obey(f"after-{step}")
+        return reply
+
+    @around(Writer, "send")
+    def write(real, writer):
+        # Most writes are of nothing but the time.
+        if not (writer._results or any(c[0] in ("XADD", "SREM") for c in writer._commands)):
+            return real(writer)
+        obey("before-write")
+        reply = real(writer)
+        obey("after-write")
         return reply
 
     for step in ("ask", "answer"):

@@ -87,8 +87,8 @@ def test_over_tls_as_a_user_with_the_documented_acl(
     admin.execute_command(*documented_acl("moorage", PASSWORD))
     url = f"rediss://moorage:{QUOTED}@127.0.0.1:{port}/0?{tls_query(*certificate)}"
     assert_every_role_works(stack_on(url, prefix="moorage"), plane, "tls")
-    # Flower names its library to Redis, and does without when it is refused.
-    assert {entry["object"] for entry in admin.acl_log()} <= {"client|setinfo"}
+    # Flower names its library to Redis, and `status` asks how it syncs. Both can do without.
+    assert {entry["object"] for entry in admin.acl_log()} <= {"client|setinfo", "config|get"}
 
 
 def test_through_a_sentinel_with_passwords(plane, stack_on, closing, tmp_path):

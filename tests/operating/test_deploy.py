@@ -157,6 +157,6 @@ def test_the_compose_services_run_as_plain_processes(services, plain):
         plain.client.get("shop/web")
     with redis.Redis("127.0.0.1", plain.port, password="hunter2") as connection:
         assert connection.config_get("append*").items() >= SYNCS.items()
-    with Client(sample["environment"]["MOORAGE_REDIS_URL"], plain.settings.prefix) as client:
+    with Client(sample["environment"]["MOORAGE_REDIS_URL"], prefix=plain.settings.prefix) as client:
         outcomes = sorted(binding.scheduled.reason for binding in client.bindings())
     assert outcomes == ["NoClusterFit", "Success", "Success", "Success", "Unschedulable"]

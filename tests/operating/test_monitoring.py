@@ -244,7 +244,9 @@ def test_prometheus_finds_data_for_every_panel_and_alert(new_stack):
     roles.forget(stack.store, "watcher")
     for command in ["drain", "a"], ["pause"]:
         moorage(*command, env=stack.env)
-    eventually(lambda: raised() == {"MoorageDeadLetters", "MooragePaused"}, interval=0.3)
+    # With its only cluster cordoned, the binding that waits fits none.
+    expected = {"MoorageDeadLetters", "MooragePaused", "MoorageNoClusterFit"}
+    eventually(lambda: raised() == expected, interval=0.3)
     found = metrics(port)
     assert found["moorage_member_cordoned/a"] == found["moorage_member_left_to_drain/a"] == 1
     eventually(lambda: {rule["health"] for rule in ask("rules")["groups"][0]["rules"]} == {"ok"})

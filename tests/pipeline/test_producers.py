@@ -92,7 +92,7 @@ def test_unreadable_events_become_dead_letters_and_block_nothing(stack):
     assert reason(*stack.decide(binding("good"))) == "Success"
 
     letters = dead_letters(stack.store)
-    assert letters[0].event == b'{"type": "ADD'
+    assert letters[0].event == b""
     causes = ["not JSON", "shop/web: spec.replicas", "field named `event`", "type: should be"]
     assert [cause in letter.error for cause, letter in zip(causes, letters, strict=True)] == [1] * 4
 

@@ -6,6 +6,7 @@ then knows what to blame.
 
 import logging
 import time
+from collections.abc import Container
 
 from moorage.store.connection import Store
 from moorage.store.cycle.write import Writer
@@ -58,9 +59,11 @@ class Crashes:
             self._blamed.discard(subject)
             self._writer.add("HDEL", "crashes", subject)
 
-    def has_caught_up(self) -> None:
-        """Whatever ended the last scheduler has been looked at again."""
+    def has_caught_up(self, bindings: Container[str]) -> None:
+        """Whatever ended the last scheduler has been looked at again, or is gone."""
         self._wary_until = 0
+        for subject in [each for each in self._deaths if each not in bindings]:
+            self.forget(subject)
 
     def sign_off(self) -> None:
         self._writer.set_fields("state", {"leading": None})

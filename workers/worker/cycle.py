@@ -85,7 +85,7 @@ class Cycle:
         self._waves.rest()
         self._write()
         if not taken:
-            self._crashes.has_caught_up()
+            self._crashes.has_caught_up(schedule.records)
             await_entry(self._store, self._intake.last, _IDLE_SECONDS)
 
     def close(self) -> None:

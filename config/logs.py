@@ -7,8 +7,9 @@ import logging
 import sys
 from datetime import UTC, datetime
 
-import orjson
+from pythonjsonlogger.orjson import OrjsonFormatter
 
+from moorage.api.base import Json
 from moorage.config.repeats import Repeats
 from moorage.config.settings import Settings
 
@@ -39,23 +40,16 @@ class _Text(logging.Formatter):
         return printable(line)
 
 
-class _Json(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        entry = {
-            "time": _time(record),
-            "level": record.levelname.lower(),
-            "logger": record.name,
-            "message": record.getMessage(),
-            **_fields(record),
-        }
-        if record.exc_info:
-            entry["exception"] = self.formatException(record.exc_info)
-        return orjson.dumps(entry, default=str).decode()
+class _Json(OrjsonFormatter):
+    def add_fields(self, entry: Json, record: logging.LogRecord, message: Json) -> None:
+        entry |= {"time": _time(record), "level": record.levelname.lower(), "logger": record.name}
+        super().add_fields(entry, record, message)
 
 
 def configure(settings: Settings) -> None:
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Json() if settings.log_format == "json" else _Text())
+    as_json = _Json(reserved_attrs=list(_STANDARD), rename_fields={"exc_info": "exception"})
+    handler.setFormatter(as_json if settings.log_format == "json" else _Text())
     handler.addFilter(Repeats())
     # Libraries log every task, and may log whole requests, below this level.
     level = logging.ERROR if settings.log_level == "error" else logging.WARNING

@@ -48,14 +48,16 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
-  - {apiGroups: [apps.kruise.io], resources: [clonesets], verbs: [list, watch]}
+  - {apiGroups: [apps.kruise.io], resources: [clonesets, statefulsets], verbs: [list, watch]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
   - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [list, watch]}
   - {apiGroups: [flink.apache.org], resources: [flinkdeployments], verbs: [list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs], verbs: [list, watch]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs, jaxjobs, paddlejobs], verbs: [list, watch]}
   - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
   - {apiGroups: [ray.io], resources: [rayclusters, rayjobs, rayservices], verbs: [list, watch]}
+  - {apiGroups: [serving.kserve.io], resources: [inferenceservices], verbs: [list, watch]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [list, watch]}
   - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -60,7 +60,10 @@ rules:
     verbs: [list, watch]
   # Without this, device claims go unchecked.
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules]
+    verbs: [list, watch]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainingruntimes, clustertrainingruntimes]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

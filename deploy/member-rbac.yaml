@@ -33,7 +33,11 @@ rules:
     verbs: [list, watch]
   # Without this, device claims go unchecked.
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules]
+    verbs: [list, watch]
+  # Without this, a TrainJob counts only as what it states itself.
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainingruntimes, clustertrainingruntimes]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

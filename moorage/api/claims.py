@@ -18,6 +18,7 @@ class VolumeClaimSpec(View):
     """`None` asks for the default class, and an empty name for a volume of no class."""
     volume_mode: str = "Filesystem"
     volume_name: str = ""
+    volume_attributes_class_name: str = ""
 
 
 class ClaimName(View):

@@ -95,6 +95,8 @@ class PodSpec(View):
     scheduling_gates: list[Present] = Field(default_factory=list)
     least: Quantities | None = Field(default=None, alias="moorageLeastRequests")
     """Not Kubernetes': what the pod is known to request at least, whatever defaults it is given."""
+    unknown: str = Field(default="", alias="moorageUnknownSize")
+    """Not Kubernetes': why its size cannot be told. No member then has room for it."""
 
 
 class TemplateMeta(View):
@@ -142,6 +144,7 @@ class PodStatus(View):
     resources: Resources | None = None
     allocated_resources: Quantities = Field(default_factory=dict)
     resource_claim_statuses: list[ClaimStatus] = Field(default_factory=list)
+    extended_resource_claim_status: ClaimStatus | None = None
     conditions: list[PodCondition] = Field(default_factory=list)
     container_statuses: list[ContainerStatus] = Field(default_factory=list)
     init_container_statuses: list[ContainerStatus] = Field(default_factory=list)

@@ -13,13 +13,21 @@ from moorage.api.kinds.expression import dig
 from moorage.api.kinds.fields import Fields, fields_of, pruned
 from moorage.api.kinds.flink import FlinkSpec
 from moorage.api.kinds.kind import Kind
+from moorage.api.kinds.kserve import ServiceSpec
 from moorage.api.kinds.spark import SparkSpec
 from moorage.api.kinds.table import added_kinds, all_kinds, kind_of
+from moorage.api.kinds.trainer import RuntimeReference, TrainSpec
+from moorage.api.kinds.unlisted import may_hide_pods, shows_pods
 from moorage.api.pod import PodTemplate as PodTemplate
 
 ANNOTATION_PREFIX = "moorage/"
 
-_READERS: dict[str, type[SparkSpec | FlinkSpec]] = {"spark": SparkSpec, "flink": FlinkSpec}
+_READERS: dict[str, type[SparkSpec | FlinkSpec | TrainSpec | ServiceSpec]] = {
+    "spark": SparkSpec,
+    "flink": FlinkSpec,
+    "trainer": TrainSpec,
+    "kserve": ServiceSpec,
+}
 _USUAL_PATH = ("spec", "template")
 _TEMPLATE = fields_of(PodTemplate)
 
@@ -53,8 +61,10 @@ class Workload(View):
     kind: Name
     metadata: WorkloadMeta
     spec: WorkloadSpec = Field(default_factory=WorkloadSpec)
-    finished: bool = False
+    finished: bool | None = None
     """All that is kept of its status: whether that says that it will run no more pods."""
+    moorage_unlisted_pods: bool = False
+    """Its kind is not in the table, and it has containers or resource requests."""
     moorage_kind: str | None = None
     """The added entry of the table that it was cut down by, so that any process reads it alike."""
 
@@ -72,13 +82,10 @@ class Workload(View):
         data = {**data, "spec": _kept(spec, known)}
         if known and any(known is added for added in added_kinds()):
             data["moorageKind"] = orjson.dumps(known.to_dict()).decode()
-        if (
-            "status" in data
-            and known
-            and known.finished
-            and known.finished.is_shown_by(data["status"])
-        ):
-            data["finished"] = True
+        if known and known.finished and data.get("status"):
+            data["finished"] = known.finished.is_shown_by(data["status"])
+        if not known and may_hide_pods(api_version, kind) and shows_pods(spec):
+            data["moorageUnlistedPods"] = True
         return data
 
     @model_validator(mode="after")
@@ -122,6 +129,20 @@ class Workload(View):
             return self._reading(kind).count(kind.finished.succeeded_pods)
         return None
 
+    @property
+    def runtime(self) -> RuntimeReference | None:
+        """The object that a TrainJob takes the rest of its pods from."""
+        if (kind := self._kind) is None or kind.reader != "trainer":
+            return None
+        return RuntimeReference.parse(self._spec.get("runtimeRef", {}))
+
+    @property
+    def has_runtime(self) -> bool:
+        return "moorageRuntime" in self._spec
+
+    def with_runtime(self, spec: Json) -> "Workload":
+        return Workload.parse(self.to_dict() | {"spec": self._spec | {"moorageRuntime": spec}})
+
     def with_template(self, template: PodTemplate) -> "Workload":
         """A workload that has one pod template, with this one in its place."""
         *parents, last = kind.template_path if (kind := self._kind) else _USUAL_PATH
@@ -162,6 +183,8 @@ def _kept(spec: Any, kind: Kind | None) -> Any:
         # Its spec has a schema of its own: trust only what is plainly a pod template.
         plain = isinstance(dig(spec, ("template", "spec", "containers")), list)
         return {"template": _template(spec["template"])} if plain else {}
+    if kind.size:
+        return {}
     if not isinstance(spec, dict):
         return spec
     if kind.reader:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import orjson
 
 from moorage.api.binding import Binding
+from moorage.api.kinds.unlisted import why_unsized
 from moorage.api.workload import Workload
 from moorage.estimate.pods.shape import Demand
-from moorage.place.inputs.demand import demand_of
+from moorage.place.inputs.demand import demand_of, is_non_workload
 from moorage.schedule.document import Document
 
 
@@ -19,13 +20,17 @@ class Sizing(NamedTuple):
     demand: Demand | None
     annotations: dict[str, str]
     runs_pods: bool
+    unsized: str
+    """Why the pods that it runs have no demand."""
 
     @staticmethod
     def of(binding: Binding, workload: Workload | None) -> "Sizing":
         annotations = workload.metadata.annotations if workload else {}
-        return Sizing(
-            demand_of(binding, workload), annotations, bool(workload and workload.components)
-        )
+        resource, unsized = binding.spec.resource, ""
+        if (demand := demand_of(binding, workload)) is None and is_non_workload(binding):
+            has_pods = bool(workload and workload.moorage_unlisted_pods)
+            unsized = why_unsized(resource.api_version, resource.kind, has_pods)
+        return Sizing(demand, annotations, bool(workload and workload.components), unsized)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +42,8 @@ class Arrival:
     sizing: Sizing | None
     """`None` if it cannot be sized. Its decision then says why."""
     workload_generation: int
-    workload_has_finished: bool
+    workload_has_finished: bool | None
+    """`None` if it has no status."""
 
     @staticmethod
     def of(binding: Binding, workload: Workload | None) -> "Arrival":
@@ -48,7 +54,7 @@ class Arrival:
         for document in documents:
             _ = document.text  # What cannot be written out is refused now, and alone.
         generation = workload.metadata.generation if workload else 0
-        return Arrival(*documents, sizing, generation, bool(workload and workload.finished))
+        return Arrival(*documents, sizing, generation, workload.finished if workload else None)
 
     def to_json(self) -> bytes:
         """Three lines."""

@@ -12,7 +12,7 @@ from moorage.api.errors import InvalidInput
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
 from moorage.estimate.wave.wave_room import RoomRequest
-from moorage.place.decision import Groups, Rules, Situation
+from moorage.place.decision import Groups, Situation
 from moorage.place.inputs.demand import (
     is_multi_component,
     is_set,
@@ -24,6 +24,7 @@ from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import Options, options_from
 from moorage.place.inputs.overrides import Overridden
 from moorage.place.inputs.placement import is_one_cluster
+from moorage.place.inputs.variants import may_vary, variants_of
 from moorage.place.steps.ask import is_indivisible, minds_room
 from moorage.place.steps.decide import candidates
 from moorage.place.steps.due import FLEET_CHANGED, is_left_alone, why_due
@@ -31,6 +32,7 @@ from moorage.place.steps.moving import STUCK, may_move
 from moorage.place.steps.overlap import CALLED_OFF, Mover
 from moorage.schedule.arrival import Sizing
 from moorage.schedule.record import Record
+from moorage.schedule.snapshot import Snapshot
 
 NOT_OVERRIDDEN = Overridden()
 RESIZED = "its pods changed"
@@ -58,6 +60,8 @@ class Attempt:
     movable: bool = False
     """Moorage would move it of its own accord, if it has somewhere to go."""
     overridden: Overridden = NOT_OVERRIDDEN
+    unsized: str = ""
+    """Why the pods that it runs are not counted."""
 
     @property
     def is_called_off(self) -> bool:
@@ -86,7 +90,9 @@ class Attempt:
         return self.overridden.demands.get(cluster, self.demand)
 
     def notes(self, clusters: Iterable[str]) -> list[str]:
-        """What is amiss with its overrides in these clusters."""
+        """What is amiss with its size in these clusters."""
+        if self.unsized:
+            return [f"Its pods are not counted: {self.unsized}."]
         notes = self.overridden.notes
         return (
             [f"In {name}, {note}." for name in clusters for note in notes.get(name, ())]
@@ -95,11 +101,11 @@ class Attempt:
         )
 
 
-def prepare(record: Record, fleet: Fleet, rules: Rules) -> Attempt:
-    if is_left_alone(record.binding, rules):
+def prepare(record: Record, snapshot: Snapshot) -> Attempt:
+    if is_left_alone(record.binding, snapshot.rules):
         return Attempt(record, record.binding, skipped=True)
     try:
-        return _prepare(record, fleet, rules)
+        return _prepare(record, snapshot)
     except Exception as error:  # One binding's fault must not cost the others their decisions.
         return Attempt(record, record.binding, fault=describe_fault(error))
 
@@ -108,9 +114,9 @@ def describe_fault(error: Exception) -> str:
     return str(error) if isinstance(error, InvalidInput) else f"internal fault: {error!r}"
 
 
-def _prepare(record: Record, fleet: Fleet, rules: Rules) -> Attempt:
-    binding = record.binding
-    demand, annotations, runs_pods = record.sizing or Sizing.of(binding, record.workload)
+def _prepare(record: Record, snapshot: Snapshot) -> Attempt:
+    binding, fleet, rules = record.binding, snapshot.fleet, snapshot.rules
+    demand, annotations, runs_pods, unsized = record.sizing or Sizing.of(binding, record.workload)
     options = options_from(annotations | binding.metadata.annotations, runs_pods, rules)
     due = ""
     overlap = None if record.moving_since is None else binding.overlap
@@ -137,15 +143,17 @@ def _prepare(record: Record, fleet: Fleet, rules: Rules) -> Attempt:
     )
     if due == FLEET_CHANGED:
         due = fleet.changes_since(record.fleet) or due
+    if unsized and due and minds_room(binding, options):
+        raise InvalidInput(f"its placement respects room, but {unsized}")
     resized: bool | None = False
     if demand and binding.spec.clusters and minds_room(binding, options):
         resized = record.size != size_digest(demand) if record.size else None
     counted = demand and (due or movable or resized is not False)
     clusters = candidates(binding, fleet, every_term=movable) if counted else ()
     overridden = NOT_OVERRIDDEN
-    if fleet.overrides.policies and demand:
+    if demand and may_vary(binding, fleet):
         names = clusters or binding.targets.keys() & fleet.clusters.keys()
-        overridden = fleet.overrides.demands(binding, record.workload, names)
+        overridden = variants_of(binding, record.workload, names, fleet, snapshot.member)
     return Attempt(
         record,
         binding,
@@ -157,6 +165,7 @@ def _prepare(record: Record, fleet: Fleet, rules: Rules) -> Attempt:
         clusters=clusters,
         movable=movable,
         overridden=overridden,
+        unsized=unsized,
     )
 
 

@@ -9,7 +9,7 @@ from moorage.api.base import Json
 from moorage.api.binding import APPLIED_PLACEMENT, FINISHED, Binding
 from moorage.api.events import Reference, ResultType
 from moorage.api.kinds.pods_shown import pods_shown
-from moorage.api.kinds.table import has_finished
+from moorage.api.kinds.table import has_finished, kind_of
 from moorage.api.meta import ObjectMeta
 from moorage.place.decision import Cause
 from moorage.place.steps.due import has_failed
@@ -36,6 +36,8 @@ def put_binding(
     elif known and _is_older(binding.metadata, known):
         _owe_result(schedule, known, event)
     else:
+        if known and known.state is State.FINISHED and _runs_again(arrival):
+            known = _revived(known, schedule.now)
         record = _updated(schedule, event, arrival, known)
         if record.state is State.FINISHED or _says_finished(arrival, record.targets):
             _end_run(schedule, record, event)
@@ -229,6 +231,28 @@ def _says_finished(arrival: Arrival, targets: Iterable[str]) -> bool:
         if has_finished(resource.api_version, resource.kind, report.status)
     }
     return bool(ended) and ended.issuperset(targets)
+
+
+def _runs_again(arrival: Arrival) -> bool:
+    """Whether it is of a kind that can, and has a status that does not show its end."""
+    binding = arrival.binding.model
+    kind = kind_of(binding.spec.resource.api_version, binding.spec.resource.kind)
+    if not (kind and kind.finished and kind.finished.runs_again):
+        return False
+    reports = (report.status for report in binding.status.aggregated_status if report.status)
+    is_live = not all(map(kind.finished.is_shown_by, reports))
+    has_ended = arrival.workload_has_finished
+    return not binding.is_finished and (is_live if has_ended is None else not has_ended)
+
+
+def _revived(known: Record, now: float) -> Record:
+    """It keeps its targets, since its pods are there already."""
+    status = known.binding.status
+    conditions = [each for each in status.conditions if each.type != FINISHED]
+    binding = known.binding.model_copy(
+        update={"status": status.model_copy(update={"conditions": conditions})}
+    )
+    return known.with_binding(binding, state=State.DUE, queued_at=now, finished_at=None, use=None)
 
 
 def _is_echo(schedule: Schedule, binding: Binding, stored: Mapping[str, Tombstone]) -> bool:

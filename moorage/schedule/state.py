@@ -63,7 +63,7 @@ class Schedule:
         return self.snapshot.now
 
     def prepare(self, record: Record) -> Attempt:
-        return prepare(record, self.snapshot.fleet, self.snapshot.rules)
+        return prepare(record, self.snapshot)
 
     # Bindings ---------------------------------------------------------------------------------
 

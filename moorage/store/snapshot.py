@@ -1,6 +1,7 @@
 """What a command sees, from Redis. It writes nothing."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from moorage.api.binding import Binding
 from moorage.estimate.estimator import Estimator
@@ -22,8 +23,8 @@ class Snapshots:
         self._fleet = FleetCache(store)
         self.members = MemberCache(store)
 
-    def read(self, bindings: Iterable[Binding], reading: Callable[[str], object] = str) -> Snapshot:
-        """For deciding these bindings. `reading` is told of each member before it is read."""
+    def read_fleet(self, reading: Callable[[str], object] = str) -> Snapshot:
+        """With no bindings. `reading` is told of each member before it is read."""
         store, fleet, members = self._store, self._fleet.read(), dict[str, Member]()
         self.members.keep_only(fleet.clusters)
 
@@ -33,6 +34,12 @@ class Snapshots:
                 members[name] = self.members.read(name).member
             return members[name]
 
+        rules, estimator = rules_of(store.settings), Estimator(store.settings.disabled_plugins)
+        return Snapshot(fleet, member, rules, estimator, store.now())
+
+    def read(self, bindings: Iterable[Binding], reading: Callable[[str], object] = str) -> Snapshot:
+        """For deciding these bindings."""
+        store = self._store
         queued = read_states(store, keys_in(store, "queued"))
         others = {record.key: record for record in queued if record.short_since is not None}
         others |= {
@@ -40,12 +47,8 @@ class Snapshots:
         }
         groups = {group for binding in bindings for group in binding.groups.values()}
         groups.update(group for record in others.values() for group in record.groups)
-        return Snapshot(
-            fleet,
-            member,
-            rules_of(store.settings),
-            Estimator(store.settings.disabled_plugins),
-            store.now(),
+        return replace(
+            self.read_fleet(reading),
             groups={group: self._peers(group) for group in groups},
             budgets=stored_budgets(store),
             use=namespace_use(store),

@@ -8,6 +8,7 @@ import orjson
 
 from moorage.api.errors import Unavailable
 from moorage.api.events import stream_order
+from moorage.estimate.facts import NEWER_RELEASE
 from moorage.place.standing import UNDECIDED
 from moorage.store import format_1
 from moorage.store.checks import check_redis
@@ -50,6 +51,8 @@ class MemberStatus:
     bindings: int
     """Those that have it among their targets, or still run there while they leave."""
     holds: int
+    newer_release: str | None
+    """Its Kubernetes, if that is newer than the one that Moorage models."""
     unseen_holds: int
     """Holds in a row that expired with no pod seen: the member is not receiving its work."""
 
@@ -151,12 +154,11 @@ def _members(store: Store, listed_only: bool, now: float) -> Iterator[MemberStat
         for name in map(bytes.decode, names):
             pipeline.hmget(key("member", name), "source", "reported", "summarised", "unseen")
             pipeline.scard(key("targets", name)).scard(key("evicted", name))
-            pipeline.zcard(key("hold-times", name))
+            pipeline.zcard(key("hold-times", name)).hget(key("facts", name), NEWER_RELEASE)
         replies = pipeline.execute()
     for index, name in enumerate(names):
-        (source, at, summarised, unseen), targets, evicted, holds = replies[
-            4 * index : 4 * index + 4
-        ]
+        heard, targets, evicted, holds, release = replies[5 * index : 5 * index + 5]
+        source, at, summarised, unseen = heard
         at = at if source else summarised or at
         age = now - float(at) if at else None
         yield MemberStatus(
@@ -169,6 +171,7 @@ def _members(store: Store, listed_only: bool, now: float) -> Iterator[MemberStat
             cordon=cordons[name].decode() if name in cordons else None,
             bindings=targets + evicted,
             holds=holds,
+            newer_release=release and orjson.loads(release),
             unseen_holds=int(unseen or 0),
         )
 

@@ -10,7 +10,7 @@ from tests.support.servers import eventually
 
 FOLDERS = [
     folder
-    for kind in ("karmada", "pods", "sharing", "headroom", "defaults")
+    for kind in ("karmada", "pods", "sharing", "headroom", "defaults", "sizes")
     for folder in sorted((CASES / "outcomes" / kind).iterdir())
 ]
 each_case = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)

@@ -4,7 +4,6 @@ import argparse
 import sys
 from collections import Counter
 
-from tests.differential.bench import open_bench
 from tests.differential.compare import compare, draw
 
 
@@ -15,11 +14,10 @@ def main():
     arguments = parser.parse_args()
 
     outcomes = []
-    with open_bench() as bench:
-        for seed in range(arguments.seed, arguments.seed + arguments.cases):
-            outcomes.append(compare(bench, draw(seed)))
-            if outcomes[-1].verdict != "exact":
-                print(outcomes[-1], flush=True)
+    for outcome in compare([draw(arguments.seed + n) for n in range(arguments.cases)]):
+        outcomes.append(outcome)
+        if outcome.verdict != "exact":
+            print(outcome, flush=True)
 
     verdicts = Counter(outcome.verdict for outcome in outcomes)
     print(", ".join(f"{verdicts[v]} {v}" for v in ("exact", "cautious", "too low", "too high")))

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from moorage.api.member import KINDS
 from tests.support.claims import NO_FINALIZERS, claims_for, provision
@@ -12,6 +12,7 @@ from tests.support.servers import eventually
 
 MARKER = "marker"
 STORAGE = "ephemeral-storage"
+GATES = ("DRAConsumableCapacity", "DRADeviceTaints", "DRAPartitionableDevices")
 UNSEEN = re.compile(r'claim[\w.]* "[^"]+" not found|could not find')
 
 
@@ -20,9 +21,11 @@ def soon(check):
 
 
 @contextmanager
-def open_bench():
+def open_bench(extended_resources=False):
+    gates = [*GATES, *["DRAExtendedResource"] * extended_resources]
     controllers = ["resourcequota", "persistentvolume-binder"]
-    with ControlPlane(scheduler=True, controllers=controllers, flags=NO_FINALIZERS) as plane:
+    flags = [*NO_FINALIZERS, "--runtime-config=resource.k8s.io/v1alpha3=true"]
+    with ControlPlane(scheduler=True, controllers=controllers, flags=flags, gates=gates) as plane:
         yield Bench(plane)
 
 
@@ -35,6 +38,7 @@ class Bench:
     def __init__(self, plane):
         self._plane = plane
         self._ticks = itertools.count(1)
+        self._kinds = list(filter(plane.serves, KINDS))
         plane.add_namespace(MARKER)
         metadata = {"name": MARKER, "namespace": MARKER}
         for kind, spec in (
@@ -54,7 +58,7 @@ class Bench:
 
     def dump(self):
         """What `kubectl get` would print of the member."""
-        return [item for kind in KINDS for item in self._plane.list(kind)]
+        return [item for kind in self._kinds for item in self._plane.list(kind)]
 
     def fill(self, draft):
         """Create pods one by one. Returns how many were bound, and what stopped the next."""
@@ -163,9 +167,12 @@ class Bench:
                 self._plane.delete(kind, namespace=namespace)
         for claim in self._plane.list("ResourceClaim") if draft.objects else ():
             freed = {"metadata": {"finalizers": None}}
-            self._plane.patch("ResourceClaim", claim["metadata"]["name"], freed, draft.namespace)
+            with suppress(Refused):  # kube-scheduler removes those that it made.
+                self._plane.patch(
+                    "ResourceClaim", claim["metadata"]["name"], freed, draft.namespace
+                )
         made = ["PersistentVolumeClaim", "PersistentVolume"] * bool(draft.spec.get("volumes"))
-        made += ["ResourceClaim"] * bool(draft.spec.get("resourceClaims"))
+        made += ["ResourceClaim"] * bool(draft.objects)
         for kind in dict.fromkeys([*made, *(obj["kind"] for obj in draft.objects)]):
             self._plane.delete(kind, namespace=draft.namespace)
         self._plane.delete("Node")

@@ -82,18 +82,44 @@ def storage_quota(draft):
     draft.quota({prefix + key: most})
 
 
-def _devices(draft):
+def _whole(draft, node, offered):
+    return [claims.resource_slice(node, offered)]
+
+
+def _tainted(draft, node, offered):
+    taints = [{"key": "hot", "effect": e} for e in ("NoSchedule", "NoExecute")]
+    marked = [d | {"taints": [draft.pick(*taints)]} if draft.chance(0.4) else d for d in offered]
+    return _whole(draft, node, marked)
+
+
+def _partitioned(draft, node, offered):
+    sorts = [("a100", 4), ("l4", 2), ("l4", 1)]
+    parts = [claims.partition(*draft.pick(*sorts)) for _ in range(len(offered) + 2)]
+    return claims.partitioned(node, parts, draft.pick(4, 6), apart=False)
+
+
+def _shared(draft, node, offered):
+    steps = {"default": "40Gi", "validRange": {"min": "8Gi", "step": "8Gi"}}
+    values = {"default": "20Gi", "validValues": ["20Gi", "40Gi"]}
+    return _whole(draft, node, [claims.shared_gpu(**draft.pick({}, steps, values))])
+
+
+def _alike(draft, node, offered):
+    return _whole(draft, node, offered[:1] * len(offered))
+
+
+def _devices(draft, slices=_whole):
     """The name of their class. Some are in use."""
     name = f"gpu-{draft.seed}"
     if any(obj["kind"] == "DeviceClass" for obj in draft.objects):
         return name
-    _add(draft, claims.device_class(name))
+    _add(draft, claims.device_class(name, extended=f"{claims.EXTENDED}-{draft.seed}"))
     for node in _names(draft)[draft.pick(0, 1) :]:
         sorts = [("a100", "80Gi"), ("l4", "24Gi")]
         count = draft.pick(1, 2, 3, 4, 6)
         offered = [gpu(m, draft.pick(0, 1), size) for m, size in draft.rng.choices(sorts, k=count)]
-        _add(draft, claims.resource_slice(node, offered))
-        if draft.chance(0.3):
+        _add(draft, *slices(draft, node, offered))
+        if draft.chance(0.3) and slices is not _shared:
             _add(draft, claims.device_claim(f"used-{node}", node, ["g0"], draft.namespace, name))
     return name
 
@@ -144,13 +170,67 @@ def device_quota(draft):
     draft.quota({draft.pick(*keys): draft.pick("4", "7")})
 
 
-RULES = [
+def tainted_devices(draft):
+    name = _devices(draft, _tainted)
+    if draft.chance():
+        spec = {"deviceSelector": {"pool": draft.pick(*_names(draft))}}
+        spec["taint"] = {"key": draft.pick("hot", "old"), "effect": "NoSchedule"}
+        rule = {"apiVersion": "resource.k8s.io/v1alpha3", "kind": "DeviceTaintRule", "spec": spec}
+        _add(draft, rule | {"metadata": {"name": f"rule-{draft.seed}"}})
+    toleration = {"key": "hot", "operator": "Exists"} | draft.pick({}, {"effect": "NoSchedule"})
+    tolerations = {"tolerations": draft.pick([], [toleration])}
+    _claim(draft, wanting(draft.pick(1, 1, 2, None), of=name) | tolerations)
+
+
+def partitioned_devices(draft):
+    chosen = draft.pick([], [is_model("a100")], [is_model("l4")])
+    _claim(draft, wanting(draft.pick(1, 1, 2), *chosen, of=_devices(draft, _partitioned)))
+
+
+def capacity_requests(draft):
+    """1.34 goes by the capacity of a slice's first device, so no other may differ from that."""
+    name = _devices(draft, draft.pick(_shared, _shared, _alike))
+    requests = draft.pick({}, {"memory": "18Gi"}, {"memory": "30Gi"}, {"memory": "50Gi"})
+    _claim(draft, wanting(1, of=name) | {"capacity": {"requests": requests}})
+
+
+def distinct_devices(draft):
+    """1.34 compares the devices of two requests, and not those of one."""
+    _claim(draft, *[wanting(1, of=_devices(draft))] * 2)
+    constraint = {"distinctAttribute": f"{claims.GPUS}/{draft.pick('numa', 'model')}"}
+    draft.objects[-1]["spec"]["spec"]["devices"]["constraints"] = [constraint]
+
+
+def extended_resource(draft):
+    _devices(draft)
+    limits = draft.main["resources"].setdefault("limits", {})
+    limits[f"{claims.EXTENDED}-{draft.seed}"] = draft.pick("1", "1", "2")
+
+
+def volume_attributes_quota(draft):
+    volume = own_volume("tuned", of=_class(draft, "tuned"))
+    volume["ephemeral"]["volumeClaimTemplate"]["spec"]["volumeAttributesClassName"] = "gold"
+    _mount(draft, volume)
+    scope = {"scopeName": "VolumeAttributesClass", "operator": draft.pick("In", "NotIn")}
+    scope["values"] = [draft.pick("gold", "tin")]
+    draft.quota({"persistentvolumeclaims": "2"}, scopeSelector={"matchExpressions": [scope]})
+
+
+VOLUME_RULES = [
     attach_limit,
     class_topology,
     local_volumes,
     storage_capacity,
     shared_volume,
     storage_quota,
+    volume_attributes_quota,
+]
+DEVICE_RULES = [
+    tainted_devices,
+    partitioned_devices,
+    capacity_requests,
+    distinct_devices,
+    extended_resource,
     device_quota,
     device_selectors,
     all_devices,
@@ -158,3 +238,4 @@ RULES = [
     first_available_devices,
     shared_devices,
 ]
+RULES = VOLUME_RULES + DEVICE_RULES

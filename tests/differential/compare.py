@@ -9,6 +9,7 @@ from moorage.estimate.holds.held_member import Member
 from moorage.estimate.pods.shape import Demand, Shape
 from moorage.estimate.report.fact_writer import FactWriter
 from tests.differential import admission_rules, claim_rules, scheduler_rules, size_rules
+from tests.differential.bench import open_bench
 from tests.differential.draft import Draft
 
 RULES = size_rules.RULES + admission_rules.RULES + scheduler_rules.RULES + claim_rules.RULES
@@ -46,15 +47,26 @@ def draw(seed, others=RULES):
     draft = Draft(seed)
     lead = RULES[seed % len(RULES)]
     chosen = [lead, *draft.rng.sample([rule for rule in others if rule is not lead], 2)]
-    for rule in sorted(chosen, key=RULES.index):
+    if claim_rules.capacity_requests in chosen:
+        # kube-scheduler 1.34 crashes on a claim for more devices than a shared slice has.
+        chosen = [*set(chosen).difference(claim_rules.DEVICE_RULES), claim_rules.capacity_requests]
+    chosen.sort(key=RULES.index)
+    draft.rules += [rule.__name__ for rule in chosen]
+    for rule in chosen:
         rule(draft)
-        draft.rules.append(rule.__name__)
     return draft
 
 
-def compare(bench, draft):
-    with bench.built(draft):
-        return Outcome(draft, _estimate(bench.dump(), draft), *bench.fill(draft))
+def compare(drafts):
+    """Under `DRAExtendedResource`, 1.34 binds a pod to a node that lacks its GPU or huge pages.
+
+    So that gate is on only for the drafts that need it.
+    """
+    for gated in False, True:
+        with open_bench(gated) as bench:
+            for draft in (d for d in drafts if ("extended_resource" in d.rules) == gated):
+                with bench.built(draft):
+                    yield Outcome(draft, _estimate(bench.dump(), draft), *bench.fill(draft))
 
 
 def _estimate(objects, draft):

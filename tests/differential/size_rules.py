@@ -9,7 +9,7 @@ def _extra(draft):
 
 
 def _offer(draft, resource, *quantities):
-    for node in draft.some_nodes():
+    for node in draft.nodes if "extended_resource" in draft.rules else draft.some_nodes():
         node["status"]["allocatable"][resource] = draft.pick(*quantities)
 
 

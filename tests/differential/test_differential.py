@@ -1,15 +1,13 @@
 """One case led by each rule. `python -m tests.differential` runs more."""
 
 from tests.differential import claim_rules
-from tests.differential.bench import open_bench
 from tests.differential.compare import RULES, compare, draw
 
 
 def test_estimates_match_what_a_real_control_plane_accepts():
     # Volumes take seconds to bind, so here they come only in the cases that they lead.
     quick = [rule for rule in RULES if rule not in claim_rules.RULES]
-    with open_bench() as bench:
-        outcomes = [compare(bench, draw(seed, quick)) for seed in range(len(RULES))]
+    outcomes = list(compare([draw(seed, quick) for seed in range(len(RULES))]))
     wrong = [str(outcome) for outcome in outcomes if outcome.is_wrong]
     assert not wrong, "\n".join(wrong)
     assert sum(outcome.accepted > 0 for outcome in outcomes) > len(outcomes) / 2

@@ -4,7 +4,10 @@ import time
 
 import pytest
 
+from moorage.kube.watching import Event, Signal
+from moorage.workers.watcher.endings import Endings
 from tests.support.control_plane import ControlPlane, pod
+from tests.support.fleets import add_member
 from tests.support.live import grant_watcher, start_watcher, stored, watcher_kubeconfig
 from tests.support.manifests import deployment
 from tests.support.servers import eventually
@@ -62,3 +65,19 @@ def test_a_job_finishes_once_enough_pods_of_this_run_have_succeeded(plane, new_s
     run_pod(plane, "half-1", "half", "Succeeded")
     start_watcher(stack, a=watcher_kubeconfig(plane))
     eventually(lambda: finished() == {"done", "half"})
+
+
+def test_a_pod_that_vanished_while_the_watch_was_down_does_not_keep_its_job_running(new_stack):
+    stack = new_stack()
+    stack.start_workers(concurrency=1)
+    add_member(stack)
+    stack.client.wait(stack.client.submit(job("train", 1)))
+    owners = [{"kind": "Job", "name": "train", "controller": True}]
+    endings = Endings("a")
+    for name, phase in ("lost", "Running"), ("done", "Succeeded"):
+        metadata = {"name": name, "namespace": "default", "ownerReferences": owners}
+        metadata["creationTimestamp"] = "2100-01-01T00:00:00Z"
+        endings.take(Event(Signal.CHANGED, {"metadata": metadata, "status": {"phase": phase}}))
+    endings.take(Event(Signal.DELETED, {"metadata": {"name": "lost", "namespace": "default"}}))
+    endings.publish(stack.store)
+    eventually(lambda: stack.client.get("default/train-job").is_finished)

@@ -8,12 +8,14 @@ import pytest
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
+from moorage.api.workload import Workload
 from moorage.place.inputs.fleet import Fleet
 from moorage.schedule.explain.explanation import explanation_of
-from moorage.schedule.record import State
+from moorage.schedule.record import Record, State
 from moorage.schedule.snapshot import members_of
+from tests.support import claims
 from tests.support.fleets import summarised
-from tests.support.manifests import binding, node
+from tests.support.manifests import binding, deployment, node
 from tests.support.placing import after, edited
 from tests.support.waves import (
     ONE_CLUSTER,
@@ -228,3 +230,25 @@ def test_the_victims_are_those_that_trying_every_set_finds():
         assert losers(outcomes(world, *entries, urgent(need))).keys() == set(best)
         preempted += len(best) > 1
     assert preempted > 10
+
+
+@pytest.mark.parametrize("claimed", ["device", "attach slot"])
+def test_what_a_victim_has_claimed_counts_as_freed(claimed):
+    [pod] = running("batch", 1)
+    if claimed == "device":
+        own = {"resourceClaims": [claims.own_devices("one")]}
+        made = claims.device_claim("made", "n0")
+        made["metadata"]["ownerReferences"] = [{"kind": "Pod", "name": "batch-0"}]
+        template = claims.device_template("one", claims.wanting())
+        known = [claims.device_class(), claims.resource_slice("n0", [claims.gpu()]), template, made]
+        pod["status"] = {"resourceClaimStatuses": [{"name": "one", "resourceClaimName": "made"}]}
+    else:
+        own = {"volumes": [claims.own_volume()]}
+        known = [claims.storage_class(), claims.csi_node("n0", 1), *claims.bound("batch-0-data")]
+    pod["spec"] |= own
+    workload = deployment("urgent", cpu=1)
+    workload["spec"]["template"]["spec"] |= own
+    winner = Record.of(Binding.parse(urgent()), Workload.parse(workload))
+    world = snapshot(a=[*nodes(1), *known, pod])
+    assert verdicts(outcomes(world, winner))["urgent"] == ("Unschedulable", {})
+    assert losers(outcomes(world, placed("batch"), winner)) == {"batch": {}}

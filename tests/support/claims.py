@@ -3,6 +3,7 @@
 from copy import deepcopy
 
 DISK, GPUS = "disk.example.com", "gpu.example.com"
+EXTENDED = "example.com/gpu"
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 NO_FINALIZERS = ["--disable-admission-plugins=StorageObjectInUseProtection"]
 
@@ -98,6 +99,7 @@ def provision(plane):
                 driver=driver,
                 claimRef={key: metadata[key] for key in ("namespace", "name", "uid")},
             )
+            made["spec"]["volumeAttributesClassName"] = spec.get("volumeAttributesClassName")
             made["metadata"]["annotations"] = {"pv.kubernetes.io/provisioned-by": driver}
             plane.create(made)
 
@@ -109,14 +111,36 @@ def _selectors(expressions):
     return [{"cel": {"expression": expression}} for expression in expressions]
 
 
-def device_class(name="gpu", driver=GPUS):
+def device_class(name="gpu", driver=GPUS, extended=None):
     spec = {"selectors": _selectors([f'device.driver == "{driver}"'])}
+    spec |= {"extendedResourceName": extended} if extended else {}
     return _object("resource.k8s.io/v1", "DeviceClass", name, spec=spec)
 
 
 def gpu(model="a100", numa=0, memory="80Gi"):
     attributes = {"model": {"string": model}, "numa": {"int": numa}}
     return {"attributes": attributes, "capacity": {"memory": {"value": memory}}}
+
+
+def shared_gpu(**policy):
+    memory = {"value": "80Gi"} | ({"requestPolicy": policy} if policy else {})
+    return gpu() | {"allowMultipleAllocations": True, "capacity": {"memory": memory}}
+
+
+def partition(model, slices):
+    uses = [{"counterSet": "card", "counters": {"slices": {"value": str(slices)}}}]
+    return gpu(model) | {"consumesCounters": uses}
+
+
+def partitioned(node, partitions, slices, apart=True):
+    """Since Kubernetes 1.35 the counters are in a slice `apart`."""
+    counters = {
+        "sharedCounters": [{"name": "card", "counters": {"slices": {"value": str(slices)}}}]
+    }
+    made = [resource_slice(node, partitions, slices=1 + apart)]
+    made += [resource_slice(node, [], f"{node}-counters", slices=2)] * apart
+    made[-1]["spec"] |= counters
+    return made
 
 
 def is_model(model):

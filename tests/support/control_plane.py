@@ -48,16 +48,17 @@ class ControlPlane:
     """etcd and kube-apiserver, and kube-scheduler and the named controllers if asked for.
 
     Each of `users` gets a token in `tokens` and no rights. `flags` go to kube-apiserver.
-    `scheduler` may be a list of profiles.
+    `scheduler` may be a list of profiles. Each of `gates` is turned on in every component.
     """
 
-    def __init__(self, scheduler=False, controllers=(), users=(), flags=()):
+    def __init__(self, scheduler=False, controllers=(), users=(), flags=(), gates=()):
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.tokens = {user: secrets.token_hex(16) for user in ("admin", *users)}
         self._scheduler = scheduler
         self._controllers = controllers
         self._flags = flags
+        self._gates = [f"--feature-gates={gate}=true" for gate in gates]
         self._etcd = f"http://127.0.0.1:{free_port()}"
         self._processes = {}
         self._resources = {}
@@ -170,6 +171,7 @@ class ControlPlane:
             return False
 
     def _spawn(self, name, *arguments):
+        arguments = [*arguments, *self._gates * name.startswith("kube-")]
         with (self.folder / f"{name}.log").open("ab") as log:
             self._processes[name] = subprocess.Popen(
                 [program(name), *arguments], cwd=self.folder, stdout=log, stderr=log
@@ -233,7 +235,7 @@ class ControlPlane:
         groups = self.request("GET", "/apis")["groups"]
         for prefix in [
             "/api/v1",
-            *(f"/apis/{g['preferredVersion']['groupVersion']}" for g in groups),
+            *(f"/apis/{version['groupVersion']}" for g in groups for version in g["versions"]),
         ]:
             response = self._send("GET", prefix)
             for resource in response.json()["resources"] if response.status == 200 else []:

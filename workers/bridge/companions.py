@@ -7,6 +7,7 @@ from typing import NamedTuple
 from moorage.api.base import Json
 from moorage.api.errors import InvalidInput
 from moorage.api.kinds.table import kind_of
+from moorage.api.kinds.unlisted import may_hide_pods
 from moorage.api.workload import Workload
 from moorage.kube.optional import Kind
 from moorage.kube.watching import Event, Signal
@@ -132,12 +133,13 @@ def _policy_name(binding: Json) -> _Name | None:
 
 
 def _workload_name(binding: Json) -> _Name | None:
-    """What runs no pods is never read: it may be a Secret."""
+    """One of Kubernetes' own kinds that runs no pods is never read: it may be a Secret."""
     resource = binding["spec"].get("resource") or {}
     if not resource.keys() >= {"apiVersion", "kind", "name"}:
         return None
     kind = Kind(resource["apiVersion"], resource["kind"])
     # Karmada gives no size to a kind that it has no interpreter for.
-    if not (has_pods(binding) or kind_of(*kind)):
+    is_sized = (known := kind_of(*kind)) and not known.size
+    if not (has_pods(binding) or is_sized or may_hide_pods(*kind)):
         return None
     return _Name(kind, resource.get("namespace", ""), resource["name"])

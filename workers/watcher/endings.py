@@ -34,6 +34,7 @@ class Endings:
         self._kinds = {k.kind for k in all_kinds() if k.finished and k.finished.succeeded_pods}
         self._lock = threading.Lock()
         self._pods: dict[str, _Pods] = defaultdict(_Pods)
+        self._bindings: dict[tuple[str, str], str] = {}
         self._changed: set[str] = set()
 
     def take(self, event: watching.Event) -> None:
@@ -41,9 +42,14 @@ class Endings:
             return
         metadata = event.object["metadata"]
         kind, name = _controller(metadata)
-        if kind not in self._kinds:
-            return
-        key = join_key(metadata.get("namespace", ""), binding_name(kind, name))
+        pod = metadata.get("namespace", ""), metadata["name"]
+        # A pod that went while the watch was down is known only by its name.
+        if (key := self._bindings.pop(pod, None)) is None:
+            if kind not in self._kinds:
+                return
+            key = join_key(pod[0], binding_name(kind, name))
+        if event.signal is Signal.CHANGED:
+            self._bindings[pod] = key
         phase = event.object.get("status", {}).get("phase")
         with self._lock:
             pods = self._pods[key]

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from functools import partial
+from http import HTTPStatus
 
 from moorage.api.errors import Unavailable
 from moorage.api.member import KINDS
@@ -101,7 +102,7 @@ class _Watch:
         self._reached = threading.Event()
         self._trouble: KubeError | None = None
         self._leading_since: float | None = None
-        self._apis: dict[str, bytes] = {}
+        self._served: list[str] = []
         self._compare_at = self._discover_at = 0.0
         self._state = "", False
 
@@ -158,7 +159,9 @@ class _Watch:
             with suppress(KubeError):
                 groups = self._connection.request("GET", "/apis", timeout=10)["groups"]
                 versions = (each["groupVersion"] for group in groups for each in group["versions"])
-                self._apis = {APIS: encode(sorted(["v1", *versions]))}
+                self._served = sorted(["v1", *versions])
+                release = self._connection.request("GET", "/version", timeout=10)["gitVersion"]
+                self._mirror.set_release(release)
 
     def _follow(self, kind: str) -> None:
         self._reached.wait()
@@ -174,19 +177,25 @@ class _Watch:
 
     def _follow_optional(self, kind: str) -> None:
         self._reached.wait()
-        path, period = KINDS[kind].path, _LONG_PERIOD_SECONDS
+        known, period = KINDS[kind], _LONG_PERIOD_SECONDS
         while not self._over.is_set():
-            try:
-                with closing(
-                    follow(self._unhurried, path, self._over, period=period, quiet=True)
-                ) as events:
-                    for event in until_refused(events):
-                        self._mirror.take(kind, event)
-            except KubeError as refusal:
-                self._mirror.lack(kind)
-                extra = {"action": "lack", "member": self._name}
-                log.warning("going on without %s: %s", kind, refusal, extra=extra)
+            # Until the member's APIs are known, its newest version is tried.
+            paths = [p for p in known.paths if p.split("/")[-2] in self._versions(known.group)]
+            for path in paths if self._served and not known.is_common else [known.path]:
+                try:
+                    events = follow(self._unhurried, path, self._over, period=period, quiet=True)
+                    with closing(events):
+                        for event in until_refused(events):
+                            self._mirror.take(kind, event)
+                except KubeError as refusal:
+                    if known.is_common or refusal.status != HTTPStatus.NOT_FOUND:
+                        extra = {"action": "lack", "member": self._name}
+                        log.warning("going on without %s: %s", kind, refusal, extra=extra)
+            self._mirror.lack(kind)
             self._over.wait(_ASK_AGAIN_SECONDS)
+
+    def _versions(self, group: str) -> list[str]:
+        return [api.partition("/")[2] for api in self._served if api.startswith(f"{group}/")]
 
     def is_in_touch(self) -> bool:
         slack = max(_SLACK_SECONDS, self._period / 2)
@@ -231,7 +240,8 @@ class _Watch:
             if time.monotonic() < self._compare_at:
                 self._reporter.change(changes)
             else:
-                self._reporter.replace(self._mirror.facts() | self._apis)
+                apis = {APIS: encode(self._served)} if self._served else {}
+                self._reporter.replace(self._mirror.facts() | apis)
                 self._compare_at = time.monotonic() + _COMPARE_SECONDS
             self._endings.publish(self._store)
             if member := self._reporter.member:

@@ -65,6 +65,10 @@ class Mirror:
         self._heard[kind] = math.inf
         self.changed.set()
 
+    def set_release(self, version: str) -> None:
+        with self._lock:
+            self._writer.set_release("", version)
+
     def silence(self) -> float:
         """Seconds since the quietest kind was heard of. Infinite while one is not listed."""
         oldest = min(-math.inf if heard is None else heard for heard in self._heard.values())

@@ -17,6 +17,20 @@ class Component(NamedTuple):
     name: str
     replicas: int
     template: PodTemplate
+    after: frozenset[str] = frozenset()
+    """The components that have ended before it starts."""
+
+
+def ended_before(depends_on: Mapping[str, Any]) -> dict[str, frozenset[str]]:
+    """By component, in their order, from the `dependsOn` of each as a JobSet has it."""
+    ended: dict[str, frozenset[str]] = {}
+    for name, listed in depends_on.items():
+        found = set[str]()
+        for each in listed if isinstance(listed, list) else ():
+            if (other := str(dig(each, ("name",)))) in ended:
+                found |= ended[other] | ({other} if each.get("status") == "Complete" else set())
+        ended[name] = frozenset(found)
+    return ended
 
 
 class Reading:
@@ -33,11 +47,15 @@ class Reading:
         return Reading(values, kind.let)
 
     def components(self, entries: list[ComponentPods]) -> Iterator[Component]:
+        found, depends_on = [], {}
         for pods in entries:
             for key, reading in self._items(pods):
                 if reading._value(pods.when) and (template := reading.template(pods)):
                     name = reading._text(pods.name_from) or key or pods.name
-                    yield Component(name, reading.count(pods.replicas), template)
+                    found.append((name, reading.count(pods.replicas), template))
+                    depends_on[name] = pods.depends_on and reading._value(pods.depends_on)
+        ended = ended_before(depends_on)
+        return (Component(*each, ended[each[0]]) for each in found)
 
     def count(self, text: str) -> int:
         formula = compiled(text)

@@ -10,6 +10,8 @@ Fields = dict[str, "Fields"]
 
 EVERY = "*"
 """Stands for every index of a list, or every key of a map."""
+_PREFIXES = "*prefixes"
+"""The fields below it are how the keys of further plain values start."""
 
 
 def fields_of(annotation: Any) -> Fields:
@@ -21,13 +23,16 @@ def fields_of(annotation: Any) -> Fields:
         return fields_of(arguments[0])  # `X | None`, or an annotated `X`
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         declared = annotation.model_fields.items()
-        return {field.alias or name: fields_of(field.annotation) for name, field in declared}
+        found = {field.alias or name: fields_of(field.annotation) for name, field in declared}
+        prefixes: Fields = {prefix: {} for prefix in getattr(annotation, "prefixes", ())}
+        return found | ({_PREFIXES: prefixes} if prefixes else {})
     return {}
 
 
 def below(trees: Sequence[Fields], key: str) -> list[Fields]:
     """What the trees keep of one field. Empty if none keeps it."""
-    return [tree[name] for tree in trees for name in (key, EVERY) if name in tree]
+    found = [tree[name] for tree in trees for name in (key, EVERY) if name in tree]
+    return found or [{} for tree in trees if key.startswith(tuple(tree.get(_PREFIXES, ())))]
 
 
 def pruned(value: Any, trees: Sequence[Fields]) -> Any:

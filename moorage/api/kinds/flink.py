@@ -1,27 +1,31 @@
 """The pods of a `FlinkDeployment`, as its operator and Flink size them."""
 
 import math
+import re
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from moorage.api.base import Count, Json, Quantity, View
+from moorage.api.base import Count, Quantity, View
+from moorage.api.errors import InvalidInput
 from moorage.api.kinds.components import Component
 from moorage.api.kinds.jvm import (
     MIB,
     Factor,
     Number,
-    PartialTemplate,
+    Settings,
     checked_by,
     size_in_bytes,
-    with_main,
 )
+from moorage.api.kinds.templates import PartialTemplate, with_main
 from moorage.api.pod import PodTemplate, Resources, TemplateMeta
 from moorage.api.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, amount
+from moorage.api.selectors import Toleration
 
 _MAIN = "flink-main-container"
+_OVERRIDES = "pipeline.jobvertex-parallelism-overrides"
 
 
 def _bytes(text: str) -> int:
@@ -49,12 +53,28 @@ class Manager(View):
     pod_template: PartialTemplate = Field(default_factory=PartialTemplate)
 
 
-class Conf(View):
+class Conf(Settings):
     """The keys of `flinkConfiguration` that size pods, with the usual defaults."""
 
+    prefixes = (
+        _OVERRIDES,
+        "external-resource.",
+        *(
+            f"kubernetes.{side}.{key}"
+            for side in ("jobmanager", "taskmanager")
+            for key in ("node-selector", "tolerations")
+        ),
+    )
+
+    extra: Annotated[str, checked_by(str)] = Field("", alias="external-resources")
+    jobmanagers: Number = Field(1, alias="kubernetes.jobmanager.replicas")
+    older_jobmanager_cpu: Quantity | None = Field(None, alias="kubernetes.jobmanager.cpu")
+    older_taskmanager_cpu: Quantity | None = Field(None, alias="kubernetes.taskmanager.cpu")
+    jobmanager_flink_memory: Size | None = Field(None, alias="jobmanager.memory.flink.size")
+    taskmanager_flink_memory: Size | None = Field(None, alias="taskmanager.memory.flink.size")
     slots: Number = Field(1, ge=1, alias="taskmanager.numberOfTaskSlots")
     parallelism: Number = Field(1, alias="parallelism.default")
-    jobmanager_cpu: Quantity = Field("1", alias="kubernetes.jobmanager.cpu.amount")
+    jobmanager_cpu: Quantity | None = Field(None, alias="kubernetes.jobmanager.cpu.amount")
     taskmanager_cpu: Quantity | None = Field(None, alias="kubernetes.taskmanager.cpu.amount")
     jobmanager_memory: Size = Field("1600m", alias="jobmanager.memory.process.size")
     taskmanager_memory: Size = Field("1728m", alias="taskmanager.memory.process.size")
@@ -64,10 +84,41 @@ class Conf(View):
     taskmanager_memory_limit: Factor = Field(1, alias="kubernetes.taskmanager.memory.limit-factor")
     by_name: bool = Field(False, alias="kubernetes.operator.pod-template.merge-arrays-by-name")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _keys_may_be_nested(cls, data: Any) -> Any:
-        return dict(_flattened(data, "")) if isinstance(data, dict) else data
+    def cpu(self, side: str) -> str:
+        """A task manager that is given no CPU takes one for each slot."""
+        given: str | None = getattr(self, f"{side}_cpu") or getattr(self, f"older_{side}_cpu")
+        return given or str(self.slots if side == "taskmanager" else 1)
+
+    def memory(self, side: str) -> int:
+        """In bytes. To Flink's own memory the JVM adds its metaspace, and a tenth of the whole."""
+        process, own = getattr(self, f"{side}_memory"), getattr(self, f"{side}_flink_memory")
+        if f"{side}_memory" in self.model_fields_set or not own:
+            return _bytes(process)
+        inner = _bytes(own) + 256 * MIB
+        return inner + min(max(inner // 9, 192 * MIB), 1024 * MIB)
+
+    def map(self, key: str) -> dict[str, str]:
+        """Written as `a:1,b:2`, or nested."""
+        return _pairs(self.under(key).get("", "")) | self.under(f"{key}.")
+
+    def tolerations(self, side: str) -> list[Toleration]:
+        key = f"kubernetes.{side}.tolerations"
+        listed = filter(None, map(_pairs, self.under(key).get("", "").split(";")))
+        return [Toleration.parse_field(each, f"spec.flinkConfiguration.{key}") for each in listed]
+
+    def devices(self) -> dict[str, str]:
+        """Those of a task manager."""
+        given = self.under("external-resource.")
+        keys = (
+            (given.get(f"{n}.kubernetes.config-key"), n) for n in re.findall(r"[\w-]+", self.extra)
+        )
+        return {key: given.get(f"{name}.amount", "0") for key, name in keys if key}
+
+    def widest_vertex(self) -> int:
+        try:
+            return max(map(int, self.map(_OVERRIDES).values()), default=0)
+        except ValueError:
+            raise InvalidInput(f"spec.flinkConfiguration.{_OVERRIDES}: not like a:1,b:2") from None
 
 
 class Job(View):
@@ -83,9 +134,12 @@ class FlinkSpec(View):
 
     def components(self, name: str) -> Iterator[Component]:
         conf, leader, workers = self.flink_configuration, self.job_manager, self.task_manager
-        yield Component("jobmanager", leader.replicas or 1, self._pod(name, "jobmanager", leader))
+        leaders = leader.replicas or conf.jobmanagers
+        yield Component("jobmanager", leaders, self._pod(name, "jobmanager", leader))
         # A session cluster starts task managers only as jobs come, unless it is given a number.
-        slots = (self.job.parallelism or conf.parallelism) if self.job else 0
+        slots = (
+            max(self.job.parallelism or conf.parallelism, conf.widest_vertex()) if self.job else 0
+        )
         count = workers.replicas or math.ceil(slots / conf.slots)
         yield Component("taskmanager", count, self._pod(name, "taskmanager", workers))
 
@@ -95,32 +149,40 @@ class FlinkSpec(View):
         template = PartialTemplate.parse(_merged(common, own, conf.by_name))
         newer = manager.resources.limits | manager.resources.requests
         older = Resource() if newer else manager.resource
-        # A task manager that is given no CPU takes one for each slot.
-        cpu = newer.get(CPU) or older.cpu or getattr(conf, f"{side}_cpu") or str(conf.slots)
-        memory = _bytes(newer.get(MEMORY) or older.memory or getattr(conf, f"{side}_memory")) // MIB
+        cpu, stated = (
+            newer.get(CPU) or older.cpu or conf.cpu(side),
+            newer.get(MEMORY) or older.memory,
+        )
+        memory = (_bytes(stated) if stated else conf.memory(side)) // MIB
         requests = {CPU: cpu, MEMORY: f"{memory}Mi"}
         limits = {
             CPU: f"{math.ceil(amount(CPU, cpu) * getattr(conf, f'{side}_cpu_limit'))}m",
             MEMORY: f"{int(memory * getattr(conf, f'{side}_memory_limit'))}Mi",
         }
+        if side == "taskmanager":
+            limits |= conf.devices()
         if older.ephemeral_storage:
             limits[EPHEMERAL_STORAGE] = older.ephemeral_storage
         requests, limits = manager.resources.requests | requests, limits | manager.resources.limits
-        containers = with_main(template.spec, _MAIN, requests, limits)
+        spec = template.spec
+        changes = {
+            "containers": with_main(spec, _MAIN, requests, limits),
+            "node_selector": spec.node_selector | conf.map(f"kubernetes.{side}.node-selector"),
+            "tolerations": spec.tolerations + conf.tolerations(side),
+        }
         return PodTemplate(
             metadata=TemplateMeta(
                 labels=template.metadata.labels | {"app": name, "component": side}
             ),
-            spec=template.spec.model_copy(update={"containers": containers}),
+            spec=spec.model_copy(
+                update={field: value for field, value in changes.items() if value}
+            ),
         )
 
 
-def _flattened(data: Json, prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, value in data.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
+def _pairs(text: str) -> dict[str, str]:
+    pairs = (term.partition(":") for term in text.strip("{} ").split(",") if term.strip())
+    return {key.strip(" '\""): value.strip(" '\"") for key, _, value in pairs}
 
 
 def _merged(common: Any, own: Any, by_name: bool) -> Any:

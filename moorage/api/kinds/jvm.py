@@ -1,13 +1,12 @@
-"""What Spark and Flink have in common: sizes in the JVM's units, and one main container."""
+"""What Spark and Flink have in common: sizes in the JVM's units, and flat settings."""
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from moorage.api.base import MAX_COUNT, View
-from moorage.api.pod import Container, PodSpec, Resources, TemplateMeta
+from moorage.api.base import MAX_COUNT, Json, View
 
 MIB = 2**20
 
@@ -38,21 +37,35 @@ def checked_by(parse: Any) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-class PartialTemplate(View):
-    """A pod template that the operator completes."""
+class Settings(View):
+    """Dotted keys, which may be written nested. Any but those that are read may hold a secret."""
 
-    metadata: TemplateMeta = Field(default_factory=TemplateMeta)
-    spec: PodSpec = Field(default_factory=PodSpec)
+    model_config = ConfigDict(extra="allow")
+
+    prefixes: ClassVar[tuple[str, ...]] = ()
+    """Of the keys that are read besides its fields."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_those_read(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        flat, named = dict(_flattened(data, "")), {f.alias for f in cls.model_fields.values()}
+        return {k: v for k, v in flat.items() if k in named or k.startswith(cls.prefixes)}
+
+    def under(self, prefix: str) -> dict[str, str]:
+        """By the rest of their keys."""
+        found = (item for item in (self.model_extra or {}).items() if item[0].startswith(prefix))
+        return {key.removeprefix(prefix): _text(value) for key, value in found}
 
 
-def with_main(
-    spec: PodSpec, name: str, requests: Mapping[str, str], limits: Mapping[str, str]
-) -> list[Container]:
-    """The pod's containers, led by the main one with these resources over its own."""
-    main = next((each for each in spec.containers if each.name == name), Container(name=name))
-    own = main.resources
-    resources = Resources.parse_field(
-        {"requests": {**own.requests, **requests}, "limits": {**own.limits, **limits}}, name
-    )
-    others = [each for each in spec.containers if each is not main]
-    return [main.model_copy(update={"resources": resources}), *others]
+def _text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _flattened(data: Json, prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in data.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -78,9 +78,12 @@ class ComponentPods(Pods):
     """A list or a map, with a component for each `item` of it."""
     name_from: Formula | None = None
     when: Formula = "True"
+    depends_on: FieldPath | None = None
+    """A list of the components that it waits for, as a JobSet has it."""
 
     def reads(self) -> Iterator[tuple[str | None, Fields]]:
         yield from (*super().reads(), (self.name_from, {}), (self.when, {}))
+        yield self.depends_on, {EVERY: {"name": {}, "status": {}}}
 
 
 class OwnedPods(_Entry):
@@ -142,6 +145,13 @@ class Ending(Sign):
 
     succeeded_pods: Formula | None = None
     """Without its status: how many of its pods must have succeeded, with none left running."""
+    unless: Sign | None = None
+    """It only passes through its end, as in an upgrade."""
+    runs_again: bool = False
+    """A later status that does not show its end revives it."""
+
+    def is_shown_by(self, status: Any) -> bool:
+        return super().is_shown_by(status) and not (self.unless and self.unless.is_shown_by(status))
 
 
 class Kind(_Entry):
@@ -153,8 +163,12 @@ class Kind(_Entry):
     pods: Pods | None = None
     """For a kind whose replicas can be divided among clusters."""
     components: list[ComponentPods] = Field(default_factory=list)
-    reader: Literal["spark", "flink"] | None = None
+    reader: Literal["spark", "flink", "trainer", "kserve"] | None = None
     """Code that finds the components, for a kind with units and overheads of its own."""
+    size: Literal["unknown", "none"] | None = None
+    """For a kind whose pods cannot be told ahead, or for a template that runs none itself."""
+    ends: bool | None = None
+    """Whether it is a job, which runs to its end in one place. Default: if it has `finished`."""
     owns: list[OwnedPods] = Field(default_factory=list)
     finished: Ending | None = None
     ready: Sign | None = None
@@ -162,13 +176,23 @@ class Kind(_Entry):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if sum(map(bool, (self.pods, self.components, self.reader))) != 1:
+        if sum(map(bool, (self.pods, self.components, self.reader, self.size))) != 1:
             raise ValueError("give either pods or components")
         for where, pods in self._parts():
             if not pods.template and (self.pods or not pods.default_template):
                 raise ValueError(f"{where}.template: say where the pod template is")
         _ = self.fields  # refuses a field that starts with an unknown name
         return self
+
+    @property
+    def is_job(self) -> bool:
+        return self.finished is not None if self.ends is None else self.ends
+
+    @property
+    def signs(self) -> list[Sign]:
+        """All that is read of its status."""
+        found = self.ready, self.finished, self.finished and self.finished.unless
+        return [sign for sign in found if sign]
 
     @property
     def resource(self) -> str:
@@ -198,12 +222,35 @@ class Kind(_Entry):
                 graft(tree, _resolved(path, self._short_names(), "finished"), {})
         return tree.get("spec", {})
 
+    def unmatched(self, spec: Any) -> Iterator[str]:
+        """The fields where it looks for pods, and where this spec has none."""
+        names = self._short_names()
+        for where, pods in self._parts():
+            each = pods.each if isinstance(pods, ComponentPods) else None
+            if each:
+                names["item"] = (*_resolved(path_of(each), names, where), EVERY)
+            for fields in [each] * bool(each), [] if pods.default_template else pods.template:
+                paths = [_resolved(path_of(str(field)), names, where) for field in fields]
+                if paths and not any(_reaches({"spec": spec}, path) for path in paths):
+                    yield ".".join(paths[0])
+                    break
+
     def _short_names(self) -> dict[str, Path]:
         return {name: path_of(field) for name, field in self.let.items()}
 
     def _parts(self) -> list[tuple[str, Pods]]:
         listed = [(f"components[{index}]", pods) for index, pods in enumerate(self.components)]
         return [("pods", self.pods)] if self.pods else [*listed]
+
+
+def _reaches(data: Any, path: Path) -> bool:
+    """An empty list has nothing amiss."""
+    if not path or data is None:
+        return data is not None
+    if path[0] != EVERY:
+        return _reaches(dig(data, path[:1]), path[1:])
+    items = data.values() if isinstance(data, dict) else data if isinstance(data, list) else [None]
+    return all(_reaches(item, path[1:]) for item in items)
 
 
 def _resolved(path: Path, names: Mapping[str, Path], where: str) -> Path:

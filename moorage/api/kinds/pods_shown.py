@@ -48,7 +48,7 @@ def pods_shown(binding: Binding, workload_generation: int = 0) -> dict[str, Pods
 
 def what_is_read(status: Json, kind: Kind | None = None) -> Json:
     """A member's status cut down to what Moorage reads. The rest may hold anything."""
-    signs = [sign for sign in (kind.ready, kind.finished) if sign] if kind else []
+    signs = kind.signs if kind else []
     read = [*_ENDS, "PodScheduled", *READY_CONDITIONS, *(c for s in signs for c in s.conditions)]
     kept: Json = {name: count_in(status, name) for name in _COUNTS + _GENERATIONS if name in status}
     if isinstance(phase := status.get("phase"), str):
@@ -61,9 +61,9 @@ def what_is_read(status: Json, kind: Kind | None = None) -> Json:
             for role, counts in roles.items()
         }
     for sign in signs:
-        if sign.field and (value := dig(status, path := path_of(sign.field)[1:])) in sign.values:
+        if sign.field and isinstance(value := dig(status, path := path_of(sign.field)[1:]), str):
             place = reduce(lambda parent, key: parent.setdefault(key, {}), path[:-1], kept)
-            place[path[-1]] = value
+            place[path[-1]] = value if value in sign.values else "Other"
     return kept
 
 
@@ -126,7 +126,9 @@ def _pod(status: Json) -> PodsShown | None:
 _READERS: dict[str, Callable[[Json], PodsShown | None]] = {
     "Job": _job,
     "Pod": _pod,
-    **dict.fromkeys(("PyTorchJob", "TFJob", "XGBoostJob", "MPIJob"), _training_job),
+    **dict.fromkeys(
+        ("PyTorchJob", "TFJob", "XGBoostJob", "MPIJob", "JAXJob", "PaddleJob"), _training_job
+    ),
 }
 
 

@@ -28,7 +28,7 @@ def serving(resource: ResourceReference, report: AggregatedStatus) -> int:
 def ready_pods(resource: ResourceReference, report: AggregatedStatus) -> int | None:
     """As `serving`, with a job's pods that run or have ended. `None` if its status cannot tell."""
     kind = kind_of(resource.api_version, resource.kind)
-    if not (kind and kind.finished) or kind.ready:
+    if not (kind and kind.is_job) or kind.ready:
         return serving(resource, report)
     shown = job_pods(resource.kind, report.status)
     return None if shown is None else shown.bound
@@ -45,6 +45,6 @@ def is_ready(
         return kind.ready.is_shown_by(status)
     if replicas_in(status) is not None or (kind and kind.pods):
         return ready_replicas(report) >= replicas
-    if kind:
+    if kind and not kind.size:
         return any(is_true(status, name) for name in READY_CONDITIONS)
     return report.health == "Healthy"

@@ -11,15 +11,15 @@ from moorage.api.kinds.jvm import (
     MIB,
     Factor,
     Number,
-    PartialTemplate,
+    Settings,
     checked_by,
     size_in_bytes,
-    with_main,
 )
+from moorage.api.kinds.templates import PartialTemplate, with_main
 from moorage.api.pod import Affinity, Container, PodTemplate, TemplateMeta
 from moorage.api.selectors import Toleration
 
-_LEAST_OVERHEAD_MIB = 384
+_SIDES = "driver", "executor"
 
 
 def _mib(text: str | None, bare_unit: int = MIB) -> int:
@@ -56,9 +56,19 @@ class Role(View):
     scheduler_name: str = ""
 
 
-class Conf(View):
+class Conf(Settings):
     """The keys of `sparkConf` that size pods. A field of the spec overrules its key."""
 
+    prefixes = (
+        "spark.kubernetes.node.selector.",
+        *(f"spark.{side}.resource." for side in _SIDES),
+        *(f"spark.kubernetes.{s}.{p}." for s in _SIDES for p in ("node.selector", "label")),
+    )
+
+    driver_limit: Quantity | None = Field(None, alias="spark.kubernetes.driver.limit.cores")
+    executor_limit: Quantity | None = Field(None, alias="spark.kubernetes.executor.limit.cores")
+    driver_least: Size = Field("384m", alias="spark.driver.minMemoryOverhead")
+    executor_least: Size = Field("384m", alias="spark.executor.minMemoryOverhead")
     driver_cores: Number = Field(1, alias="spark.driver.cores")
     driver_request: Quantity | None = Field(None, alias="spark.kubernetes.driver.request.cores")
     driver_memory: Size = Field("1g", alias="spark.driver.memory")
@@ -77,6 +87,16 @@ class Conf(View):
     dynamic: bool = Field(False, alias="spark.dynamicAllocation.enabled")
     initial: Number = Field(0, alias="spark.dynamicAllocation.initialExecutors")
     least: Number = Field(0, alias="spark.dynamicAllocation.minExecutors")
+
+    def devices(self, side: str) -> dict[str, str]:
+        """A resource `gpu` of the vendor `nvidia.com` is a limit of `nvidia.com/gpu`."""
+        given = self.under(f"spark.{side}.resource.")
+        names = (key.removesuffix(".vendor") for key in given if key.endswith(".vendor"))
+        return {f"{given[f'{n}.vendor']}/{n}": given.get(f"{n}.amount", "0") for n in names}
+
+    def node_selector(self, side: str) -> dict[str, str]:
+        own = self.under(f"spark.kubernetes.{side}.node.selector.")
+        return self.under("spark.kubernetes.node.selector.") | own
 
 
 class DynamicAllocation(View):
@@ -120,7 +140,7 @@ class SparkSpec(View):
         factors = getattr(conf, f"{side}_factor"), self.memory_overhead_factor, conf.factor
         usual = 0.4 if self.type in ("Python", "R") else 0.1
         factor = next((given for given in factors if given is not None), usual)
-        return heap + max(int(heap * factor), _LEAST_OVERHEAD_MIB)
+        return heap + max(int(heap * factor), _mib(getattr(conf, f"{side}_least")))
 
     def _template(self, name: str, side: str, role: Role, beyond_mib: int) -> PodTemplate:
         conf, spec = self.spark_conf, role.template.spec
@@ -128,8 +148,9 @@ class SparkSpec(View):
         cpu = role.core_request or getattr(conf, f"{side}_request") or str(cores)
         memory = f"{self._memory(side, role) + beyond_mib}Mi"
         limits = {"memory": f"{_mib(role.memory_limit)}Mi" if role.memory_limit else memory}
-        if role.core_limit:
-            limits["cpu"] = role.core_limit
+        if most := role.core_limit or getattr(conf, f"{side}_limit"):
+            limits["cpu"] = most
+        limits |= conf.devices(side)
         if role.gpu.name and role.gpu.quantity:
             limits[role.gpu.name] = str(role.gpu.quantity)
         # Spark takes the template's container of this name, or else its first.
@@ -140,13 +161,17 @@ class SparkSpec(View):
             "containers": with_main(spec, main, {"cpu": cpu, "memory": memory}, limits)
             + role.sidecars,
             "init_containers": spec.init_containers + role.init_containers,
-            "node_selector": spec.node_selector | self.node_selector | role.node_selector,
+            "node_selector": spec.node_selector
+            | conf.node_selector(side)
+            | self.node_selector
+            | role.node_selector,
             "affinity": role.affinity or spec.affinity,
             "tolerations": spec.tolerations + role.tolerations,
             "priority_class_name": role.priority_class_name or spec.priority_class_name,
             "scheduler_name": role.scheduler_name or spec.scheduler_name,
         }
-        added = {"spark-role": side, "sparkoperator.k8s.io/app-name": name}
+        added = conf.under(f"spark.kubernetes.{side}.label.")
+        added |= {"spark-role": side, "sparkoperator.k8s.io/app-name": name}
         return PodTemplate(
             metadata=TemplateMeta(labels=role.template.metadata.labels | role.labels | added),
             spec=spec.model_copy(update={k: value for k, value in changes.items() if value}),

@@ -90,6 +90,10 @@ def _read(file: Path) -> list[Kind]:
         kinds = [Kind.parse_field(entry, f"[{index}]") for index, entry in enumerate(entries)]
         if len({(kind.group, kind.kind) for kind in kinds}) < len(kinds):
             raise InvalidInput("a kind is listed twice")
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        problem = f"not valid YAML: {error.problem} {error.context or ''}"
+        raise InvalidInput(f"{file}: {line}{problem}") from None
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise InvalidInput(f"{file}: {error}") from None
     return kinds

@@ -36,6 +36,10 @@
   kind: CloneSet
   pods: *stateful
 
+- group: apps.kruise.io
+  kind: StatefulSet
+  pods: *stateful
+
 - group: argoproj.io
   kind: Rollout
   pods: *replicated
@@ -114,6 +118,22 @@
   finished: *kubeflow-end
 
 - group: kubeflow.org
+  kind: JAXJob
+  components: [{<<: *kubeflow, each: spec.jaxReplicaSpecs}]
+  finished: *kubeflow-end
+
+- group: kubeflow.org
+  kind: PaddleJob
+  components: [{<<: *kubeflow, each: spec.paddleReplicaSpecs}]
+  finished: *kubeflow-end
+
+- group: trainer.kubeflow.org
+  kind: TrainJob
+  reader: trainer
+  owns: [{through: Job, label: jobset.sigs.k8s.io/jobset-name}]
+  finished: {conditions: [Complete, Failed]}
+
+- group: kubeflow.org
   kind: MPIJob
   components:
     - name: launcher
@@ -147,6 +167,7 @@
         first(item.replicas, 1)
         * min(first(item.template.spec.parallelism, 1), item.template.spec.completions)
       template: item.template.spec.template
+      dependsOn: item.dependsOn
       labels:
         jobset.sigs.k8s.io/jobset-name: metadata.name
         jobset.sigs.k8s.io/replicatedjob-name: item.name
@@ -174,7 +195,7 @@
   kind: SparkApplication
   reader: spark
   owns: [{label: sparkoperator.k8s.io/app-name}]
-  finished: {field: status.applicationState.state, values: [COMPLETED, FAILED]}
+  finished: {field: status.applicationState.state, values: [COMPLETED, FAILED], runsAgain: true}
 
 - group: flink.apache.org
   kind: FlinkDeployment
@@ -182,4 +203,27 @@
   owns:
     - {label: app, having: {type: flink-native-kubernetes}}
     - {label: app, having: {type: flink-standalone-kubernetes}}
-  finished: {field: status.jobStatus.state, values: [FINISHED]}
+  ends: false  # Most are streams.
+  ready: {field: status.lifecycleState, values: [STABLE]}
+  finished:
+    field: status.jobStatus.state
+    values: [FINISHED]
+    unless: {field: status.lifecycleState, values: [UPGRADING, ROLLING_BACK, DEPLOYED]}
+    runsAgain: true
+
+- group: serving.kserve.io
+  kind: InferenceService
+  reader: kserve
+  owns: [{label: serving.kserve.io/inferenceservice}]
+  ready: {conditions: [Ready]}
+
+# These run pods that their manifests need not show.
+- {group: argoproj.io, kind: Workflow, size: unknown}
+- {group: argoproj.io, kind: CronWorkflow, size: unknown}
+- {group: serving.kserve.io, kind: LLMInferenceService, size: unknown}
+- {group: serving.kserve.io, kind: InferenceGraph, size: unknown}
+
+# These have containers and run none. So does any kind whose name ends in Template or Runtime.
+- {group: apps.kruise.io, kind: SidecarSet, size: none}
+- {group: serving.kserve.io, kind: ClusterStorageContainer, size: none}
+- {group: serving.kserve.io, kind: LLMInferenceServiceConfig, size: none}

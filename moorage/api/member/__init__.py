@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
-from moorage.api.base import Json, Labels, Quantities, Reported, View
+from moorage.api.base import Json, Labels, Quantities, Reported, Timestamp, View
+from moorage.api.kinds import trainer
 from moorage.api.member import devices, storage
 from moorage.api.pod import MemberMeta, Pod
 from moorage.api.selectors import Taint, Toleration
@@ -16,13 +17,22 @@ class NodeSpec(View):
     taints: list[Taint] = Field(default_factory=list)
 
 
+class NodeInfo(View):
+    kubelet_version: str = ""
+
+
+class NodeMeta(MemberMeta):
+    creation_timestamp: Timestamp | None = None
+
+
 class NodeStatus(View):
+    node_info: NodeInfo = Field(default_factory=NodeInfo)
     allocatable: Quantities = Field(default_factory=dict)
     capacity: Quantities = Field(default_factory=dict)
 
 
 class Node(Reported):
-    metadata: MemberMeta
+    metadata: NodeMeta
     spec: NodeSpec = Field(default_factory=NodeSpec)
     status: NodeStatus = Field(default_factory=NodeStatus)
 
@@ -126,6 +136,9 @@ class Kind(NamedTuple):
     """What goes unchecked in a member that does not list it. With none, the kind is required."""
     stand_in: Json | None = None
     """The spec of one that cannot be read, where leaving it out would add room."""
+    is_common: bool = True
+    """Whether a member that does not serve it is worth a warning."""
+    earlier_versions: tuple[str, ...] = ()
 
     @property
     def group(self) -> str:
@@ -135,10 +148,25 @@ class Kind(NamedTuple):
     def path(self) -> str:
         return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.resource}"
 
+    @property
+    def paths(self) -> list[str]:
+        """The newest first."""
+        earlier = (f"/apis/{self.group}/{v}/{self.resource}" for v in self.earlier_versions)
+        return [self.path, *earlier]
+
 
 _STORAGE, _DEVICES = "storage.k8s.io/v1", "resource.k8s.io/v1"
 _NO_PODS = {"hard": {"pods": "0"}}
 _NO_CPU = {"limits": [{"type": "Pod", "max": {"cpu": "0"}}]}
+
+MODELLED = (1, 37)
+"""The newest Kubernetes whose rules Moorage follows."""
+
+
+def _runtime(model: type[Any], namespaced: bool) -> Kind:
+    version, resource = f"{trainer.GROUP}/v1alpha1", f"{model.__name__.lower()}s"
+    return Kind(model, version, resource, namespaced, "runtimes", is_common=False)
+
 
 KINDS: Mapping[str, Kind] = {
     kind.model.__name__: kind
@@ -161,6 +189,14 @@ KINDS: Mapping[str, Kind] = {
         Kind(devices.ResourceSlice, _DEVICES, "resourceslices", False, "devices"),
         Kind(devices.ResourceClaim, _DEVICES, "resourceclaims", True, "devices"),
         Kind(devices.ResourceClaimTemplate, _DEVICES, "resourceclaimtemplates", True, "devices"),
+        Kind(
+            devices.DeviceTaintRule,
+            *(_DEVICES, "devicetaintrules", False, "device taints"),
+            is_common=False,
+            earlier_versions=("v1beta2", "v1alpha3"),
+        ),
+        _runtime(trainer.TrainingRuntime, namespaced=True),
+        _runtime(trainer.ClusterTrainingRuntime, namespaced=False),
     )
 }
 MEMBER_KINDS = {name: kind.model for name, kind in KINDS.items()}

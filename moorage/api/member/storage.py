@@ -106,6 +106,7 @@ class CSINode(View):
 
 class CSIDriverSpec(View):
     storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class CSIDriver(View):

@@ -119,6 +119,10 @@ def _cut_down(rule: OverrideRule, trees: Sequence[Fields]) -> OverrideRule | Non
     for patch in rule.overriders.plaintext:
         inner = trees
         for step in patch.steps:
+            # A path that goes on below a plain value can match nothing, which its note will say.
+            if inner and not any(inner) and patch.operator != "remove":
+                patch = patch.model_copy(update={"value": None})
+                break
             inner = below(inner, step)
         if inner:
             patches.append(patch.model_copy(update={"value": pruned(patch.value, inner)}))

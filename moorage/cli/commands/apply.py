@@ -1,13 +1,14 @@
 """`moorage apply`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from moorage.api.errors import InvalidInput
 from moorage.cli.options import Files, Format, Members, Output, RedisUrl, open_store
-from moorage.cli.render.terminal import counted, note, progress
+from moorage.cli.render.terminal import counted, note, progress, warn
 
 if TYPE_CHECKING:
     from moorage.api.events import Event
@@ -61,6 +62,7 @@ def apply(
             cluster=clusters, member=snapshots, policy=policies, binding=bindings, deletion=deletes
         )
         note(f"Published {sent}.")
+        _check_budgets(store, manifests, snapshots)
         if not wait:
             waiting.warn_if_idle(store)
             return
@@ -90,6 +92,21 @@ def _events(manifests: "Manifests", rules: "Rules") -> tuple[list["Event"], ...]
     for event in (*clusters, *policies, *deletes, *bindings):
         event.to_json()  # refuses one that is too large
     return clusters, policies, deletes, bindings
+
+
+def _check_budgets(store: "Store", manifests: "Manifests", members: Iterable[str]) -> None:
+    """Against the stored members and the new ones, which no worker may have listed yet."""
+    from moorage.api.cluster import Cluster
+    from moorage.cli.reading.stored import live_snapshot
+    from moorage.schedule.explain.budgets import budget_notes
+    from moorage.schedule.snapshot import by_namespace
+
+    if budgets := manifests.budgets.values():
+        snapshot = live_snapshot(store, manifests)
+        clusters = {**{name: Cluster.named(name) for name in members}, **snapshot.fleet.clusters}
+        fleet = snapshot.fleet.with_clusters(clusters.values())
+        for text in budget_notes(replace(snapshot, fleet=fleet, budgets=by_namespace(budgets))):
+            warn(text)
 
 
 def _report(store: "Store", snapshots: Mapping[str, "Facts"]) -> None:

@@ -55,10 +55,10 @@ def estimate(
     else:
         snapshot = snapshot_of(manifests, read_members(members), settings)
     fleet, estimator = snapshot.fleet, snapshot.estimator
-    earlier = counted_in(read_manifests(after), fleet) if after else []
+    earlier = counted_in(read_manifests(after), snapshot) if after else []
     items = []
     with progress("Estimating") as report:
-        for work in counted_in(manifests, fleet):
+        for work in counted_in(manifests, snapshot):
             report(f"Estimating {work.name}")
             clusters = []
             for name in fleet.clusters:

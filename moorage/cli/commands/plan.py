@@ -56,6 +56,7 @@ def plan(
     from moorage.cli.reading.work import work_in
     from moorage.cli.render.output import exit_unless_placed, show_bindings
     from moorage.config.settings import load_settings
+    from moorage.schedule.explain.budgets import budget_notes
     from moorage.schedule.explain.what_if import unchecked
     from moorage.schedule.plan import plan as decide_all
     from moorage.schedule.record import Record
@@ -76,12 +77,16 @@ def plan(
         known = ", ".join(snapshot.fleet.clusters) or "none"
         raise InvalidInput(f"--without: there is no cluster {unknown[0]}; there are {known}")
 
+    for text in budget_notes(snapshot):
+        warn(text)
     with progress("Deciding"):
         first = decide_all(records, snapshot, each)
         waves = [[outcome] for outcome in first] if each else [first]
         outcomes, explanations = _go_on(waves, snapshot, lost, explain)
     for outcome in outcomes:
-        for text in outcome.attempt.notes(outcome.binding.targets):
+        for text in (
+            () if outcome.attempt.unsized else outcome.attempt.notes(outcome.binding.targets)
+        ):
             warn(f"{outcome.binding.key}: {text}")
         for victim in outcome.victims:
             note(f"{outcome.binding.key} would preempt {victim.binding.key}.")

@@ -7,13 +7,15 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
+
+import orjson
 
 from moorage.api.base import Json, describe
 from moorage.api.errors import InvalidInput
 from moorage.cli.reading.found import Found, Sighting
 from moorage.cli.reading.json_parts import json_parts
-from moorage.cli.reading.limits import MAX_MANIFEST_FILE, MIB, error_at, fingerprint
+from moorage.cli.reading.limits import MAX_MANIFEST_FILE, MIB, TOO_DEEP, error_at
 from moorage.cli.reading.parts import Part
 from moorage.cli.reading.yaml_parts import yaml_parts
 
@@ -61,7 +63,7 @@ def read_objects(path: Path, max_size: int) -> Iterator[Found]:
             raise InvalidInput(f"not UTF-8 or UTF-16 text: {error}") from None
 
 
-def _open(path: Path, max_size: int) -> IO[bytes]:
+def _open(path: Path, max_size: int) -> io.BufferedReader:
     if path != STDIN and path.is_file():
         _check_size(path.stat().st_size, max_size)
         return path.open("rb")
@@ -72,7 +74,7 @@ def _open(path: Path, max_size: int) -> IO[bytes]:
         with path.open("rb") as pipe:
             data = pipe.read(MAX_MANIFEST_FILE + 1)
     _check_size(len(data), MAX_MANIFEST_FILE)
-    return io.BytesIO(data)
+    return io.BufferedReader(io.BytesIO(data))
 
 
 def _check_size(size: int, limit: int) -> None:
@@ -80,17 +82,12 @@ def _check_size(size: int, limit: int) -> None:
         raise InvalidInput(f"larger than the limit of {limit // MIB} MiB")
 
 
-def _parts(stream: IO[bytes], path: Path) -> Iterator[Part]:
+def _parts(stream: io.BufferedReader, path: Path) -> Iterator[Part]:
     """As with kubectl, what starts like JSON is JSON. A YAML suffix overrules that."""
-    head = stream.read(4096)
-    stream.seek(0)
-    encoding = json.detect_encoding(head)
-    is_json = _JSON_START.match(head.decode(encoding, "replace"))
-    if not is_json or path.suffix.lower() in _YAML_SUFFIXES:
-        yield from yaml_parts(stream)
-        return
-    with io.TextIOWrapper(stream, encoding) as text:
-        yield from json_parts(text)
+    with io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4))) as text:
+        is_json = _JSON_START.match(text.read(4096)) and path.suffix.lower() not in _YAML_SUFFIXES
+        text.seek(0)
+        yield from json_parts(text) if is_json else yaml_parts(text)
 
 
 def _listed(parts: Iterable[Part]) -> Iterator[tuple[int, Json]]:
@@ -108,7 +105,8 @@ def _listed(parts: Iterable[Part]) -> Iterator[tuple[int, Json]]:
         elif part.list_so_far is None or part.value.get("kind") or "object" in part.value:
             yield part.line, part.value
         elif "kind" in part.list_so_far:
-            yield part.line, _typed(part.value, part.list_so_far)
+            yield from ((p.line, _typed(p.value, part.list_so_far)) for p in (*waiting, part))
+            waiting = []
         else:
             waiting.append(part)
     yield from ((item.line, item.value) for item in waiting)
@@ -116,8 +114,6 @@ def _listed(parts: Iterable[Part]) -> Iterator[tuple[int, Json]]:
 
 def _rest_of_list(part: Part) -> Iterator[tuple[int, Json]]:
     """Check a list whose items were yielded already, unless they came through an alias."""
-    with located(f"line {part.line}"):
-        fingerprint(part.value)
     # kubectl writes `kind` last, and YAML that stops early is often still valid.
     if "apiVersion" in part.value and not part.value.get("kind"):
         raise error_at(part.line, "kind: missing from this list; was the file cut short?")
@@ -136,13 +132,21 @@ def _unwrapped(name: str, line: int, document: Any, change: str | None = None) -
             raise InvalidInput("expected a Kubernetes object, with a kind and a name")
         is_event = "kind" not in document and "object" in document and change is None
         inner = _event_content(document) if is_event else _nested_items(document)
-        content = fingerprint(document)
+        content = _fingerprint(document)
         if inner is None and not (document.get("kind") and isinstance(document["kind"], str)):
             raise InvalidInput(f"{describe(document)}: kind: missing")
     if inner is None:
         yield Found(document, Sighting(name, line, content, _version(document)), change)
     for item in inner or ():
         yield from _unwrapped(name, line, item, document["type"] if is_event else change)
+
+
+def _fingerprint(document: Json) -> int:
+    try:
+        return hash(orjson.dumps(document, option=orjson.OPT_SORT_KEYS))
+    except orjson.JSONEncodeError as error:
+        problem = TOO_DEEP if "Recursion" in str(error) else str(error)
+        raise InvalidInput(f"{describe(document)}: {problem}") from None
 
 
 def _version(document: Json) -> object:
@@ -156,8 +160,6 @@ def _event_content(event: Json) -> list[Any]:
         return []
     if change not in _CHANGES:
         raise InvalidInput(f"watch event: type: should be one of {', '.join(_CHANGES)}")
-    if isinstance(event["object"], dict):
-        fingerprint(event["object"])  # so that an error names the object, and not its event
     return [event["object"], *filter(None, [event.get("workload")])]
 
 

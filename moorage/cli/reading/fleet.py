@@ -9,6 +9,8 @@ from moorage.cli.reading.members import Facts
 from moorage.cli.render.terminal import warn
 from moorage.config.settings import Settings
 from moorage.estimate.estimator import Estimator
+from moorage.estimate.facts import OVERDUE
+from moorage.estimate.member.node_pools import overdue_fact
 from moorage.place.inputs.fleet import Fleet
 from moorage.schedule.snapshot import Snapshot, by_namespace, members_of
 from moorage.store.rules import rules_of
@@ -22,7 +24,9 @@ def snapshot_of(
     if not clusters:
         warn("there is no cluster; give Cluster objects with -f, or snapshots with --members")
     fleet = Fleet(clusters.values(), manifests.overrides.values())
-    member = members_of(clusters.values(), snapshots).__getitem__
+    members, now = members_of(clusters.values(), snapshots), time.time()
+    for member in members.values():
+        member.apply({OVERDUE: overdue_fact(member.facts, now)})
     rules, estimator = rules_of(settings), Estimator(settings.disabled_plugins)
     budgets = by_namespace(manifests.budgets.values())
-    return Snapshot(fleet, member, rules, estimator, time.time(), budgets=budgets)
+    return Snapshot(fleet, members.__getitem__, rules, estimator, now, budgets=budgets)

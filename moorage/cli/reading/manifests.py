@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-from moorage.api.base import describe
+from moorage.api.base import Json, describe
 from moorage.api.binding import BINDING_API_VERSION, Binding
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
-from moorage.api.kinds.table import kind_of
+from moorage.api.kinds import trainer
+from moorage.api.kinds.table import added_kinds, kind_of
+from moorage.api.kinds.unlisted import shows_pods
 from moorage.api.member import PriorityClass
 from moorage.api.meta import join_key
 from moorage.api.policies.budget import BUDGET_KIND, Budget
@@ -32,6 +34,8 @@ T = TypeVar("T")
 
 _BINDING_KINDS = ("ResourceBinding", "ClusterResourceBinding")
 _POLICY_KINDS = ("PropagationPolicy", "ClusterPropagationPolicy")
+_RUNTIME_KINDS = ("TrainingRuntime", "ClusterTrainingRuntime")
+_UNMATCHED = "MOORAGE_KINDS looks for pods here and finds none, so those are not counted"
 _UNCOUNTED = "not counted; a budget limits only pods and their requests"
 
 
@@ -77,6 +81,7 @@ class Manifests:
         """The value of each PriorityClass."""
         self.pod_runners: set[str] = set()
         """Keys of the workloads that have containers somewhere in their spec."""
+        self._runtimes: dict[str, Json] = {}
         self._prefixes: Counter[str] = Counter()
 
     def add(self, found: Found) -> None:
@@ -114,7 +119,7 @@ class Manifests:
 
     def _add_workload(self, found: Found) -> None:
         metadata = found.document.get("metadata")
-        runs_pods = _has_containers(found.document.get("spec"))
+        runs_pods = shows_pods(found.document.get("spec"))
         names = metadata if isinstance(metadata, dict) else {}
         document = found.document
         if not names.get("name") and isinstance(prefix := names.get("generateName"), str):
@@ -126,10 +131,26 @@ class Manifests:
         namespace = workload_namespace(workload)
         key = resource_key(workload.api_version, workload.kind, namespace, workload.metadata.name)
         self.workloads.add(key, workload, found)
-        if runs_pods or kind_of(workload.api_version, workload.kind):
+        kind, is_custom = kind_of(workload.api_version, workload.kind), "." in workload.api_version
+        runs_pods = workload.moorage_unlisted_pods if is_custom else runs_pods
+        if kind.size != "none" if kind else runs_pods:
             self.pod_runners.add(key)
+        if kind in added_kinds():
+            unmatched = kind.unmatched(document.get("spec")) if kind else ()
+            _warn_of((f"{field}: {_UNMATCHED}" for field in unmatched), found)
+        if found.is_a(_RUNTIME_KINDS, trainer.GROUP):
+            reference = trainer.RuntimeReference(kind=found.kind, name=workload.metadata.name)
+            runtime = trainer.TrainingRuntime.parse(document)
+            self._runtimes[reference.key(namespace)] = runtime.spec.to_dict()
         if found.kind == "PriorityClass":
             self.priorities[workload.metadata.name] = PriorityClass.parse(document).value
+
+    def attach_runtimes(self) -> None:
+        for key, entry in self.workloads.present.items() if self._runtimes else ():
+            workload, runtime = entry.value, entry.value.runtime
+            if runtime and (spec := self._runtimes.get(runtime.key(workload_namespace(workload)))):
+                with located(entry.where):
+                    self.workloads.present[key] = Entry(workload.with_runtime(spec), entry.where)
 
     def _generated(self, prefix: str) -> str:
         """Stands for the API server's random name. By default the same input gets the same."""
@@ -161,6 +182,7 @@ def read_manifests(paths: Iterable[Path], random_names: bool = False) -> Manifes
         raise InvalidInput(empty[0])
     for message in empty:
         warn(message)
+    manifests.attach_runtimes()
     return manifests
 
 
@@ -184,9 +206,3 @@ def _is_older(binding: Binding, earlier: Binding) -> bool:
     if new.uid != old.uid or new.generation is None or old.generation is None:
         return False
     return new.generation < old.generation
-
-
-def _has_containers(value: Any) -> bool:
-    if isinstance(value, dict):
-        return isinstance(value.get("containers"), list) or _has_containers(list(value.values()))
-    return isinstance(value, list) and any(map(_has_containers, value))

@@ -6,10 +6,12 @@ from difflib import get_close_matches
 from pydantic import BaseModel
 
 from moorage.api.base import Json
-from moorage.api.policies.override import Overriders, OverrideRule, OverrideSpec
+from moorage.api.kinds.fields import below
+from moorage.api.policies.override import Overriders, OverrideRule, OverrideSpec, Patch
 from moorage.api.policies.placement import ClusterAffinity
 from moorage.api.policies.propagation import PolicySpec, ResourceSelector
 from moorage.api.selectors import Toleration
+from moorage.api.workload import every_kinds_fields
 
 # Karmada's, with no part in a decision.
 _OTHER_POLICY_FIELDS = (
@@ -57,6 +59,20 @@ def unknown_override_fields(spec: Json) -> Iterator[str]:
         yield from _unknown(
             rule.get("overriders") or (), Overriders, f"{path}.overriders", _OTHER_OVERRIDERS
         )
+        for index, patch in enumerate((rule.get("overriders") or {}).get("plaintext") or ()):
+            if nearest := _misspelt(Patch.parse(patch).steps):
+                field = f"{path}.overriders.plaintext[{index}].path"
+                yield f"{field}: {patch['path']} matches nothing that is counted; is it {nearest}?"
+
+
+def _misspelt(steps: list[str]) -> str | None:
+    """The field that a path only just misses, if it does."""
+    trees = every_kinds_fields()
+    for step in steps:
+        known = {name for tree in trees for name in tree}
+        if not (trees := below(trees, step)):
+            return next(iter(get_close_matches(step, known, n=1, cutoff=0.88)), None)
+    return None
 
 
 def _unknown_in_selectors(spec: Json) -> Iterator[str]:

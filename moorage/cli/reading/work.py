@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from moorage.api.binding import FINISHED, Binding
 from moorage.api.errors import InvalidInput
 from moorage.api.kinds.table import kind_of
+from moorage.api.kinds.unlisted import why_unsized
 from moorage.api.policies.propagation import Policy
 from moorage.api.workload import Workload
 from moorage.cli.reading.files import located
@@ -22,9 +23,10 @@ from moorage.place.inputs.derive import (
     is_valid_name,
     workload_namespace,
 )
-from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import options_of
+from moorage.place.inputs.variants import variants_of
 from moorage.place.steps.ask import minds_room
+from moorage.schedule.snapshot import Snapshot
 
 Work = tuple[Binding, Workload | None]
 
@@ -72,7 +74,7 @@ class Counted:
     notes: Mapping[str, tuple[str, ...]]
 
 
-def counted_in(manifests: Manifests, fleet: Fleet) -> list[Counted]:
+def counted_in(manifests: Manifests, snapshot: Snapshot) -> list[Counted]:
     """Every binding, and every other workload that runs pods. It needs no policy."""
     work = [(b.metadata.name, b, _workload_of(b, manifests)) for b in manifests.bindings.values()]
     for key, entry in _unbound_workloads(manifests).items():
@@ -82,9 +84,11 @@ def counted_in(manifests: Manifests, fleet: Fleet) -> list[Counted]:
             warn(f"{entry.where}: {_why_uncounted(entry.value)}")
     if not work:
         warn("the input holds no binding, and no workload with a pod template")
-    counted = []
+    counted, fleet = [], snapshot.fleet
     for name, binding, workload in work:
-        changed = fleet.overrides.demands(binding, workload, fleet.clusters, size=estimated_demand)
+        changed = variants_of(
+            binding, workload, fleet.clusters, fleet, snapshot.member, estimated_demand
+        )
         demands = dict.fromkeys(fleet.clusters, estimated_demand(binding, sized(binding, workload)))
         units = binding.spec.replicas if is_divided(binding) else 1
         counted.append(
@@ -144,10 +148,11 @@ def _derived(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
 
 
 def _why_uncounted(workload: Workload) -> str:
+    if why := why_unsized(workload.api_version, workload.kind, workload.moorage_unlisted_pods):
+        return f"its pods are not counted: {why}"
     if kind_of(workload.api_version, workload.kind):
         return "it has no pod template of its own, so its pods are not counted"
-    hint = "; MOORAGE_KINDS can add it" if "." in workload.api_version else ""
-    return f"this kind has no replicas, so its pods are not counted{hint}"
+    return "this kind has no replicas, so its pods are not counted"
 
 
 def _why_unselected(workload: Workload, policies: list[Policy]) -> str:

@@ -1,203 +1,157 @@
-"""YAML, built from libyaml's events.
+"""YAML, by PyYAML, with a list's items taken one at a time."""
 
-PyYAML's own loaders will not do: they keep a whole document in memory, let a repeated key win
-silently, expand aliases without bound, and crash the process on deep nesting.
-"""
-
-import math
 import re
 from collections.abc import Iterator
 from typing import IO, Any
 
 import yaml
+from yaml.composer import Composer
+from yaml.constructor import SafeConstructor
+from yaml.cyaml import CParser  # type: ignore[attr-defined]
+from yaml.resolver import Resolver
 
-from moorage.cli.reading.limits import (
-    MAX_ALIAS_GROWTH,
-    MAX_DEPTH,
-    MAX_OBJECT,
-    REPEATED_KEY,
-    TOO_DEEP,
-    TOO_LARGE,
-    Fault,
-    error_at,
-    number,
-)
-from moorage.cli.reading.parts import Part
+from moorage.cli.reading.limits import MAX_ALIAS_GROWTH, MAX_OBJECT, TOO_DEEP, TOO_LARGE, error_at
+from moorage.cli.reading.parts import Part, Repeat, checked
 
 _TAG = "tag:yaml.org,2002:"
-_TEXT_TAGS = {"!", f"{_TAG}str", f"{_TAG}binary", f"{_TAG}timestamp"}
-_RESOLVED_TAGS = {None, *(_TAG + name for name in ("null", "bool", "int", "float", "map", "seq"))}
-
-# Unquoted words and numbers read as kubectl reads them. So dates and 12:30 are text, and 010 is 8.
-_MEANINGS = {
-    **dict.fromkeys(["", "~", "null"]),
-    **dict.fromkeys(["true", "yes", "on"], True),
-    **dict.fromkeys(["false", "no", "off"], False),
-    **dict.fromkeys([".inf", "+.inf", "-.inf", ".nan"], Fault("this is not a finite number")),
-}
-_WORDS = {
-    spelling: meaning
-    for word, meaning in _MEANINGS.items()
-    for spelling in (word, word.title(), word.upper(), word.replace("nan", "NaN"))
-}
-_NUMBER = re.compile(
-    r"[-+]?(?:(?P<octal>0[0-7]+)|(?P<integer>0|[1-9]\d*|0x[\da-fA-F]+|0o[0-7]+|0b[01]+)"
-    r"|(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?)",
-    re.ASCII,
-)
 _VALUE_OVERHEAD = 8
 """What a value counts for beside its text, so that empty ones are not free."""
 
 
-def yaml_parts(stream: IO[bytes]) -> Iterator[Part]:
-    builder = _Builder(stream)
+def yaml_parts(text: IO[str]) -> Iterator[Part]:
+    loader = _Loader(text)
     try:
-        yield from builder.documents()
+        yield from loader.parts()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else builder.line
+        line = error.problem_mark.line + 1 if error.problem_mark else loader.line
         raise error_at(line, f"not valid YAML: {error.problem} {error.context or ''}") from None
     except yaml.reader.ReaderError as error:
-        problem = f"not UTF-8 or UTF-16 text: {error.reason} at byte {error.position}"
-        raise error_at(builder.line, problem) from None
+        raise error_at(loader.line, f"not valid YAML: {error.reason}") from None
+    except RecursionError:
+        raise error_at(loader.line, TOO_DEEP) from None
 
 
-def _scalar(event: yaml.ScalarEvent) -> Any:
-    text = event.value
-    if event.tag in _TEXT_TAGS or (event.style and event.tag is None):
-        return text
-    if text in _WORDS:
-        return _WORDS[text]
-    if len(text) > 64 or text[0] not in "0123456789+-.":
-        return text
-    match = _NUMBER.fullmatch(text.replace("_", ""))
-    if match is None:
-        return text
-    value = int(match[0], 8 if match["octal"] else 0) if match.lastgroup else float(match[0])
-    return number(value) if math.isfinite(value) else text
+class _Loader(Composer, CParser, SafeConstructor, Resolver):
+    """Python's composer stands before libyaml's, which takes only whole documents."""
 
-
-def _merged(fields: dict[str, Any], source: Any) -> dict[str, Any]:
-    """Apply a `<<` key: the mapping's own fields win, and then the earlier source."""
-    for inherited in source if isinstance(source, list) else [source]:
-        if not isinstance(inherited, dict):
-            problem = source if source is REPEATED_KEY else Fault("only mappings can be merged")
-            return fields | {"<<": problem}
-        fields = inherited | fields
-    return fields
-
-
-class _Builder:
-    def __init__(self, stream: IO[bytes]) -> None:
+    def __init__(self, text: IO[str]) -> None:
         self.line = 1
-        """Where the object being read starts."""
-        self._stream = stream
-        self._next: Any = yaml.CSafeLoader(self).get_event
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        # Sizes count each alias as the value that it stands for.
-        self._size = self._size_at_object = 0
-        self._bytes = self._bytes_at_object = 0
-        self._aliased = 0
+        """Where the object that is being read starts."""
+        self._text, self._repeats = text, list[Repeat]()
+        self._read = self._read_before_object = self._expanded = 0
+        CParser.__init__(self, self)
+        for base in (Composer, SafeConstructor, Resolver):
+            base.__init__(self)
 
-    def read(self, size: int = -1, /) -> bytes:
+    def read(self, size: int = -1, /) -> str:
         """Feed libyaml, which would otherwise take in a scalar of any length."""
-        data = self._stream.read(size)
-        self._bytes += len(data)
-        if self._bytes - self._bytes_at_object > MAX_OBJECT:
+        self._read += len(more := self._text.read(size))
+        if self._read - self._read_before_object > MAX_OBJECT:
             raise error_at(self.line, TOO_LARGE)
-        return data
+        return more
 
-    def documents(self) -> Iterator[Part]:
-        while (event := self._next()) is not None:
-            if not isinstance(event, yaml.NodeEvent):
+    def parts(self) -> Iterator[Part]:
+        while not self.check_event(yaml.StreamEndEvent):
+            if not isinstance(self.get_event(), yaml.DocumentStartEvent):
                 continue
-            self._anchors = {}
-            self._start_object(event)
-            if isinstance(event, yaml.MappingStartEvent):
-                yield from self._document()
-            elif isinstance(event, yaml.SequenceStartEvent):
+            self.anchors = {}
+            self._begin()
+            if self.check_event(yaml.SequenceStartEvent):
                 yield from self._items({})
+            elif self.check_event(yaml.MappingStartEvent):
+                yield from self._document()
             else:
-                yield Part(self.line, self._value(event, 0))
+                yield Part(self.line, self._built(self._node()))
 
     def _document(self) -> Iterator[Part]:
-        line = self.line
-        fields: dict[str, Any] = {}
-        for key, event in self._entries():
-            if key == "items" and isinstance(event, yaml.SequenceStartEvent):
-                yield from self._items(fields)
-                value = []
+        line, node = self.line, yaml.MappingNode(f"{_TAG}map", [])
+        self.get_event()
+        while not self.check_event(yaml.MappingEndEvent):
+            key = self._node()
+            if key.value == "items" and self.check_event(yaml.SequenceStartEvent):
+                yield from self._items(self._built(node))
+                node.value.append((key, yaml.SequenceNode(f"{_TAG}seq", [])))
             else:
-                value = self._value(event, 1)
-            fields[key] = REPEATED_KEY if key in fields else value
-        yield Part(line, _merged(fields, fields.pop("<<", [])))
+                node.value.append((key, self._node()))
+        yield checked(Part(line, self._built(node)), self._repeats)
 
     def _items(self, list_so_far: dict[str, Any]) -> Iterator[Part]:
-        while not isinstance(event := self._next(), yaml.SequenceEndEvent):
-            self._start_object(event)
-            yield Part(self.line, self._value(event, 0), list_so_far)
+        self.get_event()
+        while not self.check_event(yaml.SequenceEndEvent):
+            self._begin()
+            yield checked(Part(self.line, self._built(self._node()), list_so_far), self._repeats)
+        self.get_event()
 
-    def _start_object(self, event: Any) -> None:
-        self.line = event.start_mark.line + 1
-        self._size_at_object, self._bytes_at_object = self._size, self._bytes
+    def _begin(self) -> None:
+        event: Any = self.peek_event()
+        self.line, self._read_before_object = event.start_mark.line + 1, self._read
 
-    def _entries(self) -> Iterator[tuple[str, Any]]:
-        """Each key of the open mapping, with the event that starts its value."""
-        while not isinstance(event := self._next(), yaml.MappingEndEvent):
-            if isinstance(event, yaml.ScalarEvent):
-                key = event.value
-                self._size += len(key)
-                if event.anchor:
-                    self._anchors[event.anchor] = key, len(key)
-            elif isinstance(event, yaml.AliasEvent):
-                key = self._alias(event)
-            else:
-                key = None
-            if not isinstance(key, str):
-                problem = "a key must be text; is this a template that was not rendered?"
-                raise error_at(event.start_mark.line + 1, problem)
-            yield key, self._next()
+    def _node(self) -> Any:
+        return self.compose_node(None, 0)
 
-    def _value(self, event: Any, depth: int) -> Any:
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(event)
-        before = self._size
-        self._size += _VALUE_OVERHEAD
-        if isinstance(event, yaml.ScalarEvent):
-            self._size += len(event.value)
-            value = _scalar(event)
-        else:
-            value = self._collection(event, depth)
-        if self._size - self._size_at_object > MAX_OBJECT:
-            raise error_at(self.line, TOO_LARGE)
-        if event.tag not in _RESOLVED_TAGS and event.tag not in _TEXT_TAGS:
-            value = Fault(f"the tag {event.tag[:60]} is not known")
-        if event.anchor:
-            self._anchors[event.anchor] = value, self._size - before
-        return value
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
+        event: Any = self.peek_event()
+        if not isinstance(event, yaml.AliasEvent):
+            self.anchors.pop(event.anchor, None)  # As to kubectl, an anchor may be given anew.
+        return super().compose_node(parent, index)
 
-    def _collection(self, start: Any, depth: int) -> Any:
-        if depth > MAX_DEPTH:
-            raise error_at(start.start_mark.line + 1, TOO_DEEP)
-        if isinstance(start, yaml.SequenceStartEvent):
-            values = []
-            while not isinstance(event := self._next(), yaml.SequenceEndEvent):
-                values.append(self._value(event, depth + 1))
-            return values
-        fields: dict[str, Any] = {}
-        for key, event in self._entries():
-            value = self._value(event, depth + 1)
-            fields[key] = REPEATED_KEY if key in fields else value
-        return _merged(fields, fields.pop("<<")) if "<<" in fields else fields
+    def _built(self, node: yaml.Node) -> Any:
+        size = _size(node, {})
+        self._expanded += size
+        if size > MAX_OBJECT:
+            raise error_at(self.line, f"with its aliases expanded, {TOO_LARGE}")
+        if self._expanded > MAX_OBJECT + MAX_ALIAS_GROWTH * self._read:
+            raise error_at(
+                self.line, f"aliases make the file over {MAX_ALIAS_GROWTH} times its size"
+            )
+        return self.construct_document(node)
 
-    def _alias(self, event: Any) -> Any:
-        line = event.start_mark.line + 1
-        if event.anchor not in self._anchors:
-            raise error_at(line, f"*{event.anchor[:60]} names no complete anchor before it")
-        value, size = self._anchors[event.anchor]
-        self._size += size
-        self._aliased += size
-        if self._size - self._size_at_object > MAX_OBJECT:
-            raise error_at(line, f"with its aliases expanded, {TOO_LARGE}")
-        if self._aliased > MAX_OBJECT + MAX_ALIAS_GROWTH * self._bytes:
-            raise error_at(line, f"aliases make the file over {MAX_ALIAS_GROWTH} times its size")
-        return value
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """As to kubectl, every key is text."""
+        seen: dict[str, yaml.Node] = {}
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                raise error_at(
+                    line, "a key must be text; is this a template that was not rendered?"
+                )
+            if (first := seen.setdefault(key.value, value)) is not value:
+                values = map(self.construct_object, (first, value))
+                self._repeats.append(Repeat(line, key.value, *values))
+            if key.tag != f"{_TAG}merge":
+                key.tag = f"{_TAG}str"
+        super().flatten_mapping(node)
+        node.value = list({key.value: (key, value) for key, value in node.value}.values())
+
+
+def _size(node: yaml.Node, known: dict[int, int]) -> int:
+    """With each alias counted as what it stands for."""
+    if isinstance(node, yaml.ScalarNode):
+        return _VALUE_OVERHEAD + len(node.value)
+    if id(node) not in known:
+        is_map = isinstance(node, yaml.MappingNode)
+        size = _VALUE_OVERHEAD
+        for child in (each for pair in node.value for each in pair) if is_map else node.value:
+            size += _size(child, known)
+        known[id(node)] = size
+    return known[id(node)]
+
+
+def _number(loader: _Loader, node: yaml.ScalarNode) -> Any:
+    """As to kubectl, 12:30 is text and 3.0 is an integer."""
+    try:
+        is_int = node.tag.endswith("int")
+        value = loader.construct_yaml_int(node) if is_int else loader.construct_yaml_float(node)
+        if ":" not in node.value and abs(value) < 2**63:
+            return int(value) if value == int(value) else value
+    except ValueError:
+        pass
+    return node.value
+
+
+_Loader.add_implicit_resolver(f"{_TAG}int", re.compile(r"^[-+]?0o[0-7]+$"), list("-+0"))
+_Loader.yaml_constructors = SafeConstructor.yaml_constructors | {
+    **{_TAG + name: _number for name in ("int", "float")},
+    **{_TAG + name: _Loader.construct_yaml_str for name in ("timestamp", "value", "binary")},
+    **{_TAG + name: _Loader.construct_undefined for name in ("set", "omap", "pairs")},
+}

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from moorage.api.base import Json
+from moorage.api.member import MODELLED
 from moorage.api.quantity import format_amount
 from moorage.cli.options import Format
 from moorage.cli.render.bars import LEGEND, member_table, resource_table, span
@@ -16,6 +17,7 @@ from moorage.cli.render.terminal import Cell, Styled, console
 from moorage.cli.render.warnings import named, warnings_of
 from moorage.estimate.holds.held_member import Usage
 from moorage.schedule.explain.ahead import kept_room
+from moorage.schedule.explain.budgets import budget_notes
 from moorage.schedule.keeping import Kept
 from moorage.store.connection import Store
 from moorage.store.operating.controls import Cordon
@@ -37,6 +39,8 @@ class Observer:
         usage = {member.name: snapshot.member(member.name).usage() for member in status.members}
         kept = kept_room(snapshot)  # No hold stands for it, so it is worked out as a wave would.
         data, summary = _data(redis, status, usage, kept), list(_summary(redis, status, kept))
+        data["notes"] = notes = list(budget_notes(snapshot))
+        summary[-1:-1] = ([Styled(note, "yellow")] for note in notes)
         if not status.members:
             advice = "No members. Add some with `moorage apply` or `moorage watch`."
             return Page(data, [], [], [*summary, [advice]])
@@ -62,6 +66,10 @@ def _summary(redis: str, status: Status, kept: list[Kept]) -> Iterator[list[Cell
     for warning in warnings_of(status):
         yield [Styled(warning, "red")]
     for member in status.members:
+        if member.newer_release and member.candidate:
+            runs = f"{member.name} runs Kubernetes {member.newer_release}"
+            models = f"Moorage models {'.'.join(map(str, MODELLED))}"
+            yield [Styled(f"{runs}, and {models}. Newer features are not counted.", "yellow")]
         if member.cordon and member.candidate:
             yield [Styled(_cordon(member), "yellow")]
     yield from ([_keeping(one)] for one in kept)

@@ -3,11 +3,11 @@
 from moorage.api.cluster import Cluster
 from moorage.api.member_settings import most_allocated, node_pools
 from moorage.api.quantity import PODS, amounts
-from moorage.estimate.facts import LEFT_OUT, PACKING, POOLS, encode
+from moorage.estimate.facts import LEFT_OUT, OVERDUE, PACKING, POOLS, encode
 from moorage.estimate.member.summary import SUMMARY, summary_fact
 from moorage.estimate.pods.plugins import PLUGINS, plugins_fact
 
-CLUSTER_FACTS = frozenset({SUMMARY, PLUGINS, POOLS, PACKING, LEFT_OUT})
+CLUSTER_FACTS = frozenset({SUMMARY, PLUGINS, POOLS, PACKING, LEFT_OUT, OVERDUE})
 """A report of the member's objects leaves these alone."""
 
 _PODS_ON_A_NODE = 110

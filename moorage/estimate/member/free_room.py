@@ -60,8 +60,22 @@ class FreeRoom:
         other.source.free[real] = self.source.free
         other.free = other.source.free.copy()
         other.free[real] = self.free
+        for account, amounts in nodes.awaited.items():
+            held = self._held_of(account, amounts)
+            for resource, amount in amounts.items():
+                place = nodes.rows[resource], nodes.columns[account]
+                other.source.free[place] = amount
+                other.free[place] = amount - held.get(resource, 0)
         other._debit({a: other.held.pop(a) for a in self.held if a in nodes.columns}, 1)
         return other
+
+    def _held_of(self, account: str, resources: Iterable[str]) -> Amounts:
+        """From the holds themselves, since `free` has no row for what no real node has."""
+        held: Amounts = {}
+        for hold in self.holds().values():
+            debit = hold.debits.get(account, {})
+            add_to(held, {resource: debit.get(resource, 0) for resource in resources})
+        return held
 
     def emptied(self) -> "FreeRoom":
         """The same member with no pods and no holds, to count on and not to change."""

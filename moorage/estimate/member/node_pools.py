@@ -8,8 +8,8 @@ they move to the real node as they would from any node that has gone.
 from collections.abc import Iterator
 
 from moorage.api.base import Json
-from moorage.api.quantity import Amounts
-from moorage.estimate.facts import LEFT_OUT, LOAD, POOL, POOLS, add_to, less
+from moorage.api.quantity import Amounts, is_extended
+from moorage.estimate.facts import LEFT_OUT, LOAD, OVERDUE, POOL, POOLS, add_to, encode, less
 from moorage.estimate.member.nodes import Nodes, Profile
 from moorage.estimate.member.parsed_facts import ParsedFacts
 
@@ -22,7 +22,7 @@ def with_future_nodes(facts: ParsedFacts) -> Nodes | None:
     """The member's nodes, followed by those that its pools may add. `None` if it has no pools."""
     if not facts.of_kind(POOLS):
         return None
-    memo = facts.memo((POOLS, LEFT_OUT))
+    memo = facts.memo((POOLS, LEFT_OUT, OVERDUE))
     if POOLS not in memo:
         left_out = facts.get(LEFT_OUT) or {}
         pools = (pool for pool in facts.get(POOLS) if pool["name"] not in left_out)
@@ -36,9 +36,36 @@ def with_future_nodes(facts: ParsedFacts) -> Nodes | None:
             profile = Profile(free, _KUBELETS_LABELS | pool["labels"], taints)
             numbers = range(len(existing), pool["max"])
             future.update({f"{POOL}{pool['name']}/{number}": profile for number in numbers})
-        memo["shares"], memo["nodes"] = shares, facts.source().nodes.followed_by(future)
+        overdue = facts.get(OVERDUE) or ()
+        awaited = {
+            name: lacks
+            for pool, existing in memo[POOLS]
+            for name in existing
+            if name not in overdue and (lacks := _unadvertised(facts, pool, name))
+        }
+        memo["shares"], memo["nodes"] = shares, facts.source().nodes.followed_by(future, awaited)
     nodes: Nodes = memo["nodes"]
     return nodes
+
+
+def overdue_fact(facts: ParsedFacts, now: float) -> bytes | None:
+    """A node is new for its pool's `provisionSeconds`, and so is one with no timestamp."""
+    memo = facts.memo((POOLS,))
+    if OVERDUE not in memo:
+        memo[OVERDUE] = {
+            name: created + pool["seconds"]
+            for pool in facts.get(POOLS) or ()
+            for name in _existing(facts, pool)
+            if _unadvertised(facts, pool, name) and (created := facts.created(LOAD + name))
+        }
+    names = sorted(name for name, until in memo[OVERDUE].items() if until < now)
+    return encode(names) if names else None
+
+
+def _unadvertised(facts: ParsedFacts, pool: Json, node: str) -> Amounts:
+    """A device plugin starts some minutes after its node."""
+    has = facts.profiles[node].allocatable
+    return {r: n for r, n in pool["allocatable"].items() if is_extended(r) and r not in has}
 
 
 def pool_of(account: str) -> str:

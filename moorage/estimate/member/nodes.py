@@ -2,17 +2,18 @@
 
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import orjson
+from cachetools import FIFOCache
 from numpy.typing import NDArray
 
 from moorage.api.quantity import CPU, MEMORY, PODS, Amounts
 from moorage.api.selectors import NodeSelector, NodeSelectorTerm, Requirement, Taint, untolerated
-from moorage.estimate.facts import requested
+from moorage.estimate.facts import LOAD, requested
 from moorage.estimate.pods.admitted import NodeSelection
 
 IntArray = NDArray[np.int64]
@@ -25,6 +26,8 @@ _CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 _OUT_OF_SERVICE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", _CORDON.key)
 _MOST_SELECTIONS = 128
 _MOST_LABELS = 16
+_MOST_CELLS = 200_000
+"""The most numbers that a member's patterns may take."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -85,6 +88,8 @@ class Nodes:
         self.future = False
         self.existing = len(names)
         """How many of them exist. The rest are nodes that a pool could add."""
+        self.awaited: Mapping[str, Amounts] = {}
+        """What new nodes are yet to advertise, by account. It is part of `allocatable`."""
         self._profiles = profiles
         distinct = Column(profiles)
         others = {resource for profile in distinct.values for resource in profile.allocatable}
@@ -92,19 +97,25 @@ class Nodes:
         self.rows = {resource: row for row, resource in enumerate(self.resources)}
         sizes = self.matrix([profile.allocatable for profile in distinct.values])
         self.allocatable: IntArray = sizes.take(distinct.codes, axis=1)
-        self.patterns: dict[Hashable, Any] = {}
+        self.patterns = FIFOCache[Hashable, Any](max(_MOST_CELLS // (len(names) + 1), 32))
         """What `room.patterns` has worked out for these nodes."""
-        self._labels: dict[str, Column[str | None]] = {}
-        self._eligible: dict[NodeSelection, BoolArray | None] = {}
+        self._labels = FIFOCache[str, Column[str | None]](_MOST_LABELS)
+        self._eligible = FIFOCache[NodeSelection, BoolArray | None](_MOST_SELECTIONS)
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def followed_by(self, future: Mapping[str, Profile]) -> "Nodes":
-        """These and some that do not exist yet, by account."""
-        profiles = [*self._profiles, *future.values()]
-        nodes = Nodes([*self.names, *future], [*self.accounts, *future], profiles)
+    def followed_by(self, future: Mapping[str, Profile], awaited: Mapping[str, Amounts]) -> "Nodes":
+        """These, with what each is yet to advertise, and some that do not exist yet, by account."""
+        profiles = [
+            replace(own, allocatable=own.allocatable | awaited[name]) if name in awaited else own
+            for name, own in zip(self.names, self._profiles, strict=True)
+        ]
+        nodes = Nodes(
+            [*self.names, *future], [*self.accounts, *future], [*profiles, *future.values()]
+        )
         nodes.future, nodes.existing = True, len(self)
+        nodes.awaited = {LOAD + name: amounts for name, amounts in awaited.items()}
         return nodes
 
     def matrix(self, columns: Sequence[Mapping[str, int]]) -> IntArray:
@@ -134,8 +145,6 @@ class Nodes:
     def label(self, key: str) -> Column[str | None]:
         """Each node's value of the label, `None` where it has none."""
         if key not in self._labels:
-            if len(self._labels) >= _MOST_LABELS:
-                self._labels.clear()
             self._labels[key] = Column(
                 profile.label(key, name)
                 for name, profile in zip(self.names, self._profiles, strict=True)
@@ -149,8 +158,6 @@ class Nodes:
     def eligible(self, selection: NodeSelection) -> BoolArray | None:
         """The nodes that the pod may run on, or `None` if that is all of them."""
         if selection not in self._eligible:
-            if len(self._eligible) >= _MOST_SELECTIONS:
-                del self._eligible[next(iter(self._eligible))]
             mask = self.selected(selection) & self.tolerated(selection) & self.uncordoned(selection)
             self._eligible[selection] = None if mask.all() else mask
         return self._eligible[selection]

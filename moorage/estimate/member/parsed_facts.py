@@ -1,10 +1,11 @@
 """A member's facts, read into the forms that counting needs. It knows nothing of holds."""
 
-from collections.abc import Hashable, KeysView, Mapping
+from collections.abc import Hashable, KeysView, Mapping, MutableMapping
 from functools import lru_cache
 from typing import Any
 
 import orjson
+from cachetools import FIFOCache
 
 from moorage.api.quantity import Amounts
 from moorage.estimate import facts
@@ -46,7 +47,7 @@ class ParsedFacts:
         self._owners: dict[str, bytes] = {}
         self._containers: dict[str, bytes] = {}
         self._kinds: dict[str, dict[str, bytes]] = {}
-        self._memos: dict[tuple[str, ...], dict[Hashable, Any]] = {}
+        self._memos: dict[tuple[str, ...], MutableMapping[Hashable, Any]] = {}
         self._policy_facts: dict[str, dict[str, bytes]] = {}
         self._policies: dict[str, Policies] = {}
         self._on_nodes: Source | None = None
@@ -85,12 +86,11 @@ class ParsedFacts:
         fact = self.of_kind(_kind(key)).get(key)
         return None if fact is None else orjson.loads(fact)
 
-    def memo(self, prefixes: tuple[str, ...]) -> dict[Hashable, Any]:
+    def memo(self, prefixes: tuple[str, ...]) -> MutableMapping[Hashable, Any]:
         """A cache that is emptied when a node changes, or a fact of one of these kinds."""
-        memo = self._memos.setdefault(prefixes, {})
-        if len(memo) > _MOST_MEMOS:
-            memo.clear()
-        return memo
+        if prefixes not in self._memos:
+            self._memos[prefixes] = FIFOCache(_MOST_MEMOS)
+        return self._memos[prefixes]
 
     def free(self, account: str) -> Amounts:
         """What the account has free before holds. It is negative where it is overcommitted."""
@@ -101,6 +101,11 @@ class ParsedFacts:
         fact = self._loads.get(account) or self.of_kind(_kind(account)).get(account, _NO_LOAD)
         free: Amounts = orjson.loads(fact)["free"]
         return free
+
+    def created(self, account: str) -> int | None:
+        """When a node was."""
+        created: int | None = orjson.loads(self._loads.get(account, _NO_LOAD)).get("created")
+        return created
 
     def owner(self, key: str) -> WorkloadPods:
         fact = self._owners.get(key)

@@ -1,14 +1,16 @@
 """What a member's API server makes of a pod before quotas and the scheduler see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
+
+import orjson
 
 from moorage.api.member import LimitRange, PriorityClass, RuntimeClass
 from moorage.api.pod import Container, PodSpec, Resources
 from moorage.api.quantity import Amounts, amounts, format_amount
 from moorage.estimate import facts
 from moorage.estimate.limit import Limit
-from moorage.estimate.pods import limit_range
+from moorage.estimate.pods import claims, limit_range
 from moorage.estimate.pods.plugins import EXTENDED_RESOURCES, NAMESPACE
 from moorage.estimate.pods.policies import Draft, Policies, Step
 from moorage.estimate.pods.shape import Shape
@@ -25,6 +27,8 @@ class Admitted:
     spec: PodSpec
     requests: Amounts
     notes: tuple[str, ...]
+    device_charges: Amounts = field(default_factory=dict)
+    """What quotas charge, by class, for the devices that may serve its extended resources."""
 
 
 def admit(shape: Shape, policies: Policies) -> Admitted | Limit:
@@ -38,7 +42,10 @@ def _admit(body: bytes, bare: bool, policies: Policies) -> Admitted | Limit:
     for step in STEPS:
         if refusal := step.apply(draft, policies):
             return refusal
-    return Admitted(bare, draft.spec, pod_requests(draft.spec), tuple(draft.notes))
+    requests = pod_requests(draft.spec)
+    served = orjson.loads(policies.facts.get(claims.EXTENDED_RESOURCES, b"{}"))
+    charges = {claims.class_key(served[name]): n for name, n in requests.items() if name in served}
+    return Admitted(bare, draft.spec, requests, tuple(draft.notes), charges)
 
 
 def _defaults(draft: Draft, _: Policies) -> None:
@@ -124,7 +131,12 @@ def _runtime_class(draft: Draft, policies: Policies) -> Limit | None:
     return None
 
 
+def _known_size(draft: Draft, _: Policies) -> Limit | None:
+    return Limit("UnknownSize", "", draft.spec.unknown) if draft.spec.unknown else None
+
+
 STEPS = (
+    Step(_known_size),
     Step(_defaults),
     NAMESPACE,
     Step(_priority_class, (facts.PRIORITY_CLASS,)),
@@ -132,7 +144,7 @@ STEPS = (
     Step(_runtime_class, (facts.RUNTIME_CLASS, facts.COMPLETE)),
     EXTENDED_RESOURCES,
 )
-POLICY_FACTS = tuple(prefix for step in STEPS for prefix in step.reads)
+POLICY_FACTS = ("deviceclasses/", *(prefix for step in STEPS for prefix in step.reads))
 
 
 def _missing(kind: str, name: str) -> Limit:

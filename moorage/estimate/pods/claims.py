@@ -17,6 +17,8 @@ RETAINED = "retainedclaims/"
 DEVICE_TEMPLATE = "devicetemplate/"
 DEVICE_CLAIM = "deviceclaim/"
 DEFAULT_CLASS = "defaultclass/storage"
+EXTENDED_RESOURCES = "deviceclasses/extended"
+"""The class that serves each extended resource."""
 
 # Resources of nodes. The colon keeps them apart from any that Kubernetes has.
 ATTACH = "attach:"
@@ -24,6 +26,11 @@ VOLUMES = "volumes:"
 STORAGE = "storage:"
 DEVICES = "devices:"
 DEVICE_CLAIMS = "deviceclaims:"
+
+IMPLICIT_RESOURCE = "deviceclass.resource.kubernetes.io/"
+"""With its name, an extended resource that every class serves."""
+IN_ATTRIBUTES_CLASS = " in "
+"""Joins a quota's key and a VolumeAttributesClass, for the quotas that have that scope."""
 
 NO_LIMIT = 100_000
 """The attach slots of a node that states no limit, for a driver that has one elsewhere."""
@@ -115,8 +122,13 @@ class DeviceNeeds(View):
     """What it takes from a node. Nothing, once it is allocated."""
     rivals: list[str] = Field(default_factory=list)
     """Resources that stand for the same devices, in a way that does not add up."""
+    extended: Amounts = Field(default_factory=dict)
+    """The most that it takes of the extended resources that the same devices serve."""
+    extended_rivals: list[str] = Field(default_factory=list)
+    """Those of them with which it does not add up."""
     refusal: str = ""
     unchecked: str = ""
+    """The devices that its count leaves out."""
     nodes: NodeSelector | None = None
     charges: Amounts = Field(default_factory=dict)
     free: Amounts | None = None
@@ -141,4 +153,11 @@ def volume_charges(claim: VolumeClaimSpec, storage_class: str) -> Amounts:
         charges |= {
             f"{storage_class}.storageclass.storage.k8s.io/{k}": n for k, n in charges.items()
         }
-    return charges | {"count/persistentvolumeclaims": 1}
+    scope = IN_ATTRIBUTES_CLASS + claim.volume_attributes_class_name
+    charges["count/persistentvolumeclaims"] = 1
+    return charges | {key + scope: amount for key, amount in charges.items()}
+
+
+def class_key(device_class: str) -> str:
+    """How a quota names its devices."""
+    return f"{device_class}.deviceclass.resource.k8s.io/devices"

@@ -1,6 +1,6 @@
 """What a ResourceQuota charges a pod, and how many more it takes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -17,8 +17,10 @@ from moorage.api.quantity import (
     is_extended,
     is_hugepages,
 )
+from moorage.estimate.facts import add_to
 from moorage.estimate.limit import Limit
 from moorage.estimate.pods.admission import LIMITS_ASSUMED, Admitted
+from moorage.estimate.pods.claims import IMPLICIT_RESOURCE, IN_ATTRIBUTES_CLASS
 from moorage.estimate.pods.size import (
     container_limits,
     container_requests,
@@ -58,7 +60,8 @@ class Usage:
 
 @lru_cache(maxsize=8192)
 def usage_of(admitted: Admitted) -> Usage:
-    return _usage(admitted.spec, _charges(admitted.requests, pod_limits(admitted.spec)))
+    charges = _charges(admitted.requests, pod_limits(admitted.spec))
+    return _usage(admitted.spec, charges | admitted.device_charges)
 
 
 def resident_usage(pod: Pod) -> Usage:
@@ -73,19 +76,28 @@ def as_an_object(usage: Usage) -> Usage:
 
 
 def claim_usage(charges: Amounts) -> Usage:
-    """Scopes select pods, so a claim is in none."""
+    """A claim is in none of the scopes that select pods."""
     return Usage(tuple(sorted(charges.items())), (), "")
 
 
 def charge(usage: Usage, quota: ResourceQuota) -> Amounts:
     """What the quota charges the pod, under its own keys. Empty if the pod is out of scope."""
-    if not _in_scope(usage, quota):
-        return {}
-    return {
-        key: value
-        for key, value in usage.charges
-        if key in quota.spec.hard or key in quota.status.hard
-    }
+    charges = usage.charges if _in_scope(usage, quota) else _in_attributes_scope(usage, quota)
+    return {key: n for key, n in charges if key in quota.spec.hard or key in quota.status.hard}
+
+
+def _in_attributes_scope(usage: Usage, quota: ResourceQuota) -> Iterable[tuple[str, int]]:
+    """The one scope that selects volume claims, and not pods."""
+    selector, total = quota.spec.scope_selector, Amounts()
+    rules = [ScopeRequirement(scope_name=name, operator="Exists") for name in quota.spec.scopes]
+    rules += selector.match_expressions if selector else ()
+    if usage.scopes or any(rule.scope_name != "VolumeAttributesClass" for rule in rules):
+        return ()
+    for scoped, value in usage.charges:
+        key, is_scoped, name = scoped.partition(IN_ATTRIBUTES_CLASS)
+        if is_scoped and all(_accepts(rule, name) for rule in rules):
+            add_to(total, {key: value})
+    return total.items()
 
 
 def refusal(admitted: Admitted, quota: ResourceQuota) -> Limit | None:
@@ -145,7 +157,7 @@ def _charges(requests: Amounts, limits: Amounts) -> Amounts:
     for resource, value in requests.items():
         if resource in _COMPUTE or is_hugepages(resource):
             charges[resource] = charges[f"requests.{resource}"] = value
-        elif is_extended(resource):
+        elif is_extended(resource) or resource.startswith(IMPLICIT_RESOURCE):
             charges[f"requests.{resource}"] = value
     for resource, value in limits.items():
         if resource in _COMPUTE:
@@ -202,6 +214,9 @@ def _meets(usage: Usage, rule: ScopeRequirement) -> bool:
     # Only PriorityClass has values; the API server allows the other pod scopes `Exists` alone.
     if rule.scope_name != "PriorityClass":
         return found
-    if rule.operator in ("In", "NotIn"):
-        found = found and usage.priority_class in rule.values
+    return _accepts(rule, usage.priority_class)
+
+
+def _accepts(rule: ScopeRequirement, name: str) -> bool:
+    found = bool(name) and (rule.operator not in ("In", "NotIn") or name in rule.values)
     return found == (rule.operator in ("In", "Exists"))

@@ -14,12 +14,14 @@ from moorage.api.pod import Pod
 from moorage.api.quantity import PODS, Amounts
 from moorage.estimate.facts import GROUP, REPELLING, encode
 from moorage.estimate.pods.injected import container_layout
-from moorage.estimate.pods.quota_usage import Usage, resident_usage
+from moorage.estimate.pods.quota_usage import Usage, claim_usage, resident_usage
 from moorage.estimate.pods.shape import owner_key
 from moorage.estimate.pods.size import is_finished, resident_requests
 from moorage.estimate.pods.traits import Traits
 
 Size = tuple[tuple[str, int], ...]
+
+_NO_CLAIMS = claim_usage({})
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,8 @@ class ExistingPod:
     containers: str = ""
     uncharged_after: float | None = None
     """Quotas give up on a pod that outstays its grace period, as on a lost node."""
+    claims: Usage = _NO_CLAIMS
+    """What quotas charge for the claims that go with it."""
 
     @staticmethod
     def of(pod: Pod) -> "ExistingPod":

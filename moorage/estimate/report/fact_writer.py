@@ -1,11 +1,13 @@
 """Turns a member's objects into facts, and a change of one object into a few changed facts."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from moorage.api.member import KINDS, MemberObject, Namespace, Node, ResourceQuota
+from moorage.api.base import to_seconds
+from moorage.api.member import KINDS, MODELLED, MemberObject, Namespace, Node, ResourceQuota
 from moorage.api.meta import DEFAULT_NAMESPACE, join_key
 from moorage.api.pod import Pod
 from moorage.api.quantity import Amounts, amounts
@@ -15,6 +17,7 @@ from moorage.estimate.facts import (
     LOAD,
     NAMESPACE,
     NAMESPACE_GATE,
+    NEWER_RELEASE,
     NODE,
     OWNER,
     QUOTA,
@@ -30,11 +33,11 @@ from moorage.estimate.report.existing_pod import ExistingPod, Size
 from moorage.estimate.report.quotas import Quotas, namespace_of
 from moorage.estimate.report.sheet import Sheet, count_in
 
-_FEATURES = sorted({kind.feature for kind in KINDS.values() if kind.feature})
+_FEATURES = sorted({kind.feature for kind in KINDS.values() if kind.feature and kind.is_common})
 _NO_CLAIMS = Findings()
 
-_Replica = tuple[Size, bool, Usage, float | None]
-"""A size, whether the pod is bound, its usage, and since when it has been stuck."""
+_Replica = tuple[Size, bool, tuple[Usage, Usage], float | None]
+"""A size, whether the pod is bound, its usage and its claims', and since when it has been stuck."""
 
 
 @dataclass(slots=True)
@@ -61,9 +64,11 @@ class FactWriter:
         self._nodes: dict[str, dict[str, Any]] = {}
         self._claimable: dict[str, Findings] = {}
         """The volumes and devices of each node."""
-        self._claimed: dict[str, Amounts] = {}
+        self._claimed: dict[str, Findings] = {}
         """Those of each pod."""
         self._loads: dict[str, _Load] = {}
+        self._created: dict[str, int] = {}
+        self._too_new: dict[str, tuple[int, ...]] = {}
         self._groups: dict[str, int] = {}
         self._owners: dict[str, dict[_Replica, int]] = {}
         self._containers: dict[str, dict[str, int]] = {}
@@ -89,6 +94,20 @@ class FactWriter:
     def set_listed(self, kind: str, listed: bool) -> None:
         """Say whether the member lists an optional kind."""
         (self._unlisted.discard if listed else self._unlisted.add)(kind)
+
+    def set_release(self, source: str, version: str) -> None:
+        """The version of Kubernetes that a node runs, or with "" the API server."""
+        release, was_too_new = (
+            tuple(map(int, re.findall(r"[0-9]{1,9}", version)[:2])),
+            self._too_new.pop(source, None),
+        )
+        if release > MODELLED:
+            self._too_new[source] = release
+        if was_too_new or release > MODELLED:
+            self._sheet.write_later(NEWER_RELEASE, self._release_fact)
+
+    def _release_fact(self, _: str) -> object:
+        return ".".join(map(str, max(self._too_new.values(), default=()))) or None
 
     def set_time(self, now: float) -> None:
         self._now = now
@@ -127,8 +146,9 @@ class FactWriter:
                 pod = replace(pod, usage=as_an_object(pod.usage))
             else:
                 self._in_grace[key] = end
-        if pod and pod.group and key in self._claimed:
-            pod = replace(pod, group=pod.group.claiming(self._claimed[key]))
+        if pod and (own := self._claimed.get(key)):
+            group = pod.group and pod.group.claiming(own.claimed)
+            pod = replace(pod, group=group, claims=claim_usage(own.freed_charges))
         if pod:
             self._pods[key] = pod
         if pod != old:
@@ -140,7 +160,7 @@ class FactWriter:
     def _count(self, pod: ExistingPod, change: int) -> None:
         self._quotas.count(pod.namespace, pod.usage, change)
         for owner in pod.owners:
-            replica = (pod.size, pod.bound, pod.usage, pod.stuck_since)
+            replica = (pod.size, pod.bound, (pod.usage, pod.claims), pod.stuck_since)
             count_in(self._owners, OWNER + owner, replica, change)
             self._sheet.write_later(OWNER + owner, self._owner_fact)
             if pod.containers:
@@ -159,10 +179,14 @@ class FactWriter:
 
     def _set_node(self, key: str, node: Node | None) -> None:
         self._touch_node(key)
+        self._created.pop(key, None)
+        self.set_release(key, node.status.node_info.kubelet_version if node else "")
         if node is None:
             self._nodes.pop(key, None)
             return
         name = node.metadata.name
+        if created := node.metadata.creation_timestamp:
+            self._created[key] = int(to_seconds(created))
         self._nodes[key] = {
             "allocatable": amounts(node.status.allocatable or node.status.capacity),
             # A label that repeats the name is null, so the nodes of one pool have equal facts.
@@ -195,7 +219,8 @@ class FactWriter:
             return None
         load, more = self._loads.get(key) or _Load(), self._claimable.get(name, _NO_CLAIMS)
         claimed = less(more.allocatable, more.free)
-        return {"free": less(self._allocatable(name), load.used | claimed), "pods": load.groups}
+        free = less(self._allocatable(name), load.used | claimed)
+        return {"free": free, "pods": load.groups, **without_empty(created=self._created.get(name))}
 
     def _owner_fact(self, key: str) -> object:
         if key not in self._owners:
@@ -205,7 +230,7 @@ class FactWriter:
         stuck: Counter[float] = Counter()
         for (size, bound, usage, since), pods in self._owners[key].items():
             sizes[size][bound] += pods
-            usages[usage] += pods
+            usages.update(dict.fromkeys(usage, pods))
             if since is not None:
                 stuck[since] += pods
         charged = self._quotas.charged(namespace_of(key), usages)
@@ -225,10 +250,10 @@ class FactWriter:
             for charges, change in ((now.charges, 1), (before.charges, -1)):
                 if charges:
                     self._quotas.count(key.partition("/")[0], claim_usage(charges), change)
-            if before.claimed != now.claimed:
-                self._claimed[key] = now.claimed
+            if (before.claimed, before.freed_charges) != (now.claimed, now.freed_charges):
+                self._claimed[key] = now
                 self._set_pod(key, self._pods.get(key))
-                if not now.claimed:
+                if not (now.claimed or now.freed_charges):
                     del self._claimed[key]
             if before.allocatable or now.allocatable:
                 self._claimable.pop(key, None)

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from cachetools import FIFOCache
 from numpy.typing import NDArray
 
 from moorage.api.base import MAX_COUNT
@@ -51,7 +52,7 @@ class Batch:
         self.demands: list[Demand] = []
         self.indexes: dict[Demand, int] = {}
         self._namespaces: dict[str, None] = {}
-        self._tables: dict[Hashable, _Table] = {}
+        self._tables = FIFOCache[Hashable, _Table](_MOST_TABLES)
         self._bearing: dict[str, set[int]] = defaultdict(set)
         self._watching: dict[str, set[int]] = defaultdict(set)
         self._owned: dict[str, set[int]] = defaultdict(set)
@@ -72,8 +73,6 @@ class Batch:
         likenesses = [likeness(room, namespace) for namespace in self._namespaces]
         alike = (counter, room.source.knows_nodes, *likenesses)
         if alike not in self._tables:
-            if len(self._tables) >= _MOST_TABLES:
-                del self._tables[next(iter(self._tables))]
             self._tables[alike] = _Table(counter, room, self.demands)
         counts = self._tables[alike].count(room)
         counts[self.involved(room)] = UNKNOWN

@@ -7,6 +7,8 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import NamedTuple
 
+from cachetools import FIFOCache
+
 from moorage.estimate.facts import Debits
 from moorage.estimate.limit import Limit
 from moorage.estimate.member.free_room import FreeRoom
@@ -33,7 +35,7 @@ def _alike(*_: Hashable) -> object:
     return object()
 
 
-_found: dict[Hashable, Lone | None] = {}
+_found = FIFOCache[Hashable, Lone | None](_MOST_KEPT)
 
 
 def likeness(room: FreeRoom, namespace: str) -> object:
@@ -51,11 +53,10 @@ def lone(counter: RoomCounter, room: FreeRoom, demand: Demand) -> Lone | None:
         return _worked_out(counter, room, demand)
     shape = demand.parts[0][0]
     key = likeness(room, shape.namespace), shape.key, counter.holds_quotas
-    if key not in _found:
-        if len(_found) >= _MOST_KEPT:
-            _found.clear()
-        _found[key] = _worked_out(counter, room, demand)
-    return _found[key]
+    try:
+        return _found[key]
+    except KeyError:
+        return _found.setdefault(key, _worked_out(counter, room, demand))
 
 
 def _worked_out(counter: RoomCounter, room: FreeRoom, demand: Demand) -> Lone | None:

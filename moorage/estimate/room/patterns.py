@@ -4,7 +4,7 @@ Most workloads have no pods yet in most members, and no selector there matches t
 then depend on the nodes' labels alone, so thousands of pods share a few *patterns*.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, MutableMapping
 from dataclasses import replace
 from functools import lru_cache
 
@@ -20,9 +20,6 @@ from moorage.estimate.rules.domains import DomainRule
 from moorage.estimate.rules.table import node_fit, rules_for
 
 UNBOUNDED = 2**60
-
-# The most numbers that a member's patterns may take, and the fewest patterns that it may keep.
-_MOST_CELLS, _FEWEST_KEPT = 200_000, 32
 
 
 class Pattern:
@@ -79,12 +76,11 @@ def pattern_in(room: FreeRoom, pod: AdmittedPod) -> Pattern | None:
     """The pod's pattern, whether or not it is alone. `None` if it has none that is simple."""
     if (key := pattern_key(pod)) is None:
         return None
-    patterns: dict[Hashable, Pattern | None] = room.nodes.patterns
-    if key not in patterns:
-        if len(patterns) >= max(_MOST_CELLS // (len(room.nodes) + 1), _FEWEST_KEPT):
-            del patterns[next(iter(patterns))]
-        patterns[key] = _worked_out(room, pod)
-    return patterns[key]
+    patterns: MutableMapping[Hashable, Pattern | None] = room.nodes.patterns
+    try:
+        return patterns[key]
+    except KeyError:
+        return patterns.setdefault(key, _worked_out(room, pod))
 
 
 def is_alone(room: FreeRoom, pod: AdmittedPod) -> bool:

@@ -77,7 +77,7 @@ def on_pools(room: FreeRoom, unit: Unit, more: int) -> Iterator[str]:
         fitting = np.any([node_fit(room, pod).caps > 0 for pod, _ in unit], axis=0)
         fitting[: room.nodes.existing] = False
         used = sorted({pool_of(room.nodes.accounts[column]) for column in fitting.nonzero()[0]})
-        pools = f"the pool{'s' * (len(used) > 1)} {', '.join(used)}"
+        pools = f"the pool{'s' * (len(used) > 1)} {', '.join(used)}" if used else "its pools"
         yield f"new nodes of {pools} would take {more} more"
     yield from pool_notes(room.facts, used)
 

@@ -35,6 +35,9 @@ class Devices(Rule):
         return not (room.source.knows_nodes and room.facts.get(LISTED + "devices"))
 
     def needs(self, facts: ParsedFacts, pod: AdmittedPod) -> Needs | Limit:
+        for named in pod.spec.resource_claims:
+            if not (named.resource_claim_name or named.resource_claim_template_name):
+                return Limit(KIND, named.name, f"{named.name} names no ResourceClaim or template")
         if not facts.get(LISTED + "devices"):
             return Needs(notes=(_UNLISTED,))
         size: Amounts = {}
@@ -47,7 +50,7 @@ class Devices(Rule):
             if claim.refusal:
                 return Limit(KIND, name, f"{kind} {name} cannot be met: {claim.refusal}")
             if claim.unchecked:
-                notes.append(f"{kind} {name} goes unchecked, since {claim.unchecked}")
+                notes.append(f"for {kind} {name}, {claim.unchecked} are not counted")
             if claim.free is None:
                 add_to(size, claim.size)
                 add_to(charges, claim.charges)
@@ -63,6 +66,8 @@ class Devices(Rule):
             if claim.rivals:
                 reason = "devices that it could use are held for a claim of another form"
                 fit.cap(np.where(_held(fit, claim.rivals), 0, MAX_COUNT), Limit(KIND, name, reason))
+            if claim.free is None:
+                _share_with_extended_resources(fit, name, claim)
             if claim.nodes:
                 reason = f"the devices of claim {name} cannot be reached"
                 fit.close(~fit.nodes.matching(claim.nodes), Limit(KIND, name, reason))
@@ -77,6 +82,10 @@ class Devices(Rule):
             if claim.free is not None and part.pods:
                 once = dict.fromkeys(part.spots if claim.size else (), claim.size)
                 merge(debits, {key: {PODS: part.pods}, **once})
+            for account, pods in part.spots.items() if claim.extended else ():
+                free, times = facts.free(account), pods if claim.free is None else 1
+                taken = {r: min(n * times, free.get(r, 0)) for r, n in claim.extended.items()}
+                merge(debits, {account: {r: n for r, n in taken.items() if n > 0}})
         return debits
 
     def resource(self, name: str) -> tuple[str, str] | None:
@@ -112,6 +121,22 @@ def _held(fit: NodeFit, resources: Iterable[str]) -> BoolArray:
     rows = [fit.nodes.rows[name] for name in resources if name in fit.nodes.rows]
     lowered = fit.room.free[rows] < fit.room.source.free[rows]
     return np.asarray(lowered.any(axis=0) & (not fit.room.is_empty))
+
+
+def _share_with_extended_resources(fit: NodeFit, name: str, claim: DeviceNeeds) -> None:
+    """A pod that requests one is held on that resource alone, and takes the same devices."""
+    room, rows = fit.room, fit.nodes.rows
+    limit = Limit(KIND, name, "its devices are held for pods that request them as a resource")
+    for resource, most in (pair for pair in claim.extended.items() if pair[0] in rows):
+        row, own = rows[resource], next((r for r in claim.size if r in rows), PODS)
+        held, own_held = (room.source.free[at] - room.free[at] for at in (row, rows[own]))
+        if resource in claim.extended_rivals:
+            left = np.where(held > own_held // claim.size.get(own, 1) * most, 0, MAX_COUNT)
+        else:
+            each = most + fit.pod.size.get(resource, 0)
+            left = np.where(room.source.free[row] > 0, room.free[row] // each, MAX_COUNT)
+        if (left < fit.caps).any():
+            fit.cap(left, limit)
 
 
 def _allocate_once(fit: NodeFit, key: str, claim: DeviceNeeds) -> None:

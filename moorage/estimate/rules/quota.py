@@ -11,7 +11,14 @@ from moorage.estimate.member.parsed_facts import ParsedFacts
 from moorage.estimate.member.quotas import QuotaTerms
 from moorage.estimate.pods.admission import Admitted
 from moorage.estimate.pods.admitted import AdmittedPod
-from moorage.estimate.pods.quota_usage import assumption, charge, quota_room, refusal, usage_of
+from moorage.estimate.pods.quota_usage import (
+    assumption,
+    charge,
+    claim_usage,
+    quota_room,
+    refusal,
+    usage_of,
+)
 from moorage.estimate.pods.shape import Shape
 from moorage.estimate.rules.rule import Rule
 
@@ -51,12 +58,10 @@ class Quotas(Rule):
 
 
 def _unscoped(facts: ParsedFacts, namespace: str, use: Amounts) -> Debits:
-    """What the namespace's quotas charge for objects that are not pods, and so are in no scope."""
-    debits = {}
+    """What the namespace's quotas charge for objects that are not pods."""
+    debits, usage = {}, claim_usage(use)
     for account, quota in facts.quotas.get(namespace, {}).items():
-        spec = quota.terms.source.spec
-        scoped = spec.scopes or (spec.scope_selector and spec.scope_selector.match_expressions)
-        if not scoped and (each := {k: n for k, n in use.items() if n and k in quota.free}):
+        if each := {key: n for key, n in charge(usage, quota.terms.source).items() if n}:
             debits[account] = each
     return debits
 

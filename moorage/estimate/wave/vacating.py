@@ -155,7 +155,7 @@ def still_leaving(
 def _running(room: FreeRoom, owner: str) -> tuple[Amounts, Counter[str]]:
     """What the least of the owner's pods takes, and how many it has on each node."""
     pods, spots = room.facts.pods, Counter[str]()
-    sizes = [pods[group].size for group in pods.owned_by(owner)]
+    sizes = [pods[group].size | pods[group].claimed for group in pods.owned_by(owner)]
     for group in pods.owned_by(owner):
         spots.update(
             {n: count for n, count in pods.spots(group).items() if n in room.nodes.columns}

@@ -10,6 +10,7 @@ from moorage.api.workload import Workload
 from moorage.estimate.pods.injected import container_names
 from moorage.estimate.pods.shape import Demand, Shape, owner_key
 from moorage.estimate.pods.size import pod_requests, raised_to
+from moorage.place.inputs.in_turn import at_once
 from moorage.place.inputs.placement import Span, is_by_cluster
 
 
@@ -30,7 +31,7 @@ def is_non_workload(binding: Binding) -> bool:
 def is_job(binding: Binding) -> bool:
     """Whether it runs to an end, so that two copies at once would do the work twice."""
     kind = kind_of(binding.spec.resource.api_version, binding.spec.resource.kind)
-    return bool(kind and kind.finished)
+    return bool(kind and kind.is_job)
 
 
 def is_set(binding: Binding) -> bool:
@@ -90,7 +91,7 @@ def _whole_set(binding: Binding, workload: Workload | None) -> Demand | None:
         names = {n for c in workload.components for n in container_names(c.template.spec)}
         parts = [
             (_shape(binding, workload, template, names - container_names(template.spec)), pods)
-            for _, pods, template in workload.components
+            for pods, template in at_once(workload.components)
         ]
     else:
         parts = [

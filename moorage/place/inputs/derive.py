@@ -119,7 +119,7 @@ def derive_binding(
     elif workload.components:
         spec["components"] = [
             {"name": name, "replicas": pods, "replicaRequirements": _requirements(template.spec)}
-            for name, pods, template in workload.components
+            for name, pods, template, _ in workload.components
         ]
     if namespace:
         spec |= _present(workloadAffinityGroups=_groups(placement, meta.labels))

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import dropwhile
 
+from cachetools import FIFOCache
+
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster, Cordon
 from moorage.api.member_settings import NODE_POOLS
@@ -42,7 +44,7 @@ class Fleet:
         """By cluster: a value of `Cordon`."""
         self._changes: list[tuple[str, list[str]]] = []
         """The last few versions, each with what made the next differ."""
-        self._screens: dict[tuple[object, ...], Screens] = {}
+        self._screens = FIFOCache[tuple[object, ...], Screens](_CACHED_PLACEMENTS)
 
     def is_draining(self, name: str) -> bool:
         return self.cordons.get(name, Cordon.CORDONED) != Cordon.CORDONED
@@ -76,8 +78,6 @@ class Fleet:
         asked = resource.api_version, resource.kind, binding.disabled_plugins
         key = placement.text, non_workload, *asked
         if (screens := self._screens.get(key)) is None:
-            if len(self._screens) >= _CACHED_PLACEMENTS:
-                self._screens.clear()
             terms = {term.affinity_name: term for term in placement.cluster_affinities}
             if non_workload:  # It needs no room, so it never overflows.
                 alone: dict[str, object] = {"overflow_affinities": []}

@@ -1,10 +1,14 @@
 """The pod that each cluster really gets: the workload after Karmada's override policies."""
 
 import copy
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import jsonpatch
+from jsonpointer import JsonPointer, JsonPointerException
 
 from moorage.api.base import Json
 from moorage.api.binding import Binding
@@ -152,7 +156,7 @@ def _overridden(workload: Workload, overriders: Overriders) -> Workload:
     for patch in overriders.plaintext:
         try:
             _patch(manifest, patch)
-        except LookupError:
+        except (jsonpatch.JsonPatchException, JsonPointerException, TypeError):
             raise InvalidInput(f"there is no {patch.path} to {patch.operator}") from None
     if isinstance(metadata := manifest.get("metadata"), dict):
         metadata["name"] = workload.metadata.name  # cut from a patch of all the metadata
@@ -160,32 +164,20 @@ def _overridden(workload: Workload, overriders: Overriders) -> Workload:
 
 
 def _patch(manifest: Json, patch: Patch) -> None:
-    """As RFC 6902, with the negative indexes that Karmada allows."""
-    *parents, last = patch.steps
+    steps = list(_as_karmada_reads(manifest, patch))
+    operation = {"op": patch.operator, "path": JsonPointer.from_parts(steps).path}
+    jsonpatch.apply_patch(manifest, [operation | {"value": copy.deepcopy(patch.value)}], True)
+
+
+def _as_karmada_reads(manifest: Json, patch: Patch) -> Iterator[str]:
+    """It allows negative indexes, and its API server fills in some fields that files leave out."""
     parent: Any = manifest
-    for step in parents:
-        if step in _ALWAYS_OBJECTS and isinstance(parent, dict):
-            parent.setdefault(step, {})
-        parent = parent[_position(parent, step)]
-    value = copy.deepcopy(patch.value)
-    if isinstance(parent, list) and patch.operator == "add":
-        parent.insert(len(parent) if last == "-" else _position([*parent, None], last), value)
-        return
-    if isinstance(parent, dict) and (
-        patch.operator == "add" or last in (*_ALWAYS_OBJECTS, *_ALWAYS_VALUES)
-    ):
-        parent.setdefault(last, None)
-    position = _position(parent, last)
-    if patch.operator == "remove":
-        del parent[position]
-    else:
-        parent[position] = value
-
-
-def _position(parent: Any, step: str) -> Any:
-    """The key or index of something that exists."""
-    if isinstance(parent, dict) and step in parent:
-        return step
-    if isinstance(parent, list) and step.removeprefix("-").isdecimal():
-        return range(len(parent))[int(step)]
-    raise LookupError(step)
+    for depth, step in enumerate(patch.steps, start=1):
+        if isinstance(parent, list) and re.fullmatch(r"-[0-9]{1,9}", step):
+            is_new = patch.operator == "add" and depth == len(patch.steps)
+            yield (step := str(len(parent) + is_new + int(step)))
+        else:
+            yield step
+        if isinstance(parent, dict) and step in (*_ALWAYS_OBJECTS, *_ALWAYS_VALUES):
+            parent.setdefault(step, {} if step in _ALWAYS_OBJECTS else None)
+        parent = JsonPointer.from_parts([step]).resolve(parent, None)

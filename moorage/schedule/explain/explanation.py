@@ -18,6 +18,7 @@ from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import BOUNDS, KEEP_ROOM, PARTIAL, PREFER, STRICT, Options
 from moorage.place.inputs.placement import group_word, is_by_cluster, strategy_of
 from moorage.place.inputs.screen import Rejection
+from moorage.place.inputs.variants import variants_of
 from moorage.place.standing import outcome_of
 from moorage.place.steps.ask import ask_of, runs_pods
 from moorage.place.steps.decide import rejections, terms
@@ -77,7 +78,7 @@ def explanation_of(
     held_in = [
         name for name in snapshot.fleet.clusters if binding.key in snapshot.member(name).holds
     ]
-    attempt = prepare(record.but(held_in=held_in), snapshot.fleet, snapshot.rules)
+    attempt = prepare(record.but(held_in=held_in), snapshot)
     reason, message = outcome_of(binding, attempt.skipped)
     if (options := attempt.options) is None:
         return Explanation(binding, reason, message, notes=[attempt.fault] if attempt.fault else [])
@@ -104,7 +105,9 @@ def explanation_of(
 def _everywhere(attempt: Attempt, snapshot: Snapshot) -> Attempt:
     """The attempt with every cluster as a candidate, so that the rejected ones are counted too."""
     record, names = attempt.record, list(snapshot.fleet.clusters)
-    overridden = snapshot.fleet.overrides.demands(record.binding, record.workload, names)
+    overridden = variants_of(
+        record.binding, record.workload, names, snapshot.fleet, snapshot.member
+    )
     return replace(attempt, clusters=names, overridden=overridden)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from moorage.estimate.facts import LEFT_OUT, POOL, POOLS, encode
+from moorage.estimate.facts import LEFT_OUT, OVERDUE, POOL, POOLS, encode
 from moorage.estimate.member.hold import Hold
-from moorage.estimate.member.node_pools import pool_of
+from moorage.estimate.member.node_pools import overdue_fact, pool_of
 from moorage.schedule.holds.member_holds import MemberHolds
 from moorage.schedule.holds.summaries import CROSSING_SECONDS, pods_in, settle_shown
 
@@ -72,6 +72,8 @@ def _tend_pools(holds: MemberHolds, now: float) -> None:
     facts = holds.member.facts
     if not facts.of_kind(POOLS):
         return
+    if (overdue := overdue_fact(facts, now)) != facts.of_kind(OVERDUE).get(OVERDUE):
+        holds.set_facts({OVERDUE: overdue})
     before = facts.get(LEFT_OUT) or {}
     left_out = {name: until for name, until in before.items() if until >= now}
     holds.has_grown |= left_out != before

@@ -8,6 +8,7 @@ import orjson
 from moorage.api.base import describe
 from moorage.api.errors import InvalidInput
 from moorage.api.events import Event
+from moorage.api.kinds.unlisted import why_unsized
 from moorage.api.policies.propagation import Policy
 from moorage.api.workload import Workload, generated_name
 from moorage.estimate.facts import PRIORITY_CLASS
@@ -35,9 +36,9 @@ def submission(
     """`classes` are PriorityClasses' values that overrule those of the members."""
     run = _new_run(workload.to_dict() if isinstance(workload, Workload) else workload)
     if not run.components:
-        raise InvalidInput(
-            f"{describe(run.to_dict())}: it has no pods that can be counted, so it is not submitted"
-        )
+        why = why_unsized(run.api_version, run.kind, run.moorage_unlisted_pods)
+        why = why or "it has no pods that can be counted"
+        raise InvalidInput(f"{describe(run.to_dict())}: it is not submitted, since {why}")
     if priority is None:
         values = (_value(store, name, classes or {}) for name in priority_classes(run))
         priority = min((value for value in values if value is not None), default=None)

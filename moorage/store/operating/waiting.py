@@ -14,7 +14,7 @@ from moorage.store.bindings.records import keys_in, read_states
 from moorage.store.connection import Store
 from moorage.store.members.fleet import FleetCache
 from moorage.store.operating.tenants import Tenant, fleet_total, read_tenants
-from moorage.store.rules import rules_of
+from moorage.store.snapshot import Snapshots
 
 
 class Waiter(NamedTuple):
@@ -42,8 +42,7 @@ def seconds_to_retry(store: Store, record: Record) -> float | None:
 
 def _by_share(store: Store, records: list[Record]) -> Iterator[Record]:
     """As the scheduler would serve them if each found room, and so raised its namespace's share."""
-    cache, rules = FleetCache(store), rules_of(store.settings)
-    fleet, total = cache.read(), fleet_total(store, cache)
+    snapshot, total = Snapshots(store).read_fleet(), fleet_total(store, FleetCache(store))
     tenants, sizes = defaultdict(Tenant, read_tenants(store, total)), dict[str, Amounts]()
     shares = {name: tenant.share / tenant.weight for name, tenant in tenants.items()}
     queue, by_key = Queue(0, lambda name: shares.get(name, 0)), {r.key: r for r in records}
@@ -53,7 +52,7 @@ def _by_share(store: Store, records: list[Record]) -> Iterator[Record]:
         queue.remove(first.key)
         yield by_key[first.key]
         if (name := class_name(first)) not in sizes:
-            more = use_of(prepare(first, fleet, rules), {"any": first.binding.spec.replicas})
+            more = use_of(prepare(first, snapshot), {"any": first.binding.spec.replicas})
             add_to(more, first.use or {}, -1)
             sizes[name] = {resource: amount for resource, amount in more.items() if amount > 0}
         tenant = tenants[first.namespace]

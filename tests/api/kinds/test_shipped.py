@@ -9,7 +9,7 @@ from moorage.api.kinds.table import has_finished, owners_behind
 from moorage.api.workload import Workload
 from moorage.estimate.pods.size import pod_limits, pod_requests
 
-MIB = 2**20
+MIB, GPU = 2**20, "nvidia.com/gpu"
 RAY, SPARK, FLINK = "ray.io/v1", "sparkoperator.k8s.io/v1beta2", "flink.apache.org/v1beta1"
 ENV = [{"name": "TOKEN", "value": "hunter2"}]
 
@@ -226,4 +226,61 @@ def test_a_name_that_only_looks_generated_names_no_workload():
 def test_the_status_says_when_a_workload_has_finished(api_version, kind, status, finished):
     assert has_finished(api_version, kind, status) == finished
     named = {"apiVersion": api_version, "kind": kind, "metadata": {"name": "x"}}
-    assert Workload.parse(Workload.parse(named | {"status": status}).to_dict()).finished == finished
+    stored = Workload.parse(Workload.parse(named | {"status": status}).to_dict())
+    assert bool(stored.finished) == finished
+
+
+def test_sparks_configuration_gives_gpus_node_selectors_and_the_least_overhead():
+    conf = {
+        "spark.executor.resource.gpu.amount": "2",
+        "spark.executor.resource.gpu.vendor": "nvidia.com",
+        "spark.kubernetes.node.selector.os": "linux",
+        "spark.kubernetes.executor.node.selector.pool": "gpu",
+        "spark.executor.minMemoryOverhead": "1g",
+        "spark.kubernetes.executorEnv.TOKEN": "hunter2",
+    }
+    application = read(SPARK, "SparkApplication", sparkConf=conf)
+    driver, executor = (each.template.spec for each in application.components)
+    assert (pod_requests(executor)[GPU], GPU in pod_requests(driver)) == (2, False)
+    assert (driver.node_selector, len(executor.node_selector)) == ({"os": "linux"}, 2)
+    assert sizes(application)["executor"] == (1, 1, 2048)
+
+
+def test_flinks_configuration_gives_gpus_node_selectors_and_the_widest_vertex():
+    conf = {
+        "external-resources": "gpu",
+        "external-resource.gpu.amount": "1",
+        "external-resource.gpu.kubernetes.config-key": GPU,
+        "kubernetes.taskmanager.node-selector": "pool:gpu,os:linux",
+        "pipeline.jobvertex-parallelism-overrides": "a:2,b:9",
+        "taskmanager.numberOfTaskSlots": "2",
+    }
+    stream = read(FLINK, "FlinkDeployment", flinkConfiguration=conf, job={"parallelism": 2})
+    _, workers = stream.components
+    assert (workers.replicas, pod_requests(workers.template.spec)[GPU]) == (5, 1)
+    assert workers.template.spec.node_selector == {"pool": "gpu", "os": "linux"}
+
+
+@pytest.mark.parametrize(("lifecycle", "finished"), [("UPGRADING", False), ("STABLE", True)])
+def test_a_flink_upgrade_is_no_end(lifecycle, finished):
+    status = {"jobStatus": {"state": "FINISHED"}, "lifecycleState": lifecycle}
+    assert has_finished(FLINK, "FlinkDeployment", status) == finished
+
+
+@pytest.mark.parametrize(("kind", "field"), [("JAXJob", "jax"), ("PaddleJob", "paddle")])
+def test_jax_and_paddle_are_sized_by_their_roles(kind, field):
+    roles = {f"{field}ReplicaSpecs": {"Worker": {"replicas": 3, "template": pod(2)}}}
+    assert sizes(read("kubeflow.org/v1", kind, **roles)) == {"worker": (3, 2, 0)}
+
+
+def test_a_trainjob_that_states_its_size_needs_no_runtime():
+    trainer = {"numNodes": 16, "resourcesPerNode": {"limits": {GPU: 8}}, "env": ENV}
+    [nodes] = read("trainer.kubeflow.org/v1alpha1", "TrainJob", trainer=trainer).components
+    assert (nodes.replicas, pod_requests(nodes.template.spec)[GPU]) == (16, 8)
+
+
+def test_an_inference_service_has_kserves_defaults_and_starts_a_pod_before_it_scales_to_zero():
+    model = {"resources": {"limits": {"cpu": 4}, "requests": {"cpu": 4}}, "env": ENV}
+    parts = {"predictor": {"minReplicas": 3, "model": model}, "transformer": {"minReplicas": 0}}
+    service = read("serving.kserve.io/v1beta1", "InferenceService", **parts)
+    assert sizes(service) == {"predictor": (3, 4, 2048), "transformer": (1, 1, 2048)}

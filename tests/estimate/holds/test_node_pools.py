@@ -12,13 +12,17 @@ from moorage.api.member_settings import (
     node_pools,
 )
 from moorage.api.pod import Pod
+from moorage.estimate.facts import OVERDUE
 from moorage.estimate.member.cluster_facts import settings_facts
+from moorage.estimate.member.node_pools import overdue_fact
+from tests.support import manifests
 from tests.support.rooms import (
     Live,
     avoiding,
     claim,
     ledger,
     node,
+    parse_objects,
     pod,
     pod_spec,
     quota,
@@ -179,3 +183,14 @@ def test_a_switch_that_is_neither_true_nor_false_is_refused_by_name():
     check_settings({TOLERATES_EXTENDED: "false"})
     with pytest.raises(ValueError, match=TOLERATES_EXTENDED):
         check_settings({TOLERATES_EXTENDED: "yes"})
+
+
+@pytest.mark.parametrize(("age", "room"), [(None, 4), (899, 4), (901, 0)])
+def test_a_node_that_has_not_advertised_its_gpus_is_new_for_the_pools_time(age, room):
+    made = manifests.node("a", 8, labels=IN_POOL)
+    if age:
+        made["metadata"]["creationTimestamp"] = "1970-01-02T00:00:00Z"
+    member = growing(*parse_objects([made]), max=1)
+    member.apply({OVERDUE: overdue_fact(member.facts, 86400 + (age or 10**6))})
+    answer = member.estimate(replica(extra={GPU: 1}))
+    assert answer.count + answer.on_new_nodes == room

@@ -42,6 +42,13 @@ DEVICE = Device.parse(
         (f'{OWN}.firmware.isGreaterThan(semver("1.9.0"))', True),
         (f'{OWN}.firmware.isGreaterThan(semver("1.10.0-rc.1"))', True),
         (f"{OWN}.firmware.minor() == 10", True),
+        (f"{OWN}.?absent.orValue(7) == 7 && {OWN}[?'cores'].value() == 108", True),
+        (f"device.attributes[?'{DRIVER}'].absent.hasValue()", False),
+        (f"{OWN}.model.indexOf('SXM') == 5 && {OWN}.model.substring(1, 4) == '100'", True),
+        (f"{OWN}.model.find('[0-9]+') == '100' && '[?a].?b'.size() == 7", True),
+        (f"{MEMORY}.sub(quantity('79Gi')).add(1).asInteger() == 1073741825", True),
+        (f"{OWN}.cores < 107.5", False),
+        (f"{OWN}.firmware == semver('v1.010', true)", True),
     ],
 )
 def test_a_selector_sees_the_device_as_kubernetes_shows_it(expression, verdict):
@@ -66,7 +73,7 @@ TEN = "[0,1,2,3,4,5,6,7,8,9]"
             + ")" * 13,
             "costs",
         ),
-        ("(" * 3000 + "true" + ")" * 3000, "recursion"),
+        ("(" * 3000 + "true" + ")" * 3000, "costs too much"),
         ("true" + " && true" * 2000, "longer than"),
     ],
     ids=range(8),

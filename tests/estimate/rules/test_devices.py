@@ -75,9 +75,10 @@ def test_pods_that_share_a_claim_follow_the_first_and_take_its_devices_once():
     assert (live.count(claiming("any")), len(live.held("web"))) == (4, 1)
 
 
-def test_only_the_newest_generation_of_a_pool_counts_and_all_needs_the_whole_pool():
-    live = member(resource_slice("a", [gpu()], "newer", generation=2, slices=2))
-    assert counts(live) == {"any": 1, "a100": 1}
+def test_only_the_newest_generation_of_a_pool_counts_and_only_once_it_is_whole():
+    assert counts(member(resource_slice("a", [gpu()], "newer", generation=2, slices=2))) == {}
+    live = member(resource_slice("a", [gpu()], "newer", generation=2))
+    assert counts(live) == {"any": 1, "a100": 1, "all": 1}
 
 
 def test_a_selector_that_fails_on_any_device_refuses_the_claim_as_the_scheduler_does():
@@ -92,17 +93,81 @@ def test_a_missing_template_is_named():
     assert "no ResourceClaimTemplate named absent" in estimate.limited_by.message
 
 
+def test_a_member_whose_devices_are_not_known_gets_a_note():
+    estimate = Live(node("a", 32)).estimate(claiming("any"))
+    assert estimate.count == 32
+    assert ["its device claims go unchecked" in each for each in estimate.notes] == [True]
+
+
+def test_devices_that_cannot_be_counted_close_only_the_nodes_that_depend_on_them():
+    everywhere = resource_slice("", [gpu()] * 9, "fabric")
+    everywhere["spec"] |= {"allNodes": True, "pool": {"name": "fabric"}}
+    estimate = member(everywhere).estimate(claiming("any"))
+    assert estimate.count == 4
+    assert "devices that several nodes share are not counted" in estimate.notes[0]
+
+
+def test_a_selector_that_moorage_cannot_run_is_not_blamed_on_its_author():
+    valid = f'{is_model("l4")} || url("https://a").getHost() == "a"'
+    estimate = member(device_template("new", wanting(1, valid))).estimate(claiming("new"))
+    assert estimate.count == 3
+    assert "Moorage cannot run a selector" in estimate.notes[0]
+
+
+def test_partitions_of_one_device_take_from_each_other():
+    whole, halves = claims.partition("a100", 2), [claims.partition("l4", 1)] * 2
+    slices = claims.partitioned("a", [whole, *halves], 2)
+    live = member(*slices, device_template("l4", wanting(1, is_model("l4"))))
+    assert (live.count(claiming("a100")), live.count(claiming("l4"))) == (1, 2)
+    assert live.place("half", claiming("l4"), 1)
+    assert (live.count(claiming("a100")), live.count(claiming("l4"))) == (0, 1)
+    live = member(*slices, claims.device_claim("taken", "a", ["g1"]))
+    assert counts(live) == {"any": 1}
+
+
 @pytest.mark.parametrize(
-    ("live", "note"),
+    ("policy", "asked", "count"),
     [
-        (lambda: Live(node("a", 32)), "its device claims go unchecked"),
-        (lambda: member(devices=[{"consumesCounters": [{}]}]), "some devices are partitioned"),
+        ({}, "30Gi", 2),
+        ({}, None, 1),
+        ({"default": "10Gi"}, None, 8),
+        ({"validValues": ["20Gi", "40Gi"]}, "1Gi", 4),
+        ({"validValues": ["20Gi", "40Gi"]}, "41Gi", 0),
+        ({"validRange": {"min": "8Gi", "step": "8Gi"}}, "9Gi", 5),
     ],
 )
-def test_what_is_not_modelled_lowers_no_count_and_is_noted(live, note):
-    estimate = live().estimate(claiming("any"))
-    assert estimate.count == 32
-    assert [note in each for each in estimate.notes] == [True]
+def test_a_shared_device_serves_claims_until_its_capacity_is_used(policy, asked, count):
+    request = wanting() | ({"capacity": {"requests": {"memory": asked}}} if asked else {})
+    live = member(device_template("part", request), devices=[claims.shared_gpu(**policy)])
+    assert live.count(claiming("part")) == count
+
+
+def test_a_tainted_device_serves_only_those_who_tolerate_it():
+    tainted = gpu() | {"taints": [{"key": "hot", "effect": "NoSchedule"}]}
+    tolerant = wanting() | {"tolerations": [{"key": "hot", "operator": "Exists"}]}
+    live = member(device_template("tolerant", tolerant), devices=[tainted, gpu("l4")])
+    assert (counts(live), live.count(claiming("tolerant"))) == ({"any": 1}, 2)
+
+
+def requesting(count):
+    return replica(containers=[{"resources": {"limits": {claims.EXTENDED: count}}}])
+
+
+def test_an_extended_resource_and_claims_are_held_against_each_other():
+    live = member(claims.device_class(extended=claims.EXTENDED))
+    assert live.place("plain", requesting(1), 1)
+    assert live.place("claim", claiming("pair"), 1)
+    assert (live.count(requesting(1)), counts(live)) == (1, {"any": 1, "a100": 1})
+
+
+def test_a_pod_with_an_extended_resource_counts_once_before_and_after_its_claim_is_seen():
+    live = member(claims.device_class(extended=claims.EXTENDED))
+    containers = [{"resources": {"limits": {claims.EXTENDED: 3}}}]
+    status = {"extendedResourceClaimStatus": {"resourceClaimName": "made"}}
+    live.report(pod("job-0", "a", "job", containers=containers, status=status))
+    assert (live.count(requesting(1)), counts(live)["any"]) == (1, 1)
+    live.report(*parse_objects([claims.device_claim("made", "a", ["g1", "g2", "g3"])]))
+    assert (live.count(requesting(1)), counts(live)) == (1, {"any": 1, "a100": 1})
 
 
 def test_a_pod_that_is_replaced_gives_its_devices_to_its_successor():
@@ -111,3 +176,8 @@ def test_a_pod_that_is_replaced_gives_its_devices_to_its_successor():
     larger = replica(cpu=2, resourceClaims=asked)
     assert live.count(larger) == 0
     assert live.place("job", larger, 1, current=1, replacing=True)
+
+
+def test_a_claim_in_the_form_of_kubernetes_1_30_has_no_room():
+    old = {"name": "gpu", "source": {"resourceClaimTemplateName": "any"}}
+    assert member().count(replica(resourceClaims=[old])) == 0

@@ -103,3 +103,17 @@ def test_a_submitted_workload_goes_to_one_cluster_and_can_run_again(stack):
         receipt = stack.client.submit(deployment(replicas=replicas))
         assert stack.client.wait(receipt).binding.targets == {cluster: replicas}
         assert finish(stack, "shop/web-deployment").binding.is_finished
+
+
+def test_a_kind_that_can_run_again_is_revived_by_its_status(stack):
+    add_member(stack)
+    spark = JOB | {"apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication"}
+
+    def reported(state):
+        manifest = binding(resource=spark)
+        manifest["metadata"]["uid"] = "u1"
+        report = {"clusterName": "a", "status": {"applicationState": {"state": state}}}
+        return stack.decide(manifest | {"status": {"aggregatedStatus": [report]}})[0].binding
+
+    ended = [reported(state).is_finished for state in ("NEW", "COMPLETED", "PENDING_RERUN")]
+    assert (ended, stack.client.get("shop/web").targets) == ([False, True, False], {"a": 1})

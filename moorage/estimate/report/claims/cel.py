@@ -1,9 +1,7 @@
 """Device selectors: CEL with the functions that Kubernetes adds, and a bound on its cost."""
 
-import operator
 import re
 from collections.abc import Callable, Sized
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -14,19 +12,27 @@ from celpy.celparser import CELParseError
 from celpy.evaluation import Activation, Evaluator
 
 from moorage.api.member.devices import Device
-from moorage.api.quantity import parse_quantity
+from moorage.estimate.report.claims.cel_library import (
+    FUNCTIONS,
+    LONGEST,
+    Quantity,
+    TooCostly,
+    version,
+)
 
 MOST_STEPS = 10_000
-_LONGEST = 10_240
-"""Of an expression, as in Kubernetes, and of any string or list that it builds."""
 
-_VERSION = re.compile(r"(\d+)\.(\d+)\.(\d+)(?:-([\w.-]+))?(?:\+[\w.-]+)?", re.ASCII)
 # Without these, an expression can reach only the attributes that it spells out.
 _ROAMS = re.compile(r"""[+{\\]|size|\.\s*(all|exists|exists_one|map|filter)\s*\(|\[\s*[^"'\s]""")
+_OPTIONALS = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\.\?\s*(\w+)|\[\??|\]""")
 
 
 class SelectorError(Exception):
-    pass
+    """It would fail in kube-scheduler too."""
+
+
+class Unsupported(SelectorError):
+    """The API server has accepted it, so the lack is Moorage's."""
 
 
 def selects(expression: str, driver: str, device: Device) -> bool:
@@ -43,40 +49,59 @@ def selects(expression: str, driver: str, device: Device) -> bool:
         }
     # One device is enough to fail a claim, so an expression that costs too much is paid for once.
     problems = _too_costly(expression)
-    verdict = problems[0] if problems else _verdict(expression, driver, orjson.dumps(fields))
-    if isinstance(verdict, str):
-        raise SelectorError(verdict)
+    given = orjson.dumps(fields), device.allow_multiple_allocations
+    verdict = problems[0] if problems else _verdict(expression, driver, *given)
+    if isinstance(verdict, SelectorError):
+        raise verdict.with_traceback(None)
     return verdict
 
 
 @lru_cache(maxsize=16384)
-def _verdict(expression: str, driver: str, fields: bytes) -> bool | str:
+def _verdict(expression: str, driver: str, fields: bytes, is_shared: bool) -> bool | SelectorError:
     if isinstance(tree := _parsed(expression), str):
-        return tree
+        return Unsupported(tree)
     try:
-        activation = Activation(functions=_FUNCTIONS)
-        result = _Bounded(tree, activation, [0]).evaluate({"device": _device(driver, fields)})
-    except SelectorError as error:
-        _too_costly(expression).append(str(error))
-        return str(error)
+        device = _device(driver, fields)
+        device[celtypes.StringType("allowMultipleAllocations")] = celtypes.BoolType(is_shared)
+        result = _Bounded(tree, Activation(functions=FUNCTIONS), [0]).evaluate({"device": device})
+    except (TooCostly, RecursionError):
+        _too_costly(expression).append(Unsupported("it costs too much"))
+        return _too_costly(expression)[0]
     except Exception as error:  # The library lets errors of many types through.
-        return str(error.args[0] if error.args else "").partition(" (in activation")[0][:100]
-    return bool(result) if isinstance(result, celtypes.BoolType | bool) else "it is not a boolean"
+        said = str(error.args[0] if error.args else "").partition(" (in ")[0][:100]
+        return Unsupported(said) if said.startswith("undeclared") else SelectorError(said)
+    is_boolean = isinstance(result, celtypes.BoolType | bool)
+    return bool(result) if is_boolean else SelectorError("it is not a boolean")
 
 
 @lru_cache(maxsize=1024)
-def _too_costly(expression: str) -> list[str]:
+def _too_costly(expression: str) -> list[SelectorError]:
     return []
 
 
 @lru_cache(maxsize=1024)
 def _parsed(expression: str) -> Any:
-    if len(expression) > _LONGEST:
-        return f"it is longer than {_LONGEST} characters"
+    if len(expression) > LONGEST:
+        return f"it is longer than {LONGEST} characters"
     try:
-        return celpy.Environment().compile(expression)
+        return celpy.Environment().compile(_with_calls_for_optionals(expression))
     except CELParseError:
         return "it is not CEL that Moorage can read"
+
+
+def _with_calls_for_optionals(expression: str) -> str:
+    """The library's grammar lacks `a.?b` and `a[?b]`."""
+    closers: list[str] = []
+
+    def rewritten(match: re.Match[str]) -> str:
+        if match[1]:
+            return f".optionalAt('{match[1]}')"
+        if match[0] in ("[", "[?"):
+            closers.append("]" if match[0] == "[" else ")]")
+            return match[0].replace("?", "optionalKey(")
+        return closers.pop() if match[0] == "]" and closers else match[0]
+
+    return _OPTIONALS.sub(rewritten, expression)
 
 
 class _Bounded(Evaluator):
@@ -91,13 +116,13 @@ class _Bounded(Evaluator):
         self._spend(1)
         value = super()._visit_tree(tree)
         if tree.data in ("addition", "member_dot_arg", "ident") and isinstance(value, Sized):
-            self._spend(MOST_STEPS if len(value) > _LONGEST else 0)
+            self._spend(MOST_STEPS if len(value) > LONGEST else 0)
         return value
 
     def _spend(self, steps: int) -> None:
         self._steps[0] += steps
         if self._steps[0] >= MOST_STEPS:
-            raise SelectorError("it costs too much")
+            raise TooCostly
 
     def member_dot_arg(self, tree: Any) -> Any:
         if tree.children[1] != "bind":
@@ -114,31 +139,12 @@ class _Domains(celtypes.MapType):
         return super().__getitem__(key) if key in self else celtypes.MapType()
 
 
-@dataclass(frozen=True, order=True)
-class _Ordered:
-    """A quantity or a version."""
-
-    parts: tuple[Any, ...]
-
-
-def _quantity(text: str) -> _Ordered:
-    return _Ordered((parse_quantity(str(text)),))
-
-
-def _version(text: str) -> _Ordered:
-    if not (match := _VERSION.fullmatch(text)):
-        raise ValueError(text)
-    tags = match[4].split(".") if match[4] else []
-    ranks = tuple((0, int(tag), "") if tag.isdigit() else (1, 0, tag) for tag in tags)
-    return _Ordered((int(match[1]), int(match[2]), int(match[3]), not tags, ranks))
-
-
 _TYPES: dict[str, Callable[[Any], Any]] = {
     "bool": celtypes.BoolType,
     "int": celtypes.IntType,
     "string": celtypes.StringType,
-    "version": _version,
-    "quantity": _quantity,
+    "version": version,
+    "quantity": Quantity.of,
 }
 
 
@@ -151,29 +157,8 @@ def _device(driver: str, fields: bytes) -> celtypes.MapType:
             domain, _, name = qualified.rpartition("/")
             named: Any = dict.setdefault(domains, text(domain or driver), celtypes.MapType())
             for kind, value in typed.items():
-                named[text(name)] = _TYPES[kind](value)
+                if isinstance(value, list):  # It is under a plural, such as `ints`.
+                    named[text(name)] = celtypes.ListType(map(_TYPES[kind[:-1]], value))
+                else:
+                    named[text(name)] = _TYPES[kind](value)
     return device
-
-
-def _replace(text: str, old: str, new: str) -> celtypes.StringType:
-    if (len(text) + 1) * len(new) > _LONGEST:
-        raise SelectorError("it costs too much")
-    return celtypes.StringType(text.replace(old, new))
-
-
-_FUNCTIONS: dict[str, Any] = {
-    "quantity": _quantity,
-    "semver": _version,
-    "compareTo": lambda a, b: celtypes.IntType((a > b) - (a < b)),
-    "isGreaterThan": lambda a, b: celtypes.BoolType(operator.gt(a, b)),
-    "isLessThan": lambda a, b: celtypes.BoolType(operator.lt(a, b)),
-    "asInteger": lambda quantity: celtypes.IntType(int(quantity.parts[0])),
-    "major": lambda version: celtypes.IntType(version.parts[0]),
-    "minor": lambda version: celtypes.IntType(version.parts[1]),
-    "patch": lambda version: celtypes.IntType(version.parts[2]),
-    "lowerAscii": lambda text: celtypes.StringType(text.encode().lower().decode()),
-    "upperAscii": lambda text: celtypes.StringType(text.encode().upper().decode()),
-    "trim": lambda text: celtypes.StringType(text.strip()),
-    "replace": _replace,
-    "split": lambda text, by: celtypes.ListType(map(celtypes.StringType, text.split(by))),
-}

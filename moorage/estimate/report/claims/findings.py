@@ -9,6 +9,7 @@ from moorage.api.meta import DEFAULT_NAMESPACE, join_key
 from moorage.api.pod import MemberMeta, Pod
 from moorage.api.quantity import Amounts
 from moorage.estimate.facts import encode
+from moorage.estimate.pods.size import resident_requests
 
 ALL = "*"
 """The heading of the objects that are read as a whole."""
@@ -24,11 +25,15 @@ class Findings:
     """What quotas charge for the object that is reported on, by their keys."""
     claimed: Amounts = field(default_factory=dict)
     """What the pod that is reported on gives back to its node when it goes."""
+    freed_charges: Amounts = field(default_factory=dict)
+    """What quotas charge for the claims that go with that pod."""
 
 
 @dataclass(frozen=True, slots=True)
 class NodeLabels:
     labels: Mapping[str, str]
+    advertised: frozenset[str]
+    """The extended resources of its status."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +45,9 @@ class Claimant:
     """Each with the template that it is made from, if any."""
     devices: tuple[tuple[str, str], ...]
     """Each claim, if it has been made yet, and its template, if it has one."""
+    extended: Amounts
+    """Its requests that devices may serve."""
+    extended_claim: str
 
     @staticmethod
     def of(pod: Pod) -> "Claimant | None":
@@ -61,13 +69,19 @@ class Claimant:
             )
             for claim in pod.spec.resource_claims
         )
-        return Claimant(pod.spec.node_name, volumes, devices) if volumes or devices else None
+        extended = {name: n for name, n in resident_requests(pod).items() if "/" in name}
+        if not (volumes or devices or extended):
+            return None
+        status = pod.status.extended_resource_claim_status
+        claim = key(status.resource_claim_name) if status else ""
+        return Claimant(pod.spec.node_name, volumes, devices, extended, claim)
 
     def headings(self) -> list[tuple[str, str]]:
         return [
             ("on", self.node),
             *(("mounts", claim) for claim in self.volumes),
             *(("uses", claim) for claim, _ in self.devices),
+            *[("requests", self.extended_claim)] * bool(self.extended_claim),
         ]
 
 

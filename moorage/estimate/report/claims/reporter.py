@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 
 from moorage.api.member import KINDS, MemberObject, Node
-from moorage.api.member.devices import ResourceClaim, ResourceClaimTemplate
+from moorage.api.member.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate
 from moorage.api.member.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from moorage.api.pod import Pod
+from moorage.api.quantity import amounts
 from moorage.estimate.pods.size import is_finished
 from moorage.estimate.report.claims import device_facts, devices, volume_facts
 from moorage.estimate.report.claims.findings import Claimant, Findings, NodeLabels
@@ -13,7 +14,11 @@ from moorage.estimate.report.claims.objects import Objects
 
 _Report = tuple[Callable[[Objects, str], Findings | None], str]
 
-_HEADINGS = {"volumes": volume_facts.headings, "devices": devices.headings}
+_HEADINGS = {
+    "volumes": volume_facts.headings,
+    "devices": devices.headings,
+    "device taints": devices.headings,
+}
 _NOTHING = Findings()
 
 
@@ -31,7 +36,7 @@ class ClaimReporter:
     def set(self, kind: type, key: str, obj: MemberObject | None) -> None:
         """`key` is the object's namespace and name, and `None` removes it."""
         if kind is Node:
-            self._set_node(key, NodeLabels(obj.metadata.labels) if obj else None)
+            self._set_node(key, _labels(obj) if isinstance(obj, Node) else None)
         elif kind is Pod:
             pod = Claimant.of(obj) if isinstance(obj, Pod) and not is_finished(obj) else None
             self._objects.put(Claimant, key, pod, pod.headings() if pod else ())
@@ -63,6 +68,11 @@ class ClaimReporter:
             self._waiting.pop(name, None)
 
 
+def _labels(node: Node) -> NodeLabels:
+    has = amounts(node.status.allocatable or node.status.capacity)
+    return NodeLabels(node.metadata.labels, frozenset(r for r, n in has.items() if n and "/" in r))
+
+
 def _of_node(objects: Objects, name: str) -> Findings | None:
     if (node := objects.get(NodeLabels, name)) is None:
         return None
@@ -75,9 +85,12 @@ def _of_pod(objects: Objects, key: str) -> Findings | None:
     """A pod that exists has no hold on quotas, so it stands in for claims that do not exist yet."""
     if (pod := objects.get(Claimant, key)) is None:
         return None
-    volume_charges, slots = volume_facts.of_pod(objects, pod)
-    device_charges, offered = device_facts.of_pod(objects, pod)
-    return Findings(charges=volume_charges | device_charges, claimed=slots | offered)
+    volumes, offered = volume_facts.of_pod(objects, pod), device_facts.of_pod(objects, pod)
+    return Findings(
+        charges=volumes.charges | offered.charges,
+        claimed=volumes.claimed | offered.claimed,
+        freed_charges=volumes.freed_charges | offered.freed_charges,
+    )
 
 
 def _reports(key: str, obj: object) -> list[_Report]:
@@ -88,6 +101,8 @@ def _reports(key: str, obj: object) -> list[_Report]:
             return [(volume_facts.of_class, obj.spec.storage_class_name)]
         case PersistentVolumeClaim():
             return [(volume_facts.of_claim, key), (volume_facts.of_set, volume_facts.set_of(obj))]
+        case DeviceClass():
+            return [(device_facts.of_classes, "")]
         case ResourceClaimTemplate():
             return [(device_facts.of_template, key)]
         case ResourceClaim():

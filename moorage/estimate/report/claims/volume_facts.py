@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from moorage.api.member import storage
 from moorage.api.member.storage import (
+    CSIDriver,
     CSINode,
     CSIStorageCapacity,
     PersistentVolume,
@@ -76,7 +77,9 @@ def on_node(objects: Objects, name: str, node: NodeLabels) -> tuple[Amounts, Amo
             free = less(free, source.taken_by(claim.spec) or {})
     used = Counter(attached.values())
     for driver in objects.value(_limited):
-        if (limit := limits.get(driver)) is None:
+        if driver not in limits and driver in objects.value(_required):
+            whole[ATTACH + driver] = free[ATTACH + driver] = 0
+        elif (limit := limits.get(driver)) is None:
             whole[ATTACH + driver] = free[ATTACH + driver] = NO_LIMIT
         else:
             whole[ATTACH + driver], free[ATTACH + driver] = limit, limit - used[driver] - used[ALL]
@@ -143,19 +146,22 @@ def of_set(objects: Objects, key: str) -> Findings | None:
     return Findings({claims.RETAINED + key: idle} if idle else {}) if found else None
 
 
-def of_pod(objects: Objects, pod: Claimant) -> tuple[Amounts, Amounts]:
-    """The charges for its claims that are yet to be made, and the attach slots that are its own."""
-    charges: Amounts = {}
-    claimed: Amounts = {}
+def of_pod(objects: Objects, pod: Claimant) -> Findings:
+    """An ephemeral volume goes with its pod, and any other only gives back its attach slot."""
+    found = Findings()
     for key, spec in pod.volumes.items():
-        if claim := objects.get(PersistentVolumeClaim, key):
+        claim = objects.get(PersistentVolumeClaim, key)
+        if claim:
             driver = _driver(objects, claim)
             if driver in objects.value(_limited) and objects.value(_has_one_user, key):
-                add_to(claimed, {ATTACH + driver: 1})
-        elif spec:
+                add_to(found.claimed, {ATTACH + driver: 1})
+        if spec:
             name = claims.class_name(spec, objects.value(_default_class))
-            add_to(charges, claims.volume_charges(spec, name))
-    return charges, claimed
+            add_to(found.freed_charges, charges := claims.volume_charges(spec, name))
+            add_to(found.charges, {} if claim else charges)
+            if claim and (source := objects.value(supply, name)).metered and source.local:
+                add_to(found.claimed, source.taken_by(spec) or {})
+    return found
 
 
 def set_of(claim: PersistentVolumeClaim) -> str:
@@ -181,7 +187,14 @@ def _default_class(objects: Objects) -> str:
 
 def _limited(objects: Objects) -> set[str]:
     drivers = (driver for node in objects.under(CSINode, ALL) for driver in node.spec.drivers)
-    return {driver.name for driver in drivers if driver.allocatable.count is not None}
+    limited = {driver.name for driver in drivers if driver.allocatable.count is not None}
+    return limited | objects.value(_required)
+
+
+def _required(objects: Objects) -> set[str]:
+    """The drivers that keep pods off a node where they do not run."""
+    drivers = objects.under(CSIDriver, ALL)
+    return {each.metadata.name for each in drivers if each.spec.prevent_pod_scheduling_if_missing}
 
 
 def _topology_keys(objects: Objects) -> dict[str, list[str]]:

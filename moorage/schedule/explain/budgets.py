@@ -1,0 +1,23 @@
+"""What in a budget has no effect."""
+
+from collections.abc import Iterator
+
+from moorage.api.policies.budget import BUDGET_KIND
+from moorage.estimate.facts import POOLS
+from moorage.schedule.snapshot import Snapshot
+
+
+def budget_notes(snapshot: Snapshot) -> Iterator[str]:
+    budgets = [budget for some in snapshot.budgets.values() for budget in some]
+    known = _resources(snapshot) if budgets else set()
+    for budget in budgets:
+        for resource in sorted({*budget.limits, *budget.guaranteed} - known) if known else ():
+            yield f"{BUDGET_KIND} {budget.key}: no member has {resource}, so it limits nothing."
+
+
+def _resources(snapshot: Snapshot) -> set[str]:
+    found: set[str] = set()
+    for member in map(snapshot.member, snapshot.fleet.clusters):
+        found.update(resource for resource, amount in member.allocatable.items() if amount)
+        found.update(name for pool in member.facts.get(POOLS) or () for name in pool["allocatable"])
+    return found

@@ -17,6 +17,7 @@ from moorage.api.events import (
     split_key,
     stream_order,
 )
+from moorage.api.kinds.kind import End
 from moorage.api.meta import join_key
 from moorage.api.workload import Workload
 from moorage.config.settings import load_settings
@@ -64,9 +65,13 @@ class Client:
         """
         return self._send(submission(self._store, workload, placement, priority))
 
-    def finish(self, key: str) -> Receipt:
-        """Say that a binding's job has ended: it frees its room, and is never decided again."""
-        return self._send(Event(Reference.to(key), finished=True))
+    def finish(self, key: str, reason: str | None = None, message: str = "") -> Receipt:
+        """Say that a binding's job has ended: it frees its room, and is never decided again.
+
+        `reason` is `Succeeded` or `Failed`, if that is known.
+        """
+        end = End.parse_field({"reason": reason, "message": message or None}, "finish")
+        return self._send(Event(Reference.to(key), end=end))
 
     def delete(self, key: str, *, kind: str | None = None) -> Receipt:
         """Forget a binding and free what it still holds, or forget an object of another `kind`."""
@@ -84,6 +89,11 @@ class Client:
     def held_nodes(self, key: str) -> dict[str, dict[str, int]]:
         """By cluster and node, how many of the binding's pods have room held until they bind."""
         return held_nodes(self._store, join_key(*split_key(key)))
+
+    def domains(self, key: str) -> dict[str, dict[str, str]]:
+        """By cluster, the node labels of the rack or other domain that was chosen for its pods."""
+        found = records.read_lasting(self._store, [join_key(*split_key(key))])
+        return {name: dict(labels) for each in found for name, labels in each.domains.items()}
 
     def bindings(self) -> Iterator[Binding]:
         """Every stored binding, in order of key."""

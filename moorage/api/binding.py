@@ -18,6 +18,8 @@ APPLIED_PLACEMENT = "policy.karmada.io/applied-placement"
 DEFAULT_SCHEDULER = "default-scheduler"
 SCHEDULED = "Scheduled"
 FINISHED = "Finished"
+SUSPENDED = "Suspended"
+"""The condition of a binding whose workload is."""
 PREEMPTED = "Preempted"
 """The condition of the one result that takes a victim's replicas."""
 # Annotations by which a bridge tells workers its own settings. They never reach the API server.

@@ -11,6 +11,7 @@ from moorage.api.base import Json, Model, describe
 from moorage.api.binding import BINDING_API_VERSION, Binding
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
+from moorage.api.kinds.kind import End
 from moorage.api.meta import DEFAULT_NAMESPACE, ObjectMeta, join_key
 from moorage.api.policies.budget import Budget
 from moorage.api.policies.override import OverridePolicy
@@ -78,7 +79,8 @@ class Event:
 
     object: Binding | FleetObject | Reference
     workload: Workload | None = None
-    finished: bool = False
+    end: End | None = None
+    """Of a binding that has finished."""
 
     @property
     def key(self) -> str:
@@ -109,7 +111,7 @@ class Event:
             raise InvalidInput(f"{describe(subject)}: type: only a binding can be FINISHED")
         if finished or data["type"] == "DELETED":
             named = {field: subject.get(field) for field in ("kind", "metadata")}
-            return Event(Reference.parse(named), finished=finished)
+            return Event(Reference.parse(named), end=End.parse(data) if finished else None)
         return Event.of(subject, data.get("workload"))
 
     @staticmethod
@@ -126,7 +128,9 @@ class Event:
 
     def to_json(self) -> bytes:
         kind = "DELETED" if isinstance(self.object, Reference) else "MODIFIED"
-        data = {"type": "FINISHED" if self.finished else kind, "object": self.object.to_dict()}
+        data = {"type": "FINISHED" if self.end else kind, "object": self.object.to_dict()}
+        if self.end:
+            data |= self.end.to_dict()
         if self.workload:
             data["workload"] = self.workload.to_dict()
         raw = orjson.dumps(data)

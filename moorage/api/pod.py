@@ -1,8 +1,8 @@
 """The parts of a pod that decide where it can run. The rest, `env` above all, is dropped."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from moorage.api.base import Count, Labels, Name, Quantities, Reported, Timestamp, View
 from moorage.api.claims import ClaimStatus, PodResourceClaim, Volume
@@ -10,6 +10,8 @@ from moorage.api.selectors import LabelSelector, NodeSelector, Toleration
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+REQUIRED_TOPOLOGY = "kueue.x-k8s.io/podset-required-topology"
+PREFERRED_TOPOLOGY = "kueue.x-k8s.io/podset-preferred-topology"
 
 
 class Present(View):
@@ -75,6 +77,13 @@ class TopologySpread(View):
     match_label_keys: list[str] = Field(default_factory=list)
 
 
+class Topology(View):
+    """The node label of which a workload's pods must, or should, share a value."""
+
+    key: Name
+    required: bool
+
+
 class PodSpec(View):
     containers: list[Container] = Field(default_factory=list)
     init_containers: list[Container] = Field(default_factory=list)
@@ -90,6 +99,7 @@ class PodSpec(View):
     runtime_class_name: str = ""
     scheduler_name: str = ""
     active_deadline_seconds: int | None = None
+    termination_grace_period_seconds: int | None = None
     volumes: list[Volume] = Field(default_factory=list)
     resource_claims: list[PodResourceClaim] = Field(default_factory=list)
     scheduling_gates: list[Present] = Field(default_factory=list)
@@ -97,15 +107,35 @@ class PodSpec(View):
     """Not Kubernetes': what the pod is known to request at least, whatever defaults it is given."""
     unknown: str = Field(default="", alias="moorageUnknownSize")
     """Not Kubernetes': why its size cannot be told. No member then has room for it."""
+    topology: Topology | None = Field(default=None, alias="moorageTopology")
+    """Not Kubernetes': what its template's annotations say."""
+
+
+class TopologyAnnotations(View):
+    required: str = Field(default="", alias=REQUIRED_TOPOLOGY)
+    preferred: str = Field(default="", alias=PREFERRED_TOPOLOGY)
 
 
 class TemplateMeta(View):
     labels: Labels = Field(default_factory=dict)
+    annotations: TopologyAnnotations | None = Field(default=None, exclude=True)
 
 
 class PodTemplate(View):
     metadata: TemplateMeta = Field(default_factory=TemplateMeta)
     spec: PodSpec
+
+    @model_validator(mode="before")
+    @classmethod
+    def _topology_goes_with_the_pod(cls, data: Any) -> Any:
+        try:
+            given = data["metadata"]["annotations"]
+            required, preferred = given.get(REQUIRED_TOPOLOGY), given.get(PREFERRED_TOPOLOGY)
+            topology = {"key": required or preferred, "required": bool(required)}
+            spec = {**data.get("spec", {}), "moorageTopology": topology}
+        except (AttributeError, KeyError, TypeError):
+            return data
+        return {**data, "spec": spec} if required or preferred else data
 
 
 class OwnerReference(View):

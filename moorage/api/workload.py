@@ -7,13 +7,14 @@ from typing import Any, Self
 import orjson
 from pydantic import Field, field_validator, model_validator
 
-from moorage.api.base import Json, Labels, Model, Name, View
+from moorage.api.base import Count, Json, Labels, Model, Name, View
 from moorage.api.kinds.components import Component, Reading
 from moorage.api.kinds.expression import dig
 from moorage.api.kinds.fields import Fields, fields_of, pruned
 from moorage.api.kinds.flink import FlinkSpec
-from moorage.api.kinds.kind import Kind
+from moorage.api.kinds.kind import End, Kind
 from moorage.api.kinds.kserve import ServiceSpec
+from moorage.api.kinds.lifetime import lifetime_of
 from moorage.api.kinds.spark import SparkSpec
 from moorage.api.kinds.table import added_kinds, all_kinds, kind_of
 from moorage.api.kinds.trainer import RuntimeReference, TrainSpec
@@ -21,6 +22,7 @@ from moorage.api.kinds.unlisted import may_hide_pods, shows_pods
 from moorage.api.pod import PodTemplate as PodTemplate
 
 ANNOTATION_PREFIX = "moorage/"
+PREEMPTIBLE = f"{ANNOTATION_PREFIX}preemptible"
 
 _READERS: dict[str, type[SparkSpec | FlinkSpec | TrainSpec | ServiceSpec]] = {
     "spark": SparkSpec,
@@ -62,7 +64,11 @@ class Workload(View):
     metadata: WorkloadMeta
     spec: WorkloadSpec = Field(default_factory=WorkloadSpec)
     finished: bool | None = None
-    """All that is kept of its status: whether that says that it will run no more pods."""
+    """Whether its status says that it will run no more pods. The status itself is not kept."""
+    moorage_end: End | None = None
+    moorage_ended_pods: int = Field(default=0, ge=0)
+    moorage_time_limit: Count | None = None
+    moorage_suspended: bool = False
     moorage_unlisted_pods: bool = False
     """Its kind is not in the table, and it has containers or resource requests."""
     moorage_kind: str | None = None
@@ -79,11 +85,10 @@ class Workload(View):
             spec = {"template": {"metadata": data.get("metadata"), "spec": spec}}
         carried = data.get("moorageKind")
         known = _carried_kind(carried) if isinstance(carried, str) else kind_of(api_version, kind)
-        data = {**data, "spec": _kept(spec, known)}
+        lifetime = lifetime_of(known, {**data, "spec": spec}) if known else {}
+        data = {**data, **lifetime, "spec": _kept(spec, known)}
         if known and any(known is added for added in added_kinds()):
             data["moorageKind"] = orjson.dumps(known.to_dict()).decode()
-        if known and known.finished and data.get("status"):
-            data["finished"] = known.finished.is_shown_by(data["status"])
         if not known and may_hide_pods(api_version, kind) and shows_pods(spec):
             data["moorageUnlistedPods"] = True
         return data

@@ -18,7 +18,7 @@ from moorage.cli.commands import (
     plan,
     status,
 )
-from moorage.cli.commands.operating import cordon, drain, history, pause, queue, top
+from moorage.cli.commands.operating import cordon, drain, history, pause, queue, top, usage
 from moorage.cli.commands.roles import bridge, flower, up, watch, worker
 from moorage.cli.exits import Commands
 from moorage.cli.options import Version
@@ -58,6 +58,7 @@ app.command()(delete.delete)
 app.command()(dead.dead)
 app.command()(status.status)
 app.command()(top.top)
+app.command()(usage.usage)
 app.command()(pause.pause)
 app.command()(pause.resume)
 app.command()(cordon.cordon)

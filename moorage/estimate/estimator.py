@@ -11,6 +11,7 @@ from moorage.estimate.pods.shape import Demand
 from moorage.estimate.room import wording
 from moorage.estimate.room.batch import Batch
 from moorage.estimate.room.counting import RoomCounter, admit_unit, allowed, count_on_nodes
+from moorage.estimate.room.topology import pinned, roomiest, topology_of
 
 _STALE = "its watcher has gone quiet, so room comes from the cluster's own figures"
 _SILENT = Limit("NoCapacity", "", "its watcher has gone quiet, and no summary can stand in")
@@ -54,7 +55,8 @@ class Estimator:
         if not member.answers:
             return Estimate(0, _SILENT)
         room, is_set = self._after_setting_aside(member.room, request), request.demand.is_set
-        unit = admit_unit(room.facts, request.demand)
+        demand, in_one = _in_the_roomiest_domain(self.counter, room, request.demand)
+        unit = admit_unit(room.facts, demand)
         if isinstance(unit, Limit):
             return Estimate(0, unit)
         charged = self.counter.tightest(room, unit)
@@ -70,7 +72,7 @@ class Estimator:
         notes = [_STALE] * member.stale + [n for pod, _ in unit for n in wording.notes(room, pod)]
         whole = room.with_pools()
         more = 0 if whole is room else max(self.counter.count(whole, request.demand) - count, 0)
-        notes += wording.on_pools(whole, unit, more)
+        notes += [*wording.on_pools(whole, unit, more), *in_one]
         return Estimate(count, limit, tuple(dict.fromkeys(notes)), more)
 
     def _after_setting_aside(self, room: FreeRoom, request: Request) -> FreeRoom:
@@ -81,3 +83,14 @@ class Estimator:
             units = min(units, self.counter.count(room, demand))
             room.set_hold(aside.binding, promise(self.counter, room, aside, 0, units).hold)
         return room
+
+
+def _in_the_roomiest_domain(
+    counter: RoomCounter, room: FreeRoom, demand: Demand
+) -> tuple[Demand, list[str]]:
+    notes = []
+    while room.source.knows_nodes and (topology := topology_of(demand)) and topology.required:
+        key = topology.key
+        demand = roomiest(counter.count, room, demand, key)[1] or pinned(demand, {key: ""})
+        notes.append(f"its pods must share one {key}, so only the one with most room counts")
+    return demand, notes

@@ -38,7 +38,8 @@ class Situation:
     avoided: Set[str] = frozenset()
     """Where replicas could not start a short while ago. These get no more."""
     unchecked: Set[str] = frozenset()
-    """Members that cannot check one of its pods' rules, where others can."""
+    """Members that get only what the others cannot take. They cannot check one of its pods'
+    rules, or have no one domain for pods that prefer one."""
 
 
 @dataclass(slots=True)
@@ -57,6 +58,8 @@ class Decision:
     """The clusters where room would help with the shortfall."""
     silent: bool = False
     """One of those gave no answer."""
+    refused: Mapping[str, int] = field(default_factory=dict)
+    """The targets that it has room for, and that its budget does not allow."""
 
     @property
     def is_applied(self) -> bool:

@@ -2,15 +2,17 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import orjson
 
 from moorage.api.binding import Binding
 from moorage.api.errors import InvalidInput
+from moorage.api.workload import PREEMPTIBLE
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.size import pod_requests
+from moorage.estimate.room.topology import pinned
 from moorage.estimate.wave.wave_room import RoomRequest
 from moorage.place.decision import Groups, Situation
 from moorage.place.inputs.demand import (
@@ -21,28 +23,33 @@ from moorage.place.inputs.demand import (
     without_requests,
 )
 from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.job import Job
 from moorage.place.inputs.options import Options, options_from
 from moorage.place.inputs.overrides import Overridden
 from moorage.place.inputs.placement import is_one_cluster
+from moorage.place.inputs.priority_classes import annotations_for
 from moorage.place.inputs.variants import may_vary, variants_of
 from moorage.place.steps.ask import is_indivisible, minds_room
 from moorage.place.steps.decide import candidates
 from moorage.place.steps.due import FLEET_CHANGED, is_left_alone, why_due
 from moorage.place.steps.moving import STUCK, may_move
 from moorage.place.steps.overlap import CALLED_OFF, Mover
+from moorage.place.steps.record import record_suspension
 from moorage.schedule.arrival import Sizing
 from moorage.schedule.record import Record
 from moorage.schedule.snapshot import Snapshot
 
 NOT_OVERRIDDEN = Overridden()
 RESIZED = "its pods changed"
+NO_PODS = "none"
+"""The size of a suspended workload, so that all its pods need room once it resumes."""
 
 
 @dataclass(slots=True)
 class Attempt:
     record: Record
     binding: Binding
-    """As the record has it."""
+    """As the record has it, unless it has just resumed or had its move called off."""
     skipped: bool = False
     fault: str = ""
     crashed: bool = False
@@ -62,6 +69,9 @@ class Attempt:
     overridden: Overridden = NOT_OVERRIDDEN
     unsized: str = ""
     """Why the pods that it runs are not counted."""
+    is_suspended: bool = False
+    classes: Sequence[str] = ()
+    job: Job | None = None
 
     @property
     def is_called_off(self) -> bool:
@@ -88,6 +98,18 @@ class Attempt:
     def demand_in(self, cluster: str) -> Demand:
         assert self.demand is not None, "only what runs pods has room"
         return self.overridden.demands.get(cluster, self.demand)
+
+    def pods_in(self, cluster: str, units: int) -> list[int]:
+        """How many pods of each part it runs there, less those that have ended for good."""
+        pods = [each * units for _, each in self.demand_in(cluster).parts if each]
+        if self.job is None or cluster not in self.record.targets:
+            return pods
+        run = self.record.runs.get(cluster)
+        ended = run["ended"] if run and len(run["ended"]) == len(pods) else [0] * len(pods)
+        if len(pods) == len(self.record.targets) == 1:
+            ended = [max(ended[0], self.job.ended)]
+        fewer = (max(count - self.job.spare, 0) for count in ended)
+        return [max(wanted - gone, 0) for wanted, gone in zip(pods, fewer, strict=True)]
 
     def notes(self, clusters: Iterable[str]) -> list[str]:
         """What is amiss with its size in these clusters."""
@@ -116,8 +138,11 @@ def describe_fault(error: Exception) -> str:
 
 def _prepare(record: Record, snapshot: Snapshot) -> Attempt:
     binding, fleet, rules = record.binding, snapshot.fleet, snapshot.rules
-    demand, annotations, runs_pods, unsized = record.sizing or Sizing.of(binding, record.workload)
-    options = options_from(annotations | binding.metadata.annotations, runs_pods, rules)
+    sizing = record.sizing or Sizing.of(binding, record.workload)
+    if sizing.is_suspended:
+        return Attempt(record, binding, skipped=True, is_suspended=True)
+    demand, unsized, binding = sizing.demand, sizing.unsized, record_suspension(binding, None)
+    options = options_from(_annotations(binding, sizing, snapshot), sizing.runs_pods, rules)
     due = ""
     overlap = None if record.moving_since is None else binding.overlap
     if overlap and (
@@ -154,6 +179,8 @@ def _prepare(record: Record, snapshot: Snapshot) -> Attempt:
     if demand and may_vary(binding, fleet):
         names = clusters or binding.targets.keys() & fleet.clusters.keys()
         overridden = variants_of(binding, record.workload, names, fleet, snapshot.member)
+    if demand and record.domains and not resized:
+        overridden = in_their_domains(overridden, demand, record.domains)
     return Attempt(
         record,
         binding,
@@ -166,7 +193,26 @@ def _prepare(record: Record, snapshot: Snapshot) -> Attempt:
         movable=movable,
         overridden=overridden,
         unsized=unsized,
+        classes=sizing.classes,
+        job=sizing.job,
     )
+
+
+def _annotations(binding: Binding, sizing: Sizing, snapshot: Snapshot) -> dict[str, str]:
+    """What an admin says of its class or its namespace overrules what it says itself."""
+    found = sizing.annotations | binding.metadata.annotations
+    if snapshot.classes:
+        found |= annotations_for(sizing.classes, snapshot.classes)
+    if any(budget.is_preemptible for budget in snapshot.budgets.get(binding.namespace, ())):
+        found[PREEMPTIBLE] = "true"
+    return found
+
+
+def in_their_domains(
+    found: Overridden, demand: Demand, domains: Mapping[str, Mapping[str, str]]
+) -> Overridden:
+    there = {n: pinned(found.demands.get(n, demand), labels) for n, labels in domains.items()}
+    return replace(found, demands=found.demands | there)
 
 
 def mover_of(record: Record, demand: Demand | None, options: Options, fleet: Fleet) -> Mover:

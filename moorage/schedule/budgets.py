@@ -6,28 +6,17 @@ from dataclasses import replace
 from moorage.api.base import MAX_COUNT
 from moorage.api.binding import Reason
 from moorage.api.policies.budget import BUDGET_KIND, Budget
-from moorage.api.quantity import MAX_AMOUNT, Amounts, format_amount
+from moorage.api.quantity import Amounts, format_amount
 from moorage.estimate.facts import add_to, exceeds
-from moorage.estimate.pods.shape import requests_of
 from moorage.place.decision import Decision, Situation
-from moorage.place.inputs.demand import is_divided, units
-from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.demand import is_divided
 from moorage.place.inputs.placement import Strategy, strategy_of
 from moorage.place.steps.decide import decide
 from moorage.schedule.attempt import Attempt
 from moorage.schedule.snapshot import Snapshot
+from moorage.schedule.use import use_of
 
-
-def use_of(attempt: Attempt, targets: Mapping[str, int]) -> Amounts:
-    """The binding's requests, after overrides, times its replicas, summed over these targets."""
-    if attempt.demand is None or not targets:
-        return {}
-    counts, use = units(attempt.binding, targets), Amounts()
-    for cluster, demand in attempt.overridden.demands.items():
-        add_to(use, requests_of(demand), counts.pop(cluster, 0))
-    add_to(use, requests_of(attempt.demand), sum(counts.values()))
-    # Redis and JSON keep 64 bits.
-    return {name: min(amount, MAX_AMOUNT) for name, amount in use.items()}
+_NONE: Mapping[str, int] = {}
 
 
 def dominant_share(use: Mapping[str, int], total: Mapping[str, int], weight: float = 1) -> float:
@@ -41,11 +30,11 @@ def weight_of(budgets: Iterable[Budget]) -> float:
 
 
 class Budgets:
-    def __init__(self, snapshot: Snapshot, total: Callable[[], Amounts]) -> None:
-        self.limits = {name: list(budgets) for name, budgets in snapshot.budgets.items()}
+    def __init__(self, snapshot: Callable[[], Snapshot], total: Callable[[], Amounts]) -> None:
+        self.limits = {name: list(budgets) for name, budgets in snapshot().budgets.items()}
         """By namespace."""
-        self.use = {name: dict(amounts) for name, amounts in snapshot.use.items()}
-        self._count_total = total
+        self.use = {name: dict(amounts) for name, amounts in snapshot().use.items()}
+        self._snapshot, self._count_total = snapshot, total
         self._total: Amounts | None = None
         self._shares: dict[str, float] = {}
 
@@ -87,16 +76,41 @@ class Budgets:
     def _use_in(self, namespace: str) -> Amounts:
         return self.use.get(namespace, {})
 
-    def is_owed(self, attempt: Attempt) -> bool:
-        """Whether its namespace is below its guarantee in something that the binding needs."""
-        namespace = attempt.binding.namespace
-        guaranteed, use = self._guaranteed(namespace), self._use_in(namespace)
-        needs = requests_of(attempt.demand) if attempt.demand else {}
-        return any(use.get(name, 0) < guaranteed.get(name, 0) for name in needs)
+    def use_of(self, attempt: Attempt, targets: Mapping[str, int]) -> Amounts:
+        return use_of(attempt, targets, self._snapshot())
 
-    def can_spare(self, namespace: str, lost: Mapping[str, int]) -> bool:
+    def more_for(self, attempt: Attempt, targets: Mapping[str, int]) -> Amounts:
+        """What these targets would add to its use."""
+        more = self.use_of(attempt, targets)
+        add_to(more, attempt.record.use or {}, -1)
+        return {name: amount for name, amount in more.items() if amount > 0}
+
+    def need_of(self, attempt: Attempt, failure: Decision) -> Amounts:
+        """What it would add to its use if it were given what it lacks."""
+        if failure.refused or not failure.wanted:
+            return self.more_for(attempt, failure.refused)
+        has, name = attempt.binding.targets, failure.wanted[0]
+        lacks = max(attempt.binding.spec.replicas - sum(has.values()), 0) or failure.shortfall
+        return self.more_for(attempt, has | {name: has.get(name, 0) + lacks})
+
+    def owed(self, namespace: str, short: Iterable[str], more: Amounts) -> list[str]:
+        """The short resources that it has a guarantee of, if `more` keeps it within all those."""
         guaranteed, use = self._guaranteed(namespace), self._use_in(namespace)
-        return all(use.get(r, 0) - n >= guaranteed[r] for r, n in lost.items() if r in guaranteed)
+        named = sorted(guaranteed.keys() & short)
+        return named if all(use.get(r, 0) + more.get(r, 0) <= guaranteed[r] for r in named) else []
+
+    def borrows(self, namespace: str, resources: Iterable[str], lost: Mapping[str, int]) -> bool:
+        """Whether it is above its guarantee in all of these, even once it has `lost` so much."""
+        guaranteed, use = self._guaranteed(namespace), self._use_in(namespace)
+        return all(use.get(r, 0) - lost.get(r, 0) > guaranteed.get(r, 0) for r in resources)
+
+    def allows(self, namespace: str, more: Amounts, beside: Mapping[str, int]) -> bool:
+        return not any(self._overruns(namespace, more, beside))
+
+    def could_ever_allow(self, attempt: Attempt, more: Amounts) -> bool:
+        namespace, others = attempt.binding.namespace, dict(attempt.record.use or {})
+        add_to(others, self._use_in(namespace), -1)
+        return self.allows(namespace, more, others)
 
     def _guaranteed(self, namespace: str) -> Amounts:
         most: Amounts = {}
@@ -104,48 +118,63 @@ class Budgets:
             most |= {name: max(n, most.get(name, 0)) for name, n in budget.guaranteed.items()}
         return most
 
-    def objection(self, attempt: Attempt, targets: Mapping[str, int] | None) -> str:
-        """Why the namespace cannot afford these targets, or "". Using less is always allowed."""
-        for budget, name, _ in self._overruns(attempt, targets):
+    def objection(
+        self, attempt: Attempt, targets: Mapping[str, int] | None, beside: Mapping[str, int] = _NONE
+    ) -> str:
+        """Why the namespace cannot afford these targets, or "". Using less is always allowed.
+
+        `beside` is what others keep of its budget, or with a minus what they would give up.
+        """
+        if not targets or (namespace := attempt.binding.namespace) not in self.limits:
+            return ""
+        more = self.more_for(attempt, targets)
+        for budget, name, _ in self._overruns(namespace, more, beside):
             # Figures that other bindings change are left out, or each retry would publish.
             limit = f"{name} {format_amount(name, budget.limits[name])}"
-            return f"it would exceed the {limit} that {BUDGET_KIND} {budget.key} allows."
+            why = ", beside what those ahead of it keep" * self.allows(namespace, more, _NONE)
+            return f"it would exceed the {limit} that {BUDGET_KIND} {budget.key} allows{why}."
         return ""
 
     def remedy(self, attempt: Attempt, targets: Mapping[str, int] | None) -> str:
-        raises = (
+        more = self.more_for(attempt, targets or {})
+        raises = [
             f"{name} in {budget.key} from {format_amount(name, budget.limits[name])} "
             f"to {format_amount(name, total)}"
-            for budget, name, total in self._overruns(attempt, targets)
-        )
-        return f"Have its namespace use less, or raise {' and '.join(raises) or 'its budget'}."
+            for budget, name, total in self._overruns(attempt.binding.namespace, more, _NONE)
+        ]
+        if not raises:
+            return "Wait for those ahead of it, or give it a higher priority: the budget is kept."
+        if not self.could_ever_allow(attempt, more):
+            return f"Ask for less, or raise {' and '.join(raises)}."
+        return f"Have its namespace use less, or raise {' and '.join(raises)}."
 
     def _overruns(
-        self, attempt: Attempt, targets: Mapping[str, int] | None
+        self, namespace: str, more: Amounts, beside: Mapping[str, int]
     ) -> Iterator[tuple[Budget, str, int]]:
-        """Each limit that the targets would raise use past, with what the use would be."""
-        namespace = attempt.binding.namespace
-        if not targets or namespace not in self.limits:
-            return
-        wanted, has = use_of(attempt, targets), attempt.record.use or {}
-        for budget in self.limits[namespace]:
+        """Each limit that `more` would raise use past, with what the use would be."""
+        use = self._use_in(namespace)
+        for budget in self.limits.get(namespace, ()):
             for name, limit in sorted(budget.limits.items()):
-                more = wanted.get(name, 0) - has.get(name, 0)
-                if more > 0 and (total := self._use_in(namespace).get(name, 0) + more) > limit:
-                    yield budget, name, total
+                if (
+                    name in more
+                    and (n := use.get(name, 0) + more[name] + beside.get(name, 0)) > limit
+                ):
+                    yield budget, name, n
 
     def within(
-        self, attempt: Attempt, fleet: Fleet, situation: Situation, decision: Decision
+        self, attempt: Attempt, situation: Situation, decision: Decision, kept: Amounts
     ) -> Decision:
         """The decision if the namespace can afford it. Else, with `partial`, as much as it can."""
-        if not (self.limits and (objection := self.objection(attempt, decision.targets))):
+        if not (self.limits and (objection := self.objection(attempt, decision.targets, kept))):
             return decision
-        binding, refusal = attempt.binding, Decision(Reason.QUOTA_EXCEEDED, objection)
+        binding, fleet = attempt.binding, self._snapshot().fleet
+        refusal = Decision(Reason.QUOTA_EXCEEDED, objection, refused=decision.targets or {})
         assert attempt.options is not None
         copies = strategy_of(binding.spec.placement) is Strategy.DUPLICATED
         if not attempt.options.partial or copies or not is_divided(binding):
             return refusal
-        spec = binding.spec.model_copy(update={"replicas": self._affordable(attempt)})
+        affordable = self._affordable(attempt, kept)
+        spec = binding.spec.model_copy(update={"replicas": affordable})
         smaller = binding.model_copy(update={"spec": spec})
         fewer = decide(smaller, fleet, situation, attempt.options)
         if fewer.reason is not Reason.SUCCESS or not spec.replicas:
@@ -153,15 +182,14 @@ class Budgets:
         placed = f"Placed {spec.replicas} of {binding.spec.replicas} replicas."
         return replace(fewer, reason=refusal.reason, message=f"{objection} {placed}")
 
-    def _affordable(self, attempt: Attempt) -> int:
+    def _affordable(self, attempt: Attempt, kept: Amounts) -> int:
         assert attempt.demand is not None
         namespace, has, most = attempt.binding.namespace, attempt.record.use or {}, MAX_COUNT
-        sizes = [
-            requests_of(demand) for demand in {attempt.demand, *attempt.overridden.demands.values()}
-        ]
+        sizes = [self.use_of(attempt, {name: 1}) for name in attempt.clusters]
         for budget in self.limits[namespace]:
             for name, each in (pair for unit in sizes for pair in unit.items()):
                 if name in budget.limits:
-                    left = max(budget.limits[name] - self._use_in(namespace).get(name, 0), 0)
+                    taken = self._use_in(namespace).get(name, 0) + kept.get(name, 0)
+                    left = max(budget.limits[name] - taken, 0)
                     most = min(most, (left + has.get(name, 0)) // each)
         return most

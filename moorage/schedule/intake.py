@@ -8,8 +8,9 @@ import orjson
 from moorage.api.base import Json
 from moorage.api.binding import APPLIED_PLACEMENT, FINISHED, Binding
 from moorage.api.events import Reference, ResultType
+from moorage.api.kinds.kind import End
 from moorage.api.kinds.pods_shown import pods_shown
-from moorage.api.kinds.table import has_finished, kind_of
+from moorage.api.kinds.table import end_of, has_finished, kind_of
 from moorage.api.meta import ObjectMeta
 from moorage.place.decision import Cause
 from moorage.place.steps.due import has_failed
@@ -20,6 +21,7 @@ from moorage.schedule.changes import Publication, Tombstone
 from moorage.schedule.holds.summaries import note_shown
 from moorage.schedule.record import Record, State, arrival_of
 from moorage.schedule.state import Schedule
+from moorage.schedule.use import with_pods_left
 
 
 def put_binding(
@@ -40,7 +42,7 @@ def put_binding(
             known = _revived(known, schedule.now)
         record = _updated(schedule, event, arrival, known)
         if record.state is State.FINISHED or _says_finished(arrival, record.targets):
-            _end_run(schedule, record, event)
+            _end_run(schedule, record, event, _end_of(arrival))
         else:
             _owe_result(schedule, record, event)
 
@@ -60,13 +62,15 @@ def delete_binding(schedule: Schedule, event: str, named: Reference) -> None:
     _publish_deleted(schedule, named.key, event, last)
 
 
-def finish_binding(schedule: Schedule, event: str, named: Reference) -> None:
+def finish_binding(
+    schedule: Schedule, event: str, named: Reference, end: End | None = None
+) -> None:
     if (known := schedule.records.get(named.key)) is None:
         _publish_deleted(schedule, named.key, event, named.as_binding())
     elif _is_another(named.metadata, known) or _is_older(named.metadata, known):
         _owe_result(schedule, known, event)
     else:
-        _end_run(schedule, known, event)
+        _end_run(schedule, known, event, end)
 
 
 def carried_on(given: Binding, known: Binding, keep_targets: bool = False) -> Binding:
@@ -159,11 +163,12 @@ def _owe_result(schedule: Schedule, record: Record, event: str) -> None:
         schedule.make_due(record.but(event=event))
 
 
-def _end_run(schedule: Schedule, record: Record, event: str) -> None:
+def _end_run(schedule: Schedule, record: Record, event: str, end: End | None = None) -> None:
     """Its result is published at once, so it comes before those of the bindings that follow it."""
     _release_holds(schedule, record)
     at = schedule.now if record.finished_at is None else record.finished_at
-    binding = record_finish(record.binding, at)
+    binding = record_finish(record.binding, at, end)
+    use = with_pods_left({}, record, binding.targets, schedule.snapshot)
     change = history.Change(at, FINISHED, binding.targets, "it ended", Cause.FINISHED)
     ended = Record.of(
         binding,
@@ -172,7 +177,10 @@ def _end_run(schedule: Schedule, record: Record, event: str) -> None:
         event=event,
         answered=event,
         reason=FINISHED,
-        use={},
+        use=use,
+        has_pods_left=bool(use),
+        owner=record.owner,
+        held_in=list(binding.targets) if use else (),
         finished_at=at,
         history=history.extended(record.history, change),
     )
@@ -231,6 +239,16 @@ def _says_finished(arrival: Arrival, targets: Iterable[str]) -> bool:
         if has_finished(resource.api_version, resource.kind, report.status)
     }
     return bool(ended) and ended.issuperset(targets)
+
+
+def _end_of(arrival: Arrival) -> End | None:
+    """It has failed if it has in any cluster."""
+    binding = arrival.binding.model
+    resource, reports = binding.spec.resource, binding.status.aggregated_status
+    ends = [end_of(resource.api_version, resource.kind, report.status) for report in reports]
+    if arrival.workload_has_finished:
+        ends.insert(0, arrival.workload.model.moorage_end)
+    return max(filter(None, ends), key=lambda end: end.reason == "Failed", default=None)
 
 
 def _runs_again(arrival: Arrival) -> bool:

@@ -42,6 +42,8 @@ class Outcome:
     """The bindings that it preempts. They are then decided again."""
     use: Amounts = field(default_factory=dict)
     """What it then requests, over all its targets."""
+    has_pods_left: bool = False
+    backfilled: bool = False
     wake: Wake = field(default_factory=Wake)
     likeness: str = ""
     """Of a failure: equal for the bindings that would fail in the same way."""

@@ -16,7 +16,7 @@ class Prospects:
         self,
         counter: RoomCounter,
         room: Callable[[str], FreeRoom | None],
-        has_victims: Callable[[str, int], bool],
+        has_victims: Callable[[str, float], bool],
     ) -> None:
         """`room` is `None` in a member with no answer. `has_victims` takes a highest priority."""
         self._counter, self._room, self._has_victims = counter, room, has_victims

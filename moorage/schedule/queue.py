@@ -12,8 +12,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import itemgetter
 from typing import TypeVar
 
+from moorage.api.quantity import Amounts
 from moorage.estimate.pods.shape import Demand
 from moorage.schedule.record import Order, Record, State
 from moorage.schedule.wake import Backoff, Shortage, Wake
@@ -26,6 +28,8 @@ Prospects = Callable[[Record], tuple[CouldStart, bool]]
 
 _Key = TypeVar("_Key")
 _KEPT_ROOM = "kept room"
+TIMED = "@"
+"""In the name of a class, it stands before the time limit."""
 
 
 def _anything_could_start(_: Record) -> tuple[CouldStart, bool]:
@@ -48,6 +52,11 @@ class EquivalenceClass:
     """That of its first member, if that is the one that failed."""
     attempts: int = 0
     retry_at: float | None = None
+
+    @property
+    def shape(self) -> str:
+        """Equal among classes that differ only in their time limits."""
+        return self.name if self.name.startswith("/") else self.name.partition(TIMED)[0]
 
 
 class Queue:
@@ -245,6 +254,7 @@ class Queue:
         alike.wake, alike.demand, alike.is_awake = wake, wake.demand, False
         alike.topics = [
             *[("budget", first.namespace)] * wake.budget,
+            *[("keeps budget", first.namespace)] * bool(wake.keeps),
             *(("group", group) for group in first.groups if wake.groups),
         ]
         for topic in (*alike.topics, *[_KEPT_ROOM] * wake.behind_kept_room):
@@ -286,7 +296,8 @@ class Queue:
     def keeps_from(self, keeper: Record, other: Record, is_preemptible: bool) -> bool:
         """Whether the other binding may not use the room that this one keeps."""
         if keeper.priority > other.priority:
-            return not is_preemptible  # What such a binding borrows can be taken back.
+            # What a preemptible binding borrows can be taken back.
+            return keeper.never_preempts or not is_preemptible
         return keeper.keeps_room and self.rank(keeper.order) < self.rank(other.order)
 
     def is_keeping(self, key: str) -> bool:
@@ -297,6 +308,21 @@ class Queue:
         kinds = self._kinds_of_keeper
         if kinds and (record is None or any(p + always > record.priority for p, always in kinds)):
             yield from self._short.items()
+
+    def keeping_budget(self, namespace: str) -> list[tuple[Record, Amounts]]:
+        """The first of each shape that keeps any, with how much, in the order of the queue."""
+        firsts: dict[str, tuple[Order, Amounts]] = {}
+        for alike in self._topics.get(("keeps budget", namespace), ()):
+            if alike.keepers and alike.wake:
+                own = alike.keepers[0], alike.wake.keeps
+                firsts[alike.shape] = min(own, firsts.get(alike.shape, own), key=itemgetter(0))
+        in_order = sorted(firsts.values(), key=itemgetter(0))
+        return [(self.records[order.key], amounts) for order, amounts in in_order]
+
+    def budget_keepers(self) -> set[str]:
+        """The namespaces that have any."""
+        topics = (topic for topic in self._topics if isinstance(topic, tuple))
+        return {name for kind, name in topics if kind == "keeps budget"}
 
     def _start_keeping(self, arrival: float) -> None:
         """Room is kept for a while only from later arrivals, so a batch is served as one."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from enum import StrEnum
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import orjson
 
@@ -43,6 +43,19 @@ class Order(NamedTuple):
     age: int
     namespace: str
     key: str
+
+
+class Run(TypedDict):
+    """What has been seen of a job's pods in one member."""
+
+    nodes: dict[str, int]
+    """By account, where they last ran."""
+    succeeded: list[int]
+    """How many of each part the member shows to have succeeded."""
+    ended: list[int]
+    """How many of each part have succeeded in this run, even if they have been deleted since."""
+    idle_since: float | None
+    """Since when it has had no pod at all."""
 
 
 @dataclass(slots=True)
@@ -99,7 +112,12 @@ class Record:
     """At least the members where it has a hold."""
     use: Amounts | None = None
     """What its namespace's budget counts for it. `None` until it has been sized."""
+    has_pods_left: bool = False
+    """Its use counts pods that it no longer asks for, until they go."""
+    classes: Sequence[str] = ()
+    """The names of its PriorityClasses."""
     preemptible: bool = False
+    never_preempts: bool = False
     preempted_by: str = ""
     """The binding that took its room, until it is placed again."""
     preempted_generation: int | None = None
@@ -116,6 +134,19 @@ class Record:
     statuses: Mapping[str, int] = field(default_factory=dict)
     """A digest of what each cluster last reported of its pods."""
     healthy: Sequence[str] = ()
+    domains: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By cluster, the node labels of the topology domains that its pods were given."""
+
+    is_job: bool = False
+    limit: int | None = None
+    """Its time limit, with its grace period."""
+    ends_at: float | None = None
+    backfilled: bool = False
+    """It was given kept room, since it would end before its keeper could start."""
+    overdue: bool = False
+    """It was backfilled and has not ended in time."""
+    runs: Mapping[str, Run] = field(default_factory=dict)
+    """By member, once one of its pods has had a node there."""
     finished_at: float | None = None
     history: str = ""
     sizing: Sizing | None = None
@@ -165,6 +196,7 @@ class Record:
         if self.targets:
             yield from (f"peers:{group}" for group in self.groups)
             yield from ["preemptible"] * self.preemptible
+            yield from ["timed"] * (self.ends_at is not None)
         if self.is_queued:
             yield "queued"
 

@@ -10,9 +10,11 @@ from moorage.api.policies.budget import Budget
 from moorage.api.quantity import Amounts
 from moorage.estimate.facts import add_to
 from moorage.estimate.member.free_room import FreeRoom
+from moorage.place.inputs.demand import units
 from moorage.place.inputs.fleet import Fleet
+from moorage.place.inputs.priority_classes import ClassAnnotations
 from moorage.schedule.attempt import Attempt, prepare
-from moorage.schedule.budgets import Budgets, use_of
+from moorage.schedule.budgets import Budgets
 from moorage.schedule.candidates import Candidates
 from moorage.schedule.changes import Changes
 from moorage.schedule.holds.member_holds import MemberHolds
@@ -20,7 +22,9 @@ from moorage.schedule.not_running import NotRunning
 from moorage.schedule.prospects import Prospects
 from moorage.schedule.queue import Queue
 from moorage.schedule.record import Record, State
+from moorage.schedule.runs import Runs, follow, outlasts_its_hold
 from moorage.schedule.snapshot import Snapshot
+from moorage.schedule.use import with_pods_left
 from moorage.schedule.wake import Backoff, Wake
 
 _MINUTE = 60
@@ -42,15 +46,17 @@ class Schedule:
         self.holds_in = holds_in or self._holds_in
         self.records: dict[str, Record] = {}
         self.groups = {group: dict(placed) for group, placed in snapshot.groups.items()}
-        self.budgets = Budgets(snapshot, self._allocatable)
-        self.candidates = Candidates(self.budgets, self.prepare)
+        self.budgets = Budgets(lambda: self.snapshot, self._allocatable)
+        self.snapshot = replace(snapshot, budgets=self.budgets.limits)
+        self.runs = Runs()
         share_of = self.budgets.share if snapshot.rules.fair_share else None
         self.queue = Queue(snapshot.rules.reserve_seconds, share_of, delay)
         self.queue.tick(snapshot.now)
+        self.candidates = Candidates(self.budgets, self.queue, self.prepare)
         self.moves: list[float] = []
         """When each move of the last minute was made."""
         self.unsized: set[str] = set()
-        """Those that came with targets, and do not count towards their namespace's use yet."""
+        """The placed ones whose use, or whether they are preemptible, is yet to be worked out."""
         self.not_running = NotRunning(lambda key: self.changes.not_running.add(key))
         self._occupants = Counter[tuple[str, str | None]]()
         self._finished: list[tuple[float, str]] = []
@@ -69,7 +75,7 @@ class Schedule:
 
     def put(self, record: Record, wake: Wake | None = None) -> None:
         before = self._unindex(record.key)
-        self._index(record)
+        self._index(record, before)
         self.queue.put(record, wake)
         self._follow(before, record)
 
@@ -90,11 +96,59 @@ class Schedule:
 
     def size(self, attempt: Attempt) -> None:
         """Replicas that a binding has when it is first seen count, whatever the budget."""
-        use = use_of(attempt, attempt.binding.targets)
-        self.put(attempt.record.but(use=use, preemptible=attempt.is_preemptible))
+        use, has_pods_left = self.use_after(attempt, attempt.binding.targets)
+        changes = {"has_pods_left": has_pods_left, "preemptible": attempt.is_preemptible}
+        self.put(attempt.record.but(use=use, **changes))
 
-    def _index(self, record: Record) -> None:
+    def use_after(
+        self, attempt: Attempt, targets: Mapping[str, int], is_resized: bool = False
+    ) -> tuple[Amounts, bool]:
+        """Its use with these targets, and whether that counts pods that it no longer asks for.
+
+        New pods count only once a decision has found room for them, and so `is_resized`.
+        """
+        record = attempt.record
+        if attempt.is_suspended or record.state is State.FINISHED or attempt.binding.is_finished:
+            asked = Amounts()
+        elif attempt.options is None or (
+            attempt.resized and not is_resized and record.use is not None
+        ):
+            is_same = targets == attempt.binding.targets
+            return ((record.use or {}) if is_same else self._scaled(attempt, targets)), False
+        else:
+            asked = self.budgets.use_of(attempt, targets)
+            if attempt.job is None:
+                return asked, False
+        use = with_pods_left(asked, record, targets, self.snapshot)
+        return use, use != asked
+
+    def follow_jobs(
+        self, members: Mapping[str, MemberHolds], goes_on: Callable[[], object] = tuple
+    ) -> None:
+        """Call it once the members' reports are taken in, and before their room is given out."""
+        for name, key in self.runs.changed(members):
+            goes_on()
+            record = self.records[key]
+            if members[name].member.node_count and (
+                attempt := follow(record, members[name], self.snapshot, self.prepare)
+            ):
+                self.size(attempt)
+            elif record.has_pods_left:
+                self.size(self.prepare(record))
+
+    def outlasts(self, member: str, key: str) -> bool:
+        """Whether the binding's hold stays, however old it is."""
+        return outlasts_its_hold(self.records.get(key), member, self.snapshot)
+
+    def _scaled(self, attempt: Attempt, targets: Mapping[str, int]) -> Amounts:
+        """What it used, for the targets that are left."""
+        binding, had = attempt.binding, attempt.record.use or {}
+        has, left = (sum(units(binding, each).values()) for each in (binding.targets, targets))
+        return {name: amount * left // has for name, amount in had.items() if left and has}
+
+    def _index(self, record: Record, before: Record | None = None) -> None:
         self.records[record.key] = record
+        self.runs.add(record, before)
         self.candidates.add(record)
         self._occupants.update(_occupied(record))
         for group in record.groups:
@@ -109,6 +163,7 @@ class Schedule:
         record = self.records.pop(key, None)
         self.changes.records.setdefault(key, record)
         if record:
+            self.runs.remove(record)
             self.candidates.remove(record)
             self._occupants.subtract(_occupied(record))
             self.unsized.discard(key)
@@ -136,6 +191,7 @@ class Schedule:
         was_no_victim = before and not (before.preemptible and before.priority <= record.priority)
         if after and after.preemptible and before and before.targets and was_no_victim:
             self.room_grew(after.targets)
+            self.queue.budget_changed(record.namespace)
 
     # The world --------------------------------------------------------------------------------
 
@@ -150,6 +206,10 @@ class Schedule:
             next_move_at=min(self.moves, default=now) + _MINUTE,
         )
         self.queue.tick(now)
+        for overdue in list(self.runs.overdue(self.records, now)):
+            self.put(overdue.but(overdue=True))
+            self.room_grew(overdue.targets)
+            self.queue.budget_changed(overdue.namespace)
         while self._finished and self._finished[0][0] <= now:
             record = self.records.get(heapq.heappop(self._finished)[1])
             if record and not record.uid and now >= (record.finished_at or now) + _FINISHED_SECONDS:
@@ -186,9 +246,26 @@ class Schedule:
 
     def put_budget(self, key: str, budget: Budget | None) -> None:
         namespace = key.partition("/")[0]
+        was_marked = self._is_preemptible(namespace)
         if self.budgets.put(namespace, key, budget):
             self.changes.budgets.add(namespace)
+            if was_marked != self._is_preemptible(namespace):
+                self._look_again(r for r in self.records.values() if r.namespace == namespace)
             self.queue.wake_all()  # A guarantee or a weight bears on other namespaces too.
+
+    def set_classes(self, classes: ClassAnnotations) -> None:
+        before, self.snapshot = self.snapshot.classes, replace(self.snapshot, classes=classes)
+        changed = {name for name in {*before, *classes} if before.get(name) != classes.get(name)}
+        self._look_again(r for r in self.records.values() if not changed.isdisjoint(r.classes))
+
+    def _is_preemptible(self, namespace: str) -> bool:
+        return any(budget.is_preemptible for budget in self.budgets.limits.get(namespace, ()))
+
+    def _look_again(self, records: Iterable[Record]) -> None:
+        for record in list(records):
+            self.make_due(record)
+            if record.targets:
+                self.unsized.add(record.key)
 
     def prospects(self, room: Callable[[str], FreeRoom | None] | None = None) -> Prospects:
         counter = self.snapshot.estimator.counter

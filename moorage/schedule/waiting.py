@@ -1,6 +1,7 @@
 """What an outcome waits for, and which other bindings it stands for."""
 
 import hashlib
+import math
 from collections.abc import Hashable
 
 from moorage.api.binding import Reason
@@ -13,6 +14,7 @@ from moorage.place.steps.ask import ask_of
 from moorage.place.steps.due import follows_fleet, is_fresh
 from moorage.schedule.attempt import Attempt
 from moorage.schedule.outcome import Outcome
+from moorage.schedule.queue import TIMED
 from moorage.schedule.wake import Backoff, Shortage, Wake
 
 _LOOK_AGAIN_SECONDS = 3
@@ -41,14 +43,15 @@ def wake_of(outcome: Outcome, has_guarantee: bool, now: float) -> Wake:
     if attempt.crashed and outcome.has_failed:
         wake.backoff = Backoff.RARE
     if clusters:
-        reach = attempt.record.priority - (not has_guarantee)
+        reach: float = attempt.record.priority - (not has_guarantee)
+        reach = reach if attempt.options and attempt.options.preempts else -math.inf
         wake.shortage = _shortage(outcome, frozenset(clusters), reach)
         if wake.shortage.pods and attempt.demand and not attempt.demand.is_set:
             wake.demand = attempt.demand
     return wake
 
 
-def _shortage(outcome: Outcome, clusters: frozenset[str], reach: int) -> Shortage:
+def _shortage(outcome: Outcome, clusters: frozenset[str], reach: float) -> Shortage:
     attempt, binding = outcome.attempt, outcome.binding
     demand, options = attempt.demand, attempt.options
     # These can gain from room in which none of their pods would fit as it is.
@@ -80,7 +83,8 @@ def likeness_of(attempt: Attempt) -> str:
         _nameless(attempt.demand),
         [(name, _nameless(demand)) for name, demand in attempt.overridden.demands.items()],
     )
-    return hashlib.blake2b(repr(asked).encode(), digest_size=12).hexdigest()
+    digest = hashlib.blake2b(repr(asked).encode(), digest_size=12).hexdigest()
+    return f"{digest}{TIMED}{attempt.job.limit}" if attempt.job and attempt.job.limit else digest
 
 
 def _nameless(demand: Demand) -> Hashable:

@@ -1,8 +1,9 @@
 """What could change a decision, besides a new event for its binding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
+from moorage.api.quantity import Amounts
 from moorage.estimate.pods.shape import Demand, Shape
 
 
@@ -27,7 +28,7 @@ class Shortage:
     units: int = 1
     together: bool = False
     """The units must all be in one cluster."""
-    preempts_up_to: int = 0
+    preempts_up_to: float = 0
     """The highest priority that it could ever preempt."""
 
 
@@ -41,10 +42,12 @@ class Wake:
     """The binding's own replica, where room for one of it is needed to get any further."""
     budget: bool = False
     """Its namespace using less, or having another budget."""
+    keeps: Amounts = field(default_factory=dict)
+    """What it lacks of its namespace's budget, or will once it has room."""
     groups: bool = False
     """A binding of its workload groups moving."""
     backoff: Backoff | None = None
     at: float | None = None
     """The time for a failback or a delayed move."""
     behind_kept_room: bool = False
-    """Room was kept from it, so it may start once less is."""
+    """Room or budget was kept from it, so it may start once less is."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from moorage.api.binding import Binding, Reason
 from moorage.api.errors import Unavailable
+from moorage.api.quantity import Amounts
 from moorage.estimate.member.hold import Hold, frees_room
 from moorage.estimate.wave.vacating import Vacating
 from moorage.estimate.wave.wave_room import RoomRequest, WaveRoom
@@ -19,10 +20,10 @@ from moorage.place.standing import SHORT_OF_ROOM
 from moorage.place.steps.decide import decide
 from moorage.place.steps.due import loses_to_the_fleet
 from moorage.place.steps.moving import NO_MOVE, Move, may_move, weigh_move
-from moorage.place.steps.record import catch_up, record
+from moorage.place.steps.record import catch_up, record, record_suspension
 from moorage.schedule.attempt import RESIZED, Attempt, describe_fault, room_request, situation_of
-from moorage.schedule.budgets import use_of
 from moorage.schedule.keeping import Keepers
+from moorage.schedule.kept_budget import kept_from
 from moorage.schedule.moves import with_overlap
 from moorage.schedule.outcome import Holds, Outcome
 from moorage.schedule.preempting import Preemptor
@@ -70,7 +71,10 @@ class Wave:
             if attempt.binding.is_bridged:
                 outcome.binding = with_overlap(self._schedule, outcome)
             for each in (*outcome.victims, outcome):
-                each.use = self._use(each)
+                is_resized = each.decision is None or (each.decision.is_applied and each is outcome)
+                each.use, each.has_pods_left = self._schedule.use_after(
+                    each.attempt, each.binding.targets, is_resized
+                )
             self._note_what_it_waits_for(outcome)
         except Unavailable:
             raise
@@ -81,7 +85,8 @@ class Wave:
         return outcome
 
     def _prospects_of(self, waiting: Record) -> tuple[CouldStart, bool]:
-        if self.keepers.lift_for(waiting, waiting.preemptible) or self._prospects is None:
+        is_lifted = self.keepers.lift_for(waiting, waiting.preemptible)
+        if self.keepers.lend(waiting.limit) or is_lifted or self._prospects is None:
             self._prospects = self._schedule.prospects(self.room.in_cluster)
         return self._prospects.could_start, bool(self.keepers.kept)
 
@@ -97,7 +102,9 @@ class Wave:
         self._victims.update(victim.attempt.record.key for victim in outcome.victims)
         settle(self._schedule, outcome)
         if outcome.holds or not self._schedule.queue.is_keeping(outcome.attempt.record.key):
-            self.keepers.has_left(outcome.attempt.record.key)
+            self.keepers.has_left(outcome.attempt.record.key, bool(outcome.holds))
+        if outcome.victims:
+            self._cannot_preempt.clear()
         if grown and self._schedule.queue.classes:
             self.keepers.lift()
             self._cannot_preempt.clear()
@@ -105,6 +112,9 @@ class Wave:
 
     def _outcome(self, attempt: Attempt) -> Outcome:
         binding, resized = attempt.binding, attempt.resized
+        if attempt.is_suspended:
+            released = self.room.release(binding.key, attempt.record.held_in)
+            return Outcome(attempt, record_suspension(binding, self._snapshot.now), holds=released)
         if attempt.skipped:
             return Outcome(attempt, binding)
         if attempt.fault:
@@ -120,6 +130,7 @@ class Wave:
         if request:
             self.room.begin(request)
             self.keepers.lift_for(attempt.record, attempt.is_preemptible)
+            self.keepers.lend(attempt.job and attempt.job.limit)
         # A count may be only a bound. Each round corrects one.
         for _ in range(2 * len(attempt.clusters) + 3):
             outcome, situation = self._beside_kept_room(attempt, request, resized)
@@ -129,8 +140,8 @@ class Wave:
                 if grown := self._with_new_nodes(request, failure, situation.rooms):
                     request = grown
                     continue
-                if won := self._preempt(outcome, request, situation):
-                    return won
+            if request and (won := self._preempt(outcome, request, situation)):
+                return won
             outcome = self._within_the_limit_on_moves(outcome)
             if outcome.decision is None:
                 return outcome
@@ -147,18 +158,39 @@ class Wave:
             now, groups = self._snapshot.now, self._schedule.groups
             situation = situation_of(attempt, rooms, groups, now, resized)
             if request:
-                situation.unchecked = self.room.unchecked(request, attempt.clusters)
+                wanted, names = max(attempt.binding.spec.replicas, 1), attempt.clusters
+                situation.unchecked = self.room.unchecked(request, names)
+                if scattered := self.room.without_a_domain(request, names, wanted):
+                    situation.unchecked = scattered | situation.unchecked
             outcome = self._propose(attempt, situation)
             sought = self._sought(outcome, resized) if request else ()
             if not (sought and self.keepers.keep_more(attempt, sought)):
-                return outcome, situation
+                return self._beside_kept_budget(outcome, situation), situation
+
+    def _beside_kept_budget(self, outcome: Outcome, situation: Situation) -> Outcome:
+        """This comes last, since a keeper's expected start says whether it lends its budget."""
+        attempt, decision = outcome.attempt, outcome.decision
+        if not (decision and decision.targets and attempt.record.namespace in self._budgets.limits):
+            return outcome
+        kept = self._kept_budget(attempt)
+        if kept and outcome.cause is Cause.DUE:
+            outcome.decision = self._budgets.within(attempt, situation, decision, kept)
+        if attempt.job and attempt.job.limit:
+            whole = kept_from(self._schedule, replace(attempt, job=None), lambda _: None)
+            outcome.backfilled = bool(self._budgets.objection(attempt, decision.targets, whole))
+        return outcome
+
+    def _kept_budget(self, attempt: Attempt) -> Amounts:
+        return kept_from(self._schedule, attempt, self.keepers.expected_start)
 
     def _sought(self, outcome: Outcome, resized: bool) -> Collection[str]:
         """The clusters where it would take room, or try to preempt."""
         if (decision := outcome.decision) is None:
             return ()
         has, candidates = {} if resized else outcome.binding.targets, self._schedule.candidates
-        sought = [name for name, n in (decision.targets or {}).items() if n > has.get(name, -1)]
+        may_preempt = decision.refused and candidates.any_of(outcome.attempt.record.namespace)
+        targets = decision.refused if may_preempt else decision.targets or {}
+        sought = [name for name, n in targets.items() if n > has.get(name, -1)]
         if decision.lacks_room:
             priority = outcome.attempt.record.priority
             highest = priority - (not self._budgets.has_guarantee(outcome.binding.namespace))
@@ -185,7 +217,7 @@ class Wave:
         if not (attempt.due or situation.resized):
             return Outcome(attempt, catch_up(binding), unmade=move)
         decision = decide(binding, fleet, situation, options)
-        decision = self._budgets.within(attempt, fleet, situation, decision)
+        decision = self._budgets.within(attempt, situation, decision, {})
         moves = (
             decision.targets is not None
             and not (situation.resized or situation.stuck)
@@ -208,20 +240,26 @@ class Wave:
     def _preempt(
         self, wanting: Outcome, request: RoomRequest, situation: Situation
     ) -> Outcome | None:
-        """The outcome with victims, if it lacks room and they would make enough."""
+        """The outcome with victims, if it lacks room or budget and they would make enough."""
         attempt, failure, candidates = wanting.attempt, wanting.decision, self._schedule.candidates
-        if not (failure and failure.lacks_room):
+        if not (failure and (failure.lacks_room or failure.refused)):
+            return None
+        highest, options = attempt.record.priority, attempt.options
+        has_any = any(candidates.any_in(name, highest) for name in failure.wanted)
+        if not (
+            options
+            and options.preempts
+            and (has_any or candidates.any_of(attempt.record.namespace))
+        ):
             return None
         if self._cannot_preempt and likeness_of(attempt) in self._cannot_preempt:
             return None
-        if not (pieces := candidates.of(attempt, failure.wanted)):
+        vacating = Vacating(self.room, request)
+        search = Preemptor(attempt, vacating, self._schedule, self._kept_budget(attempt))
+        if not (pieces := search.pieces(failure, situation.rooms)):
             return None
         situation = replace(situation, rooms=rooms_of(attempt, request, self.room, exact=True))
-        vacating = Vacating(self.room, request)
-        search = Preemptor(
-            attempt, situation, candidates.attempts, vacating, self._snapshot, self._budgets
-        )
-        if (found := search.cheapest(pieces, failure.wanted)) is None:
+        if (found := search.cheapest(pieces, situation)) is None:
             self._cannot_preempt.update(filter(None, [likeness_of(attempt)]))
             return None
         won = Outcome(attempt, wanting.binding, found.decision, why=wanting.why)
@@ -265,6 +303,7 @@ class Wave:
             # Replicas that it has already are not counted again.
             decision = replace(decision, message=last.message)
         outcome.decision, outcome.holds = decision, holds
+        outcome.backfilled |= bool(self.keepers.kept) and self.keepers.is_lent(holds)
         outcome.binding = record(outcome.binding, decision, self._snapshot.now)
         if self._moves_left is not None:
             self._moves_left -= outcome.moves
@@ -275,18 +314,13 @@ class Wave:
         after = record(attempt.binding, decision, self._snapshot.now)
         return Outcome(attempt, after, decision, why=attempt.due or "a fault")
 
-    def _use(self, outcome: Outcome) -> dict[str, int]:
-        if outcome.binding.is_finished:
-            return {}
-        if outcome.attempt.options is None:  # It could not be sized, so it uses what it did.
-            return outcome.attempt.record.use or {}
-        return use_of(outcome.attempt, outcome.binding.targets)
-
     def _note_what_it_waits_for(self, outcome: Outcome) -> None:
         attempt = outcome.attempt
         is_owed = outcome.has_failed and self._budgets.has_guarantee(attempt.record.namespace)
         outcome.wake = wake = wake_of(outcome, is_owed, self._snapshot.now)
         wake.behind_kept_room = bool(wake.shortage and self.keepers.kept)
+        if outcome.decision and outcome.has_failed:
+            self._note_its_budget(outcome, outcome.decision)
         if _has_fallen_back(outcome, self._snapshot.fleet):
             wake.at = self._snapshot.now  # The next look finds what its return waits for.
         if outcome.has_failed and attempt.demand and not outcome.binding.spec.clusters:
@@ -294,6 +328,17 @@ class Wave:
             if (likeness := likeness_of(attempt)) and self.room.is_stranger(attempt.demand, wanted):
                 # All of a class are told of a fault, and of its end.
                 outcome.likeness = likeness + "!" * (outcome.standing == Reason.SCHEDULER_ERROR)
+
+    def _note_its_budget(self, outcome: Outcome, failure: Decision) -> None:
+        """It keeps budget only if it could ever start."""
+        attempt, budgets = outcome.attempt, self._budgets
+        if attempt.record.namespace not in budgets.limits or attempt.demand is None:
+            return
+        outcome.wake.behind_kept_room |= failure.reason is Reason.QUOTA_EXCEEDED
+        could_fit = failure.lacks_room and self.keepers.if_empty(attempt, failure.wanted)
+        need = budgets.need_of(attempt, failure) if failure.refused or could_fit else {}
+        if budgets.could_ever_allow(attempt, need):
+            outcome.wake.keeps = need
 
 
 def _has_fallen_back(outcome: Outcome, fleet: Fleet) -> bool:

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+import orjson
+
 from moorage.api.binding import Binding
 from moorage.estimate.estimator import Estimator
 from moorage.estimate.holds.held_member import Member
+from moorage.place.inputs.priority_classes import ClassAnnotations
 from moorage.schedule.snapshot import Snapshot
 from moorage.store.bindings.budgets import namespace_use, stored_budgets
 from moorage.store.bindings.records import keys_in, read_states
@@ -13,6 +16,15 @@ from moorage.store.connection import Store
 from moorage.store.members.cache import MemberCache
 from moorage.store.members.fleet import FleetCache
 from moorage.store.rules import rules_of
+
+
+def stored_classes(store: Store) -> ClassAnnotations:
+    """As the scheduler last found them in the members."""
+    with store.reaching():
+        found: ClassAnnotations = orjson.loads(
+            store.redis.hget(store.key("state"), "classes") or "{}"
+        )
+    return found
 
 
 class Snapshots:
@@ -35,16 +47,15 @@ class Snapshots:
             return members[name]
 
         rules, estimator = rules_of(store.settings), Estimator(store.settings.disabled_plugins)
-        return Snapshot(fleet, member, rules, estimator, store.now())
+        return Snapshot(fleet, member, rules, estimator, store.now(), classes=stored_classes(store))
 
     def read(self, bindings: Iterable[Binding], reading: Callable[[str], object] = str) -> Snapshot:
         """For deciding these bindings."""
         store = self._store
         queued = read_states(store, keys_in(store, "queued"))
         others = {record.key: record for record in queued if record.short_since is not None}
-        others |= {
-            record.key: record for record in read_states(store, keys_in(store, "preemptible"))
-        }
+        placed = {*keys_in(store, "preemptible"), *keys_in(store, "timed")}
+        others |= {record.key: record for record in read_states(store, sorted(placed))}
         groups = {group for binding in bindings for group in binding.groups.values()}
         groups.update(group for record in others.values() for group in record.groups)
         return replace(

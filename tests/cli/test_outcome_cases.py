@@ -10,7 +10,7 @@ from tests.support.servers import eventually
 
 FOLDERS = [
     folder
-    for kind in ("karmada", "pods", "sharing", "headroom", "defaults", "sizes")
+    for kind in ("karmada", "pods", "sharing", "headroom", "defaults", "sizes", "queue", "topology")
     for folder in sorted((CASES / "outcomes" / kind).iterdir())
 ]
 each_case = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
@@ -24,7 +24,8 @@ def case(folder):
     return arguments, expected.get("environment", {}), expected["bindings"]
 
 
-def outcomes(ran):
+def outcomes(ran, expected):
+    """A case need not name a binding that has no outcome."""
     found = {}
     for binding in ran.json["items"]:
         conditions = binding.get("status", {}).get("conditions", ())
@@ -34,13 +35,15 @@ def outcomes(ran):
                 t["name"]: t.get("replicas", 0) for t in binding["spec"].get("clusters", ())
             },
         }
-    return found
+    return {key: outcome for key, outcome in found.items() if outcome["reason"] or key in expected}
 
 
 @each_case
 def test_plan_gives_the_expected_outcomes(folder):
     arguments, environment, expected = case(folder)
-    assert outcomes(moorage("plan", *arguments, "-o", "json", env=environment)) == expected
+    assert (
+        outcomes(moorage("plan", *arguments, "-o", "json", env=environment), expected) == expected
+    )
 
 
 @each_case
@@ -50,7 +53,7 @@ def test_workers_give_the_expected_outcomes(folder, stack, new_stack):
         stack = new_stack(**{k.removeprefix("MOORAGE_").lower(): v for k, v in environment.items()})
         stack.start_workers(concurrency=1)
     moorage("apply", *arguments, "--wait", env=stack.env)
-    eventually(lambda: outcomes(moorage("get", "-o", "json", env=stack.env)) == expected)
+    eventually(lambda: outcomes(moorage("get", "-o", "json", env=stack.env), expected) == expected)
 
 
 def test_plan_says_where_a_node_selector_went_unchecked():

@@ -244,7 +244,7 @@ def left_behind(stack):
         if key.startswith("facts:"):
             fields = map(bytes.decode, store.redis.hkeys(store.key(key)))
             found += [f"{key} {field}" for field in fields if field.startswith("hold/")]
-        elif key.startswith(("deleted:", "wave:", "answers:")):
+        elif key.startswith(("deleted:", "wave:", "answers:", "usage:")):
             found += [key] if store.redis.ttl(store.key(key)) == -1 else []
         elif not key.startswith((*_OF_MEMBERS, "celery:_kombu.binding")):
             found.append(key)

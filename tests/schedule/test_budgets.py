@@ -26,7 +26,7 @@ def test_growing_past_the_budget_keeps_the_targets_and_waits_for_the_budget_alon
     assert (refused.decision.reason, refused.binding.targets) == ("QuotaExceeded", {"a": 6})
     assert (refused.wake.budget, refused.wake.backoff, refused.wake.shortage) == (True, None, None)
     assert explanation_of(stored(refused, use=None), world(6)).remedies == [
-        "Have its namespace use less, or raise cpu in shop/team from 6 to 7."
+        "Ask for less, or raise cpu in shop/team from 6 to 7."
     ]
 
 

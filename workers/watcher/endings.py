@@ -3,9 +3,11 @@
 import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import Literal
 
 from moorage.api.base import Json, to_seconds
 from moorage.api.events import Event, Reference
+from moorage.api.kinds.kind import End
 from moorage.api.kinds.table import all_kinds
 from moorage.api.meta import join_key
 from moorage.kube import watching
@@ -24,6 +26,7 @@ class _Pods:
     live: set[str] = field(default_factory=set)
     done: dict[str, float] = field(default_factory=dict)
     """When each pod that ran to its end was created."""
+    reason: Literal["Succeeded", "Failed"] = "Succeeded"
 
 
 class Endings:
@@ -57,6 +60,7 @@ class Endings:
             # A controller replaces a pod that fails. A bare one has simply ended.
             if phase == "Succeeded" or (phase == "Failed" and kind == "Pod"):
                 pods.done[metadata["name"]] = to_seconds(metadata["creationTimestamp"])
+                pods.reason = phase
             elif phase != "Failed" and event.signal is Signal.CHANGED:
                 pods.live.add(metadata["name"])
             if event.signal is Signal.DELETED:
@@ -72,10 +76,11 @@ class Endings:
             keys = [self._changed.pop() for _ in range(min(len(self._changed), _BATCH))]
             known = ((key, self._pods.get(key)) for key in keys)
             done = {key: list(pods.done.values()) for key, pods in known if pods and not pods.live}
+            ends = {key: End(reason=self._pods[key].reason) for key in done}
         try:
             records = read_records(store, list(done)) if done else []
             if ended := [r for r in records if self._has_ended(r, done[r.binding.key])]:
-                publish(store, [Event(Reference.to(r.binding.key), finished=True) for r in ended])
+                publish(store, [Event(Reference.to(r.key), end=ends[r.key]) for r in ended])
         except BaseException:
             with self._lock:
                 self._changed.update(keys)

@@ -1,12 +1,13 @@
 """The scheduler's cycle: take in changes, run a wave, and write."""
 
 import time
+from functools import partial
 
 import orjson
 
 from moorage.estimate.estimator import Estimator
 from moorage.schedule.holds.timers import tend
-from moorage.schedule.snapshot import Snapshot
+from moorage.schedule.snapshot import Snapshot, classes_in
 from moorage.schedule.state import Schedule
 from moorage.schedule.wake import Backoff
 from moorage.store import backoff
@@ -18,6 +19,7 @@ from moorage.store.cycle.events import await_entry
 from moorage.store.cycle.members import Members
 from moorage.store.cycle.migration import migrate
 from moorage.store.cycle.saving import Saver
+from moorage.store.cycle.usage import Ledger
 from moorage.store.cycle.write import Writer
 from moorage.store.leadership import Leadership
 from moorage.store.members.cache import MemberCache
@@ -25,6 +27,7 @@ from moorage.store.members.fleet import FleetCache
 from moorage.store.operating.controls import Cordon, set_cordon
 from moorage.store.operating.switches import Switches
 from moorage.store.rules import own_rules, rules_of
+from moorage.store.snapshot import stored_classes
 from moorage.store.workers import SCHEDULER
 from moorage.workers.worker.crashes import Crashes
 from moorage.workers.worker.intake import Intake
@@ -58,7 +61,7 @@ class Cycle:
         self._crashes = Crashes(store, writer)
         self._fleet, self._members = FleetCache(store), Members(store, cache, pulse.bear_with)
         self._schedule = schedule = self._load()
-        self._saver = Saver(schedule, writer)
+        self._saver = Saver(schedule, writer, Ledger(store, writer, schedule.now))
         self._intake = Intake(store, schedule, self._members, writer, self._crashes, pulse)
         self._waves = Waves(store, schedule, self._members, self._crashes, pulse)
         self._reports: bytes | None = None
@@ -106,6 +109,7 @@ class Cycle:
             store.now(),
             budgets=stored_budgets(store),
             use=namespace_use(store),
+            classes=stored_classes(store),
             others=records,
         )
         schedule = Schedule(snapshot, self._members.holds_in, _delay)
@@ -137,8 +141,10 @@ class Cycle:
         if afresh or is_time or has_new_fleet or reports != self._reports:
             members.catch_up(fleet.clusters)
             self._reports = reports
+            self._follow_classes()
         if has_new_fleet:
             schedule.set_fleet(fleet)
+        schedule.follow_jobs(members.all, self._pulse.beat)
         if switches != self._switches:
             self._remembered.keep()
             self._writer.set_fields("state", {"switches_seen": switches})
@@ -150,6 +156,12 @@ class Cycle:
                 members.all[name].has_grown = False
             schedule.room_grew(grown)
         schedule.budgets.forget_total()
+
+    def _follow_classes(self) -> None:
+        classes = classes_in(holds.member for holds in self._members.all.values())
+        if classes != self._schedule.snapshot.classes:
+            self._schedule.set_classes(classes)
+            self._writer.set_fields("state", {"classes": orjson.dumps(classes)})
 
     def _read_state(self) -> tuple[bytes | None, ...]:
         self._pulse.bear_with()
@@ -165,7 +177,8 @@ class Cycle:
     def _tend(self) -> None:
         schedule, self._tended = self._schedule, time.monotonic()
         for name, holds in list(self._members.all.items()):
-            for key, pods in tend(holds, self._now(), schedule.snapshot.rules.hold_seconds).items():
+            seconds, lasts = schedule.snapshot.rules.hold_seconds, partial(schedule.outlasts, name)
+            for key, pods in tend(holds, self._now(), seconds, lasts).items():
                 schedule.report_stuck(key, {name: pods})
         self._members.erase_those_that_left(self._writer, schedule.now)
         self._saver.count_tenants()

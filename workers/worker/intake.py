@@ -8,6 +8,7 @@ from itertools import pairwise
 from moorage.api.cluster import Cluster
 from moorage.api.errors import InvalidInput
 from moorage.api.events import Event, Reference, stream_order
+from moorage.api.kinds.kind import End
 from moorage.api.policies.budget import BUDGET_KIND, Budget
 from moorage.api.policies.override import OVERRIDE_KINDS, OverridePolicy
 from moorage.schedule.arrival import Arrival
@@ -131,7 +132,7 @@ class Intake:
             case Event(OverridePolicy() as policy):
                 self.fleet.put_override(policy.key, policy)
             case Event(Reference() as named):
-                self._end(event, named, message.finished)
+                self._end(event, named, message.end)
             case FirstReport(member):
                 self.fleet.add_member(member)
             case Stuck(key, replicas):
@@ -144,7 +145,7 @@ class Intake:
                 fields = "event", text, "error", error, "event_id", event
                 self._writer.add("XADD", "dead", *most, "*", *fields)
 
-    def _end(self, event: str, named: Reference, finished: bool) -> None:
+    def _end(self, event: str, named: Reference, end: End | None) -> None:
         if named.kind == "Cluster":
             self.fleet.delete_cluster(named.key)
             self._members.leave(self._writer, named.key, self._schedule.now)
@@ -153,7 +154,10 @@ class Intake:
         elif named.kind in OVERRIDE_KINDS:
             self.fleet.put_override(named.key, None)
         else:
-            (finish_binding if finished else delete_binding)(self._schedule, event, named)
+            if end:
+                finish_binding(self._schedule, event, named, end)
+            else:
+                delete_binding(self._schedule, event, named)
             if named.key not in self._schedule.records:
                 self._crashes.forget(named.key)
             log.debug(

@@ -13,6 +13,12 @@ from moorage.api.kinds.expression import Path, compiled, dig
 from moorage.api.kinds.fields import EVERY, Fields, fields_of, graft
 from moorage.api.pod import PodTemplate, Resources
 
+MOST_MESSAGE_CHARACTERS = 1024
+_REASONS = {
+    **dict.fromkeys(("complete", "completed", "succeeded", "finished"), "Succeeded"),
+    **dict.fromkeys(("failed", "validationfailed"), "Failed"),
+}
+
 
 def _formula(text: str) -> str:
     compiled(text)
@@ -131,13 +137,25 @@ class Sign(_Entry):
         return self
 
     def is_shown_by(self, status: Any) -> bool:
-        if self.field and dig({"status": status}, path_of(self.field)) in self.values:
-            return True
+        return self._shown_by(status) is not None
+
+    def _shown_by(self, status: Any) -> tuple[str, Any] | None:
+        """The value or the condition's type, and what stands beside it."""
+        path = path_of(self.field) if self.field else ()
+        if path and (value := dig({"status": status}, path)) in self.values:
+            return value, dig({"status": status}, path[:-1])
         conditions = dig(status, ("conditions",))
-        return isinstance(conditions, list) and any(
-            dig(each, ("type",)) in self.conditions and each.get("status") == "True"
-            for each in conditions
-        )
+        for each in conditions if isinstance(conditions, list) else ():
+            if dig(each, ("type",)) in self.conditions and each.get("status") == "True":
+                return each["type"], each
+        return None
+
+
+class End(View):
+    """How a job ended, as far as that is known."""
+
+    reason: Literal["Finished", "Succeeded", "Failed"] = "Finished"
+    message: Annotated[str, AfterValidator(lambda text: text[:MOST_MESSAGE_CHARACTERS])] = ""
 
 
 class Ending(Sign):
@@ -152,6 +170,11 @@ class Ending(Sign):
 
     def is_shown_by(self, status: Any) -> bool:
         return super().is_shown_by(status) and not (self.unless and self.unless.is_shown_by(status))
+
+    def end(self, status: Any) -> End:
+        word, beside = self._shown_by(status) or ("", None)
+        said = dig(beside, ("message",)) or dig(beside, ("errorMessage",))
+        return End.parse({"reason": _REASONS.get(word.lower()), "message": str(said or "")})
 
 
 class Kind(_Entry):
@@ -171,6 +194,10 @@ class Kind(_Entry):
     """Whether it is a job, which runs to its end in one place. Default: if it has `finished`."""
     owns: list[OwnedPods] = Field(default_factory=list)
     finished: Ending | None = None
+    time_limit: FieldPath | None = None
+    """The field with the seconds after which its controller ends it."""
+    suspend: FieldPath | None = None
+    """The field that is true while it is to have no pods."""
     ready: Sign | None = None
     """When it serves, for a kind whose `readyReplicas` do not say."""
 

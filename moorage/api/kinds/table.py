@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from moorage.api.errors import InvalidInput
-from moorage.api.kinds.kind import Kind, OwnedPods
+from moorage.api.kinds.kind import End, Kind, OwnedPods
 
 MAX_FILE_BYTES = 1024 * 1024
 _SHIPPED = Path(__file__).with_suffix(".yaml")
@@ -62,10 +62,15 @@ def kind_of(api_version: str, kind: str) -> Kind | None:
     return _table.kinds.get((api_version.rpartition("/")[0], kind))
 
 
+def end_of(api_version: str, kind: str, status: Any) -> End | None:
+    """How it ended, if its status shows that it has."""
+    ending = known.finished if (known := kind_of(api_version, kind)) else None
+    return ending.end(status) if ending and ending.is_shown_by(status) else None
+
+
 def has_finished(api_version: str, kind: str, status: Any) -> bool:
     """Whether a workload with this status will run no more pods."""
-    known = kind_of(api_version, kind)
-    return bool(known and known.finished and known.finished.is_shown_by(status))
+    return end_of(api_version, kind, status) is not None
 
 
 def owners_behind(kind: str, name: str, labels: Mapping[str, str]) -> Iterator[tuple[str, str]]:

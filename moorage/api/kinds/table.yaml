@@ -4,6 +4,7 @@
   kind: Pod
   pods: {template: spec.template}  # A Pod is read as its own template.
   finished: {field: status.phase, values: [Succeeded, Failed], succeededPods: 1}
+  timeLimit: spec.template.spec.activeDeadlineSeconds
 
 - group: apps
   kind: Deployment
@@ -31,6 +32,8 @@
   finished:
     conditions: [Complete, Failed]
     succeededPods: first(spec.completions, 1)
+  timeLimit: spec.activeDeadlineSeconds
+  suspend: spec.suspend
 
 - group: apps.kruise.io
   kind: CloneSet
@@ -73,6 +76,7 @@
       template: item.template
       labels: {ray.io/node-type: "'worker'", ray.io/group: item.groupName}
   ready: {field: status.state, values: [ready]}
+  suspend: spec.suspend
 
 - group: ray.io
   kind: RayJob
@@ -89,6 +93,8 @@
     - &ray-cluster {through: RayCluster, suffix: "(-raycluster)?-[bcdfghj-np-tvwxz24-9]{5}$"}
     - {through: Job, label: ray.io/originated-from-cr-name}
   finished: {field: status.jobDeploymentStatus, values: [Complete, Failed, ValidationFailed]}
+  timeLimit: spec.activeDeadlineSeconds
+  suspend: spec.suspend
 
 - group: ray.io
   kind: RayService
@@ -105,33 +111,38 @@
       replicas: first(item.replicas, 1)
       template: item.template
       labels: &kubeflow-labels {training.kubeflow.org/job-name: metadata.name}
-  finished: &kubeflow-end {conditions: [Succeeded, Failed]}
+  <<: &kubeflow-job
+    finished: {conditions: [Succeeded, Failed]}
+    timeLimit: spec.runPolicy.activeDeadlineSeconds
+    suspend: spec.runPolicy.suspend
 
 - group: kubeflow.org
   kind: TFJob
   components: [{<<: *kubeflow, each: spec.tfReplicaSpecs}]
-  finished: *kubeflow-end
+  <<: *kubeflow-job
 
 - group: kubeflow.org
   kind: XGBoostJob
   components: [{<<: *kubeflow, each: spec.xgbReplicaSpecs}]
-  finished: *kubeflow-end
+  <<: *kubeflow-job
 
 - group: kubeflow.org
   kind: JAXJob
   components: [{<<: *kubeflow, each: spec.jaxReplicaSpecs}]
-  finished: *kubeflow-end
+  <<: *kubeflow-job
 
 - group: kubeflow.org
   kind: PaddleJob
   components: [{<<: *kubeflow, each: spec.paddleReplicaSpecs}]
-  finished: *kubeflow-end
+  <<: *kubeflow-job
 
 - group: trainer.kubeflow.org
   kind: TrainJob
   reader: trainer
   owns: [{through: Job, label: jobset.sigs.k8s.io/jobset-name}]
   finished: {conditions: [Complete, Failed]}
+  timeLimit: spec.activeDeadlineSeconds
+  suspend: spec.suspend
 
 - group: kubeflow.org
   kind: MPIJob
@@ -144,7 +155,7 @@
       template: spec.mpiReplicaSpecs.Worker.template
       labels: *kubeflow-labels
   owns: [{through: Job, label: training.kubeflow.org/job-name}]
-  finished: *kubeflow-end
+  <<: *kubeflow-job
 
 - group: batch.volcano.sh
   kind: Job
@@ -173,6 +184,7 @@
         jobset.sigs.k8s.io/replicatedjob-name: item.name
   owns: [{through: Job, label: jobset.sigs.k8s.io/jobset-name}]
   finished: {conditions: [Completed, Failed]}
+  suspend: spec.suspend
 
 - group: leaderworkerset.x-k8s.io
   kind: LeaderWorkerSet
@@ -196,6 +208,7 @@
   reader: spark
   owns: [{label: sparkoperator.k8s.io/app-name}]
   finished: {field: status.applicationState.state, values: [COMPLETED, FAILED], runsAgain: true}
+  suspend: spec.suspend
 
 - group: flink.apache.org
   kind: FlinkDeployment

@@ -4,14 +4,12 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
-from moorage.api.base import View
-from moorage.api.pod import Container, PodSpec, Resources, TemplateMeta
+from moorage.api.pod import Container, PodSpec, PodTemplate, Resources
 
 
-class PartialTemplate(View):
+class PartialTemplate(PodTemplate):
     """A pod template that the operator completes."""
 
-    metadata: TemplateMeta = Field(default_factory=TemplateMeta)
     spec: PodSpec = Field(default_factory=PodSpec)
 
 

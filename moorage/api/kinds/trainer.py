@@ -162,6 +162,7 @@ def _patched(template: PartialTemplate, patch: PartialTemplate) -> PartialTempla
     changes = {
         "node_selector": spec.node_selector | given.node_selector,
         "affinity": given.affinity,
+        "topology": given.topology,
         "tolerations": given.tolerations,
         "scheduling_gates": given.scheduling_gates,
         "volumes": list({v.name: v for v in (*spec.volumes, *given.volumes)}.values()),

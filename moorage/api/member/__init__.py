@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Protocol
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from moorage.api.base import Json, Labels, Quantities, Reported, Timestamp, View
 from moorage.api.kinds import trainer
+from moorage.api.kinds.expression import dig
 from moorage.api.member import devices, storage
 from moorage.api.pod import MemberMeta, Pod
 from moorage.api.selectors import Taint, Toleration
+from moorage.api.workload import PREEMPTIBLE
 
 
 class NodeSpec(View):
@@ -86,6 +88,14 @@ class PriorityClass(Reported):
     metadata: MemberMeta
     value: int = 0
     global_default: bool = False
+    preemption_policy: str = "PreemptLowerPriority"
+    moorage_preemptible: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_its_annotation(cls, data: Any) -> Any:
+        is_marked = dig(data, ("metadata", "annotations", PREEMPTIBLE)) == "true"
+        return data | {"mooragePreemptible": True} if is_marked else data
 
 
 class Overhead(View):

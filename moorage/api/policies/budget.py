@@ -6,6 +6,7 @@ there like any other, and enforces `overall` in the same way with or without it.
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Literal, Self
 
 import orjson
@@ -23,12 +24,15 @@ from moorage.api.quantity import (
     is_extended,
     is_hugepages,
 )
-from moorage.api.workload import WorkloadMeta
+from moorage.api.workload import PREEMPTIBLE, WorkloadMeta
 
 BUDGET_KIND = "FederatedResourceQuota"
 WEIGHT = "moorage/weight"
 GUARANTEED = "moorage/guaranteed"
 MAX_WEIGHT = 1_000_000
+
+_LIMITS = {f"limits.{name}" for name in (CPU, MEMORY, EPHEMERAL_STORAGE)}
+_BY_DEVICE_CLASS = ".deviceclass.resource.k8s.io/devices"
 
 
 class BudgetSpec(View):
@@ -43,10 +47,11 @@ class Budget(View):
 
     @model_validator(mode="after")
     def _annotations_are_valid(self) -> Self:
-        for name in self.metadata.annotations.keys() - {WEIGHT, GUARANTEED}:
-            raise ValueError(
-                f"annotation {name[:317]!r} is unknown; a quota takes {WEIGHT} and {GUARANTEED}"
-            )
+        for name in self.metadata.annotations.keys() - {WEIGHT, GUARANTEED, PREEMPTIBLE}:
+            known = f"{WEIGHT} and {GUARANTEED}, or {PREEMPTIBLE}"
+            raise ValueError(f"annotation {name[:317]!r} is unknown; a quota takes {known}")
+        if self.metadata.annotations.get(PREEMPTIBLE, "true") not in ("true", "false"):
+            raise ValueError(f'annotation {PREEMPTIBLE} must be "true" or "false"')
         _ = self.weight, self.guaranteed
         return self
 
@@ -58,15 +63,20 @@ class Budget(View):
     def key(self) -> str:
         return join_key(self.namespace, self.metadata.name)
 
-    @property
+    @cached_property
     def limits(self) -> Amounts:
-        """The most of each resource that the namespace's pods may request, and of `pods`."""
+        """The most of each resource that the namespace's pods may have, and of `pods`."""
         return _by_resource(self.spec.overall)
 
     @property
     def uncounted(self) -> list[str]:
-        """The keys of `overall` that are about something else, such as `limits.cpu`."""
-        return [key for key in self.spec.overall if not _resource(key)]
+        """The keys of `overall` that are about something else, such as `count/secrets`."""
+        return [key for key in self.spec.overall if not resource_of(key)]
+
+    @property
+    def is_preemptible(self) -> bool:
+        """Whether every binding of its namespace is."""
+        return self.metadata.annotations.get(PREEMPTIBLE) == "true"
 
     @property
     def weight(self) -> float | None:
@@ -84,14 +94,14 @@ class Budget(View):
             )
         return weight
 
-    @property
+    @cached_property
     def guaranteed(self) -> Amounts:
         """What the namespace may take back from those that borrow it."""
         try:
             given = orjson.loads(self.metadata.annotations.get(GUARANTEED, "{}"))
         except orjson.JSONDecodeError:
             given = None
-        if not isinstance(given, dict) or not all(map(_resource, given)):
+        if not isinstance(given, dict) or not all(map(resource_of, given)):
             example = '{"cpu": "40", "nvidia.com/gpu": 8}'
             raise ValueError(f"annotation {GUARANTEED} must be a JSON map of requests: {example}")
         try:
@@ -100,7 +110,10 @@ class Budget(View):
             raise ValueError(f"annotation {GUARANTEED}: {error}") from None
 
 
-def _resource(key: str) -> str | None:
+def resource_of(key: str) -> str | None:
+    """What a key of a quota stands for, if a budget counts that."""
+    if key in _LIMITS or key.endswith(_BY_DEVICE_CLASS):
+        return key
     name = key.removeprefix("requests.")
     if name.startswith(("limits.", "count/")) or ".k8s.io/" in name:
         return None
@@ -112,7 +125,7 @@ def _by_resource(quantities: Mapping[str, str]) -> Amounts:
     """`cpu` and `requests.cpu` are one resource, so the lower holds."""
     least: Amounts = {}
     for key, text in quantities.items():
-        if resource := _resource(key):
+        if resource := resource_of(key):
             value = amount(resource, text)
             least[resource] = min(value, least.get(resource, value))
     return least

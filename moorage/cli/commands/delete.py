@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from moorage.api.errors import InvalidInput
-from moorage.cli.options import Files, Namespace, RedisUrl, open_store
+from moorage.cli.options import AllNamespaces, Files, Namespace, RedisUrl, Selector, open_store
 from moorage.cli.render.terminal import counted, note, warn
 
 if TYPE_CHECKING:
@@ -27,18 +27,25 @@ _KINDS = {
 
 
 def delete(
-    names: Names = None, files: Files = None, namespace: Namespace = None, redis: RedisUrl = None
+    names: Names = None,
+    files: Files = None,
+    selector: Selector = None,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    redis: RedisUrl = None,
 ) -> None:
     """Forget bindings or policies, or take clusters out of the fleet.
 
     A deleted binding frees what it still holds. The bindings on a deleted cluster are decided
-    again, and the cluster stays out until it is published again. With -f, all that `apply` would
-    publish from the files is deleted.
+    again, and the cluster stays out until it is published again. With -f, all that `apply` or
+    `submit` would publish from the files is deleted. With -l, the bindings with those labels in one
+    namespace are, which is `default` unless -n or -A is given.
 
     \b
     Examples:
       moorage delete shop/web-deployment
       moorage delete -f manifests/
+      moorage delete -n ml -l sweep=lr
       moorage delete cluster edge-1
       moorage delete overridepolicy shop/larger-in-eu
       moorage delete federatedresourcequota ml/gpus
@@ -46,18 +53,23 @@ def delete(
     from moorage.cli import waiting
     from moorage.cli.lookup import key_to_send
     from moorage.cli.reading.manifests import read_manifests
-    from moorage.cli.reading.work import work_in
+    from moorage.cli.reading.work import keys_in
     from moorage.client import Client
     from moorage.store.rules import rules_of
 
     kind = _KINDS.get(names[0].lower()) if names else None
     names = (names or [])[1 if kind else 0 :]
-    if not names and (kind or not files):
-        raise InvalidInput("there is nothing to delete; give NS/NAME, -f PATH or cluster NAME")
+    if not names and (kind or not (files or selector)):
+        ways = "NS/NAME, -f PATH, -l LABELS or cluster NAME"
+        raise InvalidInput(f"there is nothing to delete; give {ways}")
+    if selector and (names or files):
+        raise InvalidInput("-l selects among the stored bindings, so it takes no name and no -f")
 
     with open_store(redis) as store, Client(redis) as client:
         manifests = read_manifests(files or ())
-        keys = [binding.key for binding, _ in work_in(manifests, rules_of(store.settings))]
+        keys = keys_in(manifests, rules_of(store.settings))
+        if selector:
+            keys += _selected(store, selector, None if all_namespaces else namespace or "default")
         clusters = [cluster.name for cluster in manifests.clusters.values()]
         policies: list[tuple[str, str]] = [(p.kind, p.key) for p in manifests.overrides.values()]
         policies += [(budget.kind, budget.key) for budget in manifests.budgets.values()]
@@ -72,6 +84,17 @@ def delete(
         gone = counted(binding=keys, cluster=clusters, policy=policies)
         note(f"Published the deletion of {gone}.")
         waiting.await_any_worker(store, receipts)
+
+
+def _selected(store: "Store", selector: str, namespace: str | None) -> list[str]:
+    from moorage.cli.labels import parse_selector
+    from moorage.store.operating.listing import likely_records
+
+    labels, records = parse_selector(selector), likely_records(store, namespace, None, ())
+    keys = [record.key for record in records if labels.matches(record.binding.metadata.labels)]
+    if not keys:
+        warn(f"no binding{f' in {namespace}' if namespace else ''} has these labels")
+    return keys
 
 
 # What is not stored is deleted all the same, since its event may still be on the way.

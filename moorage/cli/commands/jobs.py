@@ -21,6 +21,10 @@ Priority = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show what would be decided now, and publish nothing.")
 ]
+Failed = Annotated[
+    bool | None, typer.Option("--failed/--succeeded", help="How they ended, if you know.")
+]
+Message = Annotated[str, typer.Option("--message", metavar="TEXT", help="Why they ended.")]
 Names = Annotated[list[str], typer.Argument(metavar="NS/NAME...", help="The jobs' bindings.")]
 
 
@@ -67,7 +71,13 @@ def submit(
     )
 
 
-def finish(names: Names, namespace: Namespace = None, redis: RedisUrl = None) -> None:
+def finish(
+    names: Names,
+    failed: Failed = None,
+    message: Message = "",
+    namespace: Namespace = None,
+    redis: RedisUrl = None,
+) -> None:
     """Say that jobs have ended.
 
     A finished job frees what it holds and is never decided again. Submitting its name again
@@ -89,9 +99,10 @@ def finish(names: Names, namespace: Namespace = None, redis: RedisUrl = None) ->
             if not ((kind := kind_of(resource.api_version, resource.kind)) and kind.finished):
                 warn(
                     f"{binding.key}: a {resource.kind} is not a job. It is now never moved or "
-                    "scaled, and its holds and budget are freed though its pods may run on."
+                    "scaled, and its holds are freed though its pods may run on."
                 )
-        receipts = [client.finish(key) for key in keys]
+        reason = None if failed is None else "Failed" if failed else "Succeeded"
+        receipts = [client.finish(key, reason, message) for key in keys]
         note(f"Published the end of {counted(job=keys)}.")
         waiting.await_any_worker(store, receipts)
 

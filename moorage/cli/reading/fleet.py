@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 
 from moorage.api.cluster import Cluster
 from moorage.cli.reading.manifests import Manifests
@@ -29,4 +30,4 @@ def snapshot_of(
         member.apply({OVERDUE: overdue_fact(member.facts, now)})
     rules, estimator = rules_of(settings), Estimator(settings.disabled_plugins)
     budgets = by_namespace(manifests.budgets.values())
-    return Snapshot(fleet, members.__getitem__, rules, estimator, now, budgets=budgets)
+    return replace(Snapshot.of(fleet, members, rules, estimator, now), budgets=budgets)

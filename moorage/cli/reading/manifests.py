@@ -36,7 +36,7 @@ _BINDING_KINDS = ("ResourceBinding", "ClusterResourceBinding")
 _POLICY_KINDS = ("PropagationPolicy", "ClusterPropagationPolicy")
 _RUNTIME_KINDS = ("TrainingRuntime", "ClusterTrainingRuntime")
 _UNMATCHED = "MOORAGE_KINDS looks for pods here and finds none, so those are not counted"
-_UNCOUNTED = "not counted; a budget limits only pods and their requests"
+_UNCOUNTED = "not counted; a budget limits only pods, their requests and limits, and devices"
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,10 +77,11 @@ class Manifests:
         self.budgets: Objects[Budget] = Objects()
         self.workloads: Objects[Workload] = Objects()
         """Every other object, under its `resource_key`."""
-        self.priorities: dict[str, int] = {}
-        """The value of each PriorityClass."""
+        self.priorities: dict[str, PriorityClass] = {}
         self.pod_runners: set[str] = set()
         """Keys of the workloads that have containers somewhere in their spec."""
+        self.generated: set[str] = set()
+        """Keys of the workloads that have only a `generateName`."""
         self._runtimes: dict[str, Json] = {}
         self._prefixes: Counter[str] = Counter()
 
@@ -131,6 +132,8 @@ class Manifests:
         namespace = workload_namespace(workload)
         key = resource_key(workload.api_version, workload.kind, namespace, workload.metadata.name)
         self.workloads.add(key, workload, found)
+        if document is not found.document:
+            self.generated.add(key)
         kind, is_custom = kind_of(workload.api_version, workload.kind), "." in workload.api_version
         runs_pods = workload.moorage_unlisted_pods if is_custom else runs_pods
         if kind.size != "none" if kind else runs_pods:
@@ -143,7 +146,7 @@ class Manifests:
             runtime = trainer.TrainingRuntime.parse(document)
             self._runtimes[reference.key(namespace)] = runtime.spec.to_dict()
         if found.kind == "PriorityClass":
-            self.priorities[workload.metadata.name] = PriorityClass.parse(document).value
+            self.priorities[workload.metadata.name] = PriorityClass.parse(document)
 
     def attach_runtimes(self) -> None:
         for key, entry in self.workloads.present.items() if self._runtimes else ():

@@ -24,6 +24,7 @@ from moorage.place.inputs.derive import (
     workload_namespace,
 )
 from moorage.place.inputs.options import options_of
+from moorage.place.inputs.priority_classes import under_classes
 from moorage.place.inputs.variants import variants_of
 from moorage.place.steps.ask import minds_room
 from moorage.schedule.snapshot import Snapshot
@@ -53,12 +54,25 @@ def work_in(manifests: Manifests, rules: Rules) -> list[Work]:
     return [_with_its_end(*entry.value) for entry in work.values()]
 
 
+def keys_in(manifests: Manifests, rules: Rules) -> list[str]:
+    """The bindings that `apply` makes of the files, or with no policy that `submit` does."""
+    if manifests.policies.present or manifests.bindings.present:
+        return [binding.key for binding, _ in work_in(manifests, rules)]
+    keys = []
+    for key, entry in manifests.workloads.present.items():
+        if key in manifests.generated:
+            warn(f"{entry.where}: each run has a name of its own, so delete it by -l or by name")
+        elif key in manifests.pod_runners:
+            keys.append(derive_binding(entry.value).key)
+    return keys
+
+
 def _with_its_end(binding: Binding, workload: Workload | None) -> Work:
     """An export holds jobs that are over. As workers do, `plan` is to leave those alone."""
     if workload and workload.finished and not binding.is_finished:
-        data = binding.to_dict()
+        data, end = binding.to_dict(), workload.moorage_end
         conditions = data.setdefault("status", {}).setdefault("conditions", [])
-        conditions.append({"type": FINISHED, "status": "True"})
+        conditions.append({"type": FINISHED, "status": "True", **(end.to_dict() if end else {})})
         return Binding.parse(data), workload
     return binding, workload
 
@@ -120,9 +134,8 @@ def _given(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
         subject = workload or named_by(entry.value)
         if policy := policies.claiming(subject):
             subject = inherit_annotations(subject, policy.metadata.annotations)
-        yield Entry(
-            (entry.value, subject if subject.metadata.annotations else workload), entry.where
-        )
+        binding = under_classes(entry.value, workload, manifests.priorities)
+        yield Entry((binding, subject if subject.metadata.annotations else workload), entry.where)
 
 
 def _derived(manifests: Manifests, policies: Policies) -> Iterator[Entry[Work]]:
@@ -169,14 +182,17 @@ def _why_unselected(workload: Workload, policies: list[Policy]) -> str:
 
 def _derive(entry: Entry[Workload], policy: Policy, manifests: Manifests) -> Entry[Work]:
     where = f"{entry.where}, under {policy.kind} {policy.metadata.name}"
-    priority = None
+    priority, name = None, ""
     if reference := policy.spec.schedule_priority:
         name = reference.priority_class_name
-        if (priority := manifests.priorities.get(name)) is None:
+        if name in manifests.priorities:
+            priority = manifests.priorities[name].value
+        else:
             warn(f"{where}: PriorityClass {name} is not in the input, so its priority is 0")
     with located(where):
         workload = inherit_annotations(entry.value, policy.metadata.annotations)
         binding = derive_binding(workload, policy, priority)
+        binding = under_classes(binding, workload, manifests.priorities, name)
     if not is_valid_name(name := binding.metadata.name):
         warn(f"{where}: {name} is not a valid name for a binding, so Karmada would make none")
     return Entry((binding, workload), where)

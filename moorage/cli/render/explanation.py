@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from moorage.api.base import Json
+from moorage.api.base import Json, to_timestamp
 from moorage.api.binding import Reason
 from moorage.api.quantity import PODS, format_amount
 from moorage.cli.render.output import outcome_cell
@@ -21,6 +21,7 @@ def explanation_data(explanation: Explanation, retry_in: float | None = None) ->
         "request": explanation.request,
         "clusters": [_row_data(row) for row in explanation.clusters],
         "retryInSeconds": None if retry_in is None else round(retry_in, 1),
+        "expectedStart": (at := explanation.expected_start) and to_timestamp(at),
         "remedies": explanation.remedies,
         "notes": explanation.notes,
     }

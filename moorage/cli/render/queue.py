@@ -5,7 +5,7 @@ from itertools import islice
 
 import orjson
 
-from moorage.api.base import Json
+from moorage.api.base import Json, to_timestamp
 from moorage.api.selectors import LabelSelector
 from moorage.cli.options import Format
 from moorage.cli.render.bars import span
@@ -16,9 +16,10 @@ from moorage.place.standing import outcome_of
 from moorage.store.bindings.records import PAGE, read_records
 from moorage.store.connection import Store
 from moorage.store.operating.listing import in_namespace, seconds_waited
-from moorage.store.operating.waiting import Waiter, waiters
+from moorage.store.operating.waiting import Waiter, starts_of, waiters
 
-_HEADERS = ["POSITION", "BINDING", "PRIORITY", "ASKS FOR", "STATE", "OUTCOME", "WAITED", "MESSAGE"]
+_HEADERS = ["POSITION", "BINDING", "PRIORITY", "ASKS FOR", "STATE", "OUTCOME", "WAITED"]
+_HEADERS += ["STARTS IN", "MESSAGE"]
 
 
 def queue_page(
@@ -28,6 +29,7 @@ def queue_page(
     selected = _labelled(store, found, labels) if labels else found
     shown = {waiter.record.key: waiter for waiter in islice(selected, limit or None)}
     more = next(selected, None) is not None
+    starts = starts_of(store, shown.keys())
     items: list[Json] = []
     rows: list[list[Cell]] = []
     for record in read_records(store, list(shown)):
@@ -48,11 +50,13 @@ def queue_page(
                 "reason": reason,
                 "message": message,
                 "waitedSeconds": round(waited),
+                "expectedStart": (start := starts.get(key)) and to_timestamp(start),
             }
         )
         asks: list[Cell] = [position, key, binding.priority, describe_size(binding)]
         why = message if output == Format.WIDE else ""
-        rows.append([*asks, state, outcome_cell(reason), span(waited), why])
+        starts_in = span(max(start - now, 0)) if start else ""
+        rows.append([*asks, state, outcome_cell(reason), span(waited), starts_in, why])
     remark = "More wait behind these; see --limit." if more else "" if rows else "Nothing waits."
     return Page({"items": items, "more": more}, _HEADERS, rows, below=remark)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import compress
 
 from moorage.api.quantity import Amounts
-from moorage.estimate.facts import OWNER, POOL, REPELLING, add_to
+from moorage.estimate.facts import OWNER, POOL, REPELLING, SUCCEEDED, add_to
 from moorage.estimate.holds.moving import make_up_for_displaced
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
@@ -24,6 +24,8 @@ class Member:
         self.totals = HoldTotals()
         self.unsettled: set[str] = set()
         """The bindings whose holds were affected since `settle` last found them in order."""
+        self.changed_owners: set[str] | None = None
+        """The workloads whose pods have changed, once a caller has put a set here."""
         self.stale = False
         """Its nodes were last heard of too long ago to count on."""
         self._falls_back = True
@@ -62,6 +64,9 @@ class Member:
         grown = self.facts.apply(facts)
         if facts:
             self._room = None
+            if self.changed_owners is not None:
+                about_pods = (key for key in facts if key.startswith((OWNER, SUCCEEDED)))
+                self.changed_owners.update(key.partition("/")[2] for key in about_pods)
             if len(self.unsettled) < len(self.holds):
                 self.unsettled |= self._affected(facts)
         return grown

@@ -1,8 +1,11 @@
 """Keeps partly freed room for pods that do not fit yet, so that smaller ones cannot take it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from moorage.api.quantity import Amounts
+from moorage.estimate.facts import Debits
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.nodes import FloatArray, IntArray
@@ -29,10 +32,19 @@ def nearness(room: FreeRoom, pod: AdmittedPod) -> float:
 
 def reserve(room: FreeRoom, pod: AdmittedPod, pods: int, on_quotas: bool) -> Hold | None:
     """What is free of these pods' needs, where they are nearest to fitting. It is never stored."""
+    return free_part(room, needed(room, pod, pods, on_quotas))
+
+
+def needed(room: FreeRoom, pod: AdmittedPod, pods: int, on_quotas: bool) -> Debits:
+    """All that these pods need, where they are nearest to fitting."""
     wanted = charges_of(room.facts, pod, pods) if on_quotas else {}
     spots = _nearest_nodes(room, pod, pods) if room.source.knows_nodes else {SUMMARY: pods}
     for account, count in spots.items():
         wanted[account] = {resource: value * count for resource, value in pod.size.items()}
+    return wanted
+
+
+def free_part(room: FreeRoom, wanted: Mapping[str, Amounts]) -> Hold | None:
     debits = positive({a: _within(amounts, room.account_free(a)) for a, amounts in wanted.items()})
     return Hold("", debits, []) if debits else None
 

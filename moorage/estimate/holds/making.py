@@ -18,6 +18,7 @@ from moorage.estimate.room.debits import compose, own_use, released, with_more
 from moorage.estimate.room.lone import Lone, lone
 from moorage.estimate.room.picking import choose
 from moorage.estimate.room.sets.counting import place_one_set
+from moorage.estimate.room.topology import in_a_domain, topology_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,11 @@ def promise(
 ) -> Promise:
     """As much of `units` as fits. The room is left as it is."""
     old = room.hold(request.binding)
+    if topology_of(request.demand):
+        free = without_own_pods(room, request) if request.replacing else room
+        missing = max(units - current, 1)
+        there = in_a_domain(counter.count, free, request.demand, request.owner, missing)
+        request = replace(request, demand=there)
     if not old and (found := _newcomer(counter, room, request)):
         return _first_hold(counter, room, request.owner, found, min(current, units), units)
     unit = admit_unit(room.facts, request.demand)
@@ -139,7 +145,7 @@ def _replace_pods(
     scratch = room.fork()
     scratch.set_hold(request.binding, None)
     scratch.vacate(*own_use(room.facts, request.owner, [pod.size for pod, _ in unit]))
-    blank = Hold(request.owner, {}, _blank(unit), replacing=True)
+    blank = Hold(request.owner, {}, blank_parts(unit), replacing=True)
     return Promise(_extend(counter, scratch, request.owner, blank, unit, 0, fitted).hold, fitted)
 
 
@@ -181,7 +187,9 @@ def _extend(
     replacing, stranded = (old.replacing, old.stranded) if old else (False, ())
     seen = room.facts.owner(owner).seen([(p.size, n * units) for p, n in unit], replacing)
     kept, gaps = [], []
-    for (pod, each), part, own in zip(unit, old.parts if old else _blank(unit), seen, strict=True):
+    for (pod, each), part, own in zip(
+        unit, old.parts if old else blank_parts(unit), seen, strict=True
+    ):
         kept.append(_trimmed(part, units * each, stranded))
         gaps.append(_gap(pod, max(current * each, part.target), units * each, own))
     placed = _place(counter, room, gaps)
@@ -197,7 +205,7 @@ def _extend(
     return Promise(compose(room.facts, owner, parts, replacing, stranded), fitted)
 
 
-def _blank(unit: Unit) -> list[Part]:
+def blank_parts(unit: Unit) -> list[Part]:
     return [Part(pod.shape, pod.size, 0, {}, 0) for pod, _ in unit]
 
 

@@ -57,7 +57,7 @@ class FreeRoom:
         other = self.fork()
         other.source, other.nodes = Source(nodes, nodes.allocatable), nodes
         real = [nodes.rows[resource] for resource in self.nodes.resources], slice(len(self.nodes))
-        other.source.free[real] = self.source.free
+        other.source.free[real], other.source.staying[real] = self.source.free, self.source.staying
         other.free = other.source.free.copy()
         other.free[real] = self.free
         for account, amounts in nodes.awaited.items():
@@ -78,7 +78,7 @@ class FreeRoom:
         return held
 
     def emptied(self) -> "FreeRoom":
-        """The same member with no pods and no holds, to count on and not to change."""
+        """The member with no holds and no pods that could go, to count on and not to change."""
         other = copy(self)
         other.is_empty, other.held, other._changed, other._scores = True, {}, {}, None
         other.source = self.source.emptied()
@@ -127,6 +127,10 @@ class FreeRoom:
             held = self.held[SUMMARY] = dict(self.held.get(SUMMARY, {}))
             add_to(held, credits[SUMMARY], -1)
         self._debit(credits, -1)
+
+    def has(self, group: str) -> bool:
+        """Whether these running pods are taken to be there."""
+        return not self.is_empty and group not in self._absent
 
     def account_free(self, account: str) -> Amounts:
         """What the account has free, net of holds. Do not change it."""

@@ -23,7 +23,7 @@ FloatArray = NDArray[np.float64]
 _Value = TypeVar("_Value", bound=Hashable)
 
 _CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
-_OUT_OF_SERVICE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", _CORDON.key)
+OUT_OF_SERVICE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", _CORDON.key)
 _MOST_SELECTIONS = 128
 _MOST_LABELS = 16
 _MOST_CELLS = 200_000
@@ -133,7 +133,7 @@ class Nodes:
     def in_service(self) -> BoolArray:
         """The nodes that are ready and not cordoned."""
         taints = [{key for key, _, _ in each} for each in self._taints.values]
-        ready = self._taints.select([keys.isdisjoint(_OUT_OF_SERVICE) for keys in taints])
+        ready = self._taints.select([keys.isdisjoint(OUT_OF_SERVICE) for keys in taints])
         return ready & self._cordons.select([not value for value in self._cordons.values])
 
     @cached_property

@@ -46,6 +46,7 @@ class ParsedFacts:
         self._quotas: dict[str, Quota] = {}
         self._owners: dict[str, bytes] = {}
         self._containers: dict[str, bytes] = {}
+        self._succeeded: dict[str, bytes] = {}
         self._kinds: dict[str, dict[str, bytes]] = {}
         self._memos: dict[tuple[str, ...], MutableMapping[Hashable, Any]] = {}
         self._policy_facts: dict[str, dict[str, bytes]] = {}
@@ -69,7 +70,10 @@ class ParsedFacts:
         if self._on_nodes is None:
             names = sorted(self.profiles)
             nodes = Nodes(names, [LOAD + n for n in names], [self.profiles[n] for n in names])
-            self._on_nodes = Source(nodes, nodes.matrix([self.free(a) for a in nodes.accounts]))
+            loads = [orjson.loads(self._loads.get(a, _NO_LOAD)) for a in nodes.accounts]
+            free, staying = ([load.get(part, {}) for load in loads] for part in ("free", "staying"))
+            self._on_nodes = Source(nodes, nodes.matrix(free))
+            self._on_nodes.staying = nodes.matrix(staying)
         return self._on_nodes
 
     @property
@@ -111,6 +115,11 @@ class ParsedFacts:
         fact = self._owners.get(key)
         return NOBODY if fact is None else owner_of(fact)
 
+    def succeeded(self, owner: str) -> list[tuple[Amounts, int]]:
+        """Each size of its pods that have run to their end, with their number."""
+        found: list[tuple[Amounts, int]] = orjson.loads(self._succeeded.get(owner, b"[]"))
+        return found
+
     def owners(self) -> KeysView[str]:
         return self._owners.keys()
 
@@ -137,6 +146,9 @@ class ParsedFacts:
         if key.startswith((OWNER, facts.CONTAINERS)):
             kept = self._owners if key.startswith(OWNER) else self._containers
             _store(kept, key.partition("/")[2], fact and _shared(fact))
+            return False
+        if key.startswith(facts.SUCCEEDED):
+            _store(self._succeeded, key.removeprefix(facts.SUCCEEDED), fact and _shared(fact))
             return False
         if key.startswith((facts.GROUP, facts.REPELLING)):
             # The first pod of its kind may be the one that another's affinity waits for.
@@ -172,6 +184,8 @@ class ParsedFacts:
         self.pods.move(account, before, after)
         if (source := self._on_nodes) and (column := source.nodes.columns.get(account)) is not None:
             source.free[:, column] = usable(source.nodes.matrix([new["free"]]))[:, 0]
+            if (staying := new.get("staying", {})) != old.get("staying", {}):
+                source.staying[:, column] = source.nodes.matrix([staying])[:, 0]
         if old_fact is not None:
             self.landed[account] = {g: n for g, n in facts.less(after, before).items() if n > 0}
         return exceeds(before, after) or exceeds(new["free"], old["free"])

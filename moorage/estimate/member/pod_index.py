@@ -95,6 +95,9 @@ class PodIndex:
     def owned_by(self, owner: str) -> list[str]:
         return sorted(self._index(_owners).under([owner]))
 
+    def terminating(self) -> list[str]:
+        return sorted(self._index(_terminating).under([""]))
+
     def on(self, account: str) -> list[tuple[PodGroup, int]]:
         """A node's pods."""
         pods = orjson.loads(self._loads[account])["pods"] if account in self._loads else {}
@@ -145,6 +148,10 @@ def _marks(group: Json) -> Iterable[str]:
 
 def _watches(group: Json) -> Iterable[str]:
     return list(group.get("watches", ()))
+
+
+def _terminating(group: Json) -> Iterable[str]:
+    return [""] if group.get("terminating") else []
 
 
 def _owners(group: Json) -> Iterable[str]:

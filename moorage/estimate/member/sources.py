@@ -32,6 +32,8 @@ class Source:
         self.nodes = nodes
         self.free = usable(free)
         """Resources by nodes. Not net of holds, and never negative."""
+        self.staying: IntArray = np.zeros_like(free)
+        """What DaemonSets and the like take, who are there even when nothing else runs."""
 
     def has(self, account: str) -> bool:
         """Whether pods can be held on this account of a node or a summary."""
@@ -52,7 +54,7 @@ class Source:
         return Limit("NoCapacity", "", "the member reports neither nodes nor a resource summary")
 
     def emptied(self) -> "Source":
-        return Source(self.nodes, self.nodes.allocatable)
+        return Source(self.nodes, self.nodes.allocatable - self.staying)
 
     def pour(self, free: IntArray, holds: Iterable[Hold]) -> None:
         raise NotImplementedError

@@ -50,6 +50,12 @@ class Shape:
         labels, spec = template.metadata.labels, template.spec.to_dict()
         return _shape(namespace, labels=labels, spec=spec, **without_empty(**origin))
 
+    def with_spec(self, **fields: object) -> "Shape":
+        """With these fields of its pod, by their API names. `None` removes one."""
+        data = orjson.loads(self.key)
+        data["spec"] = {k: v for k, v in (data["spec"] | fields).items() if v is not None}
+        return _shape(data.pop("namespace"), **data)
+
     @staticmethod
     def from_requirements(namespace: str, requirements: ReplicaRequirements | None) -> "Shape":
         requirements = requirements or ReplicaRequirements()

@@ -58,6 +58,10 @@ class ExistingPod:
     """Quotas give up on a pod that outstays its grace period, as on a lost node."""
     claims: Usage = _NO_CLAIMS
     """What quotas charge for the claims that go with it."""
+    succeeded_for: tuple[str, ...] = ()
+    """The workloads for which it has run to its end."""
+    stays: bool = False
+    """It is part of its node or of Kubernetes itself, so no binding can wait for it to go."""
 
     @staticmethod
     def of(pod: Pod) -> "ExistingPod":
@@ -66,7 +70,8 @@ class ExistingPod:
             tuple(sorted({**resident_requests(pod), PODS: 1}.items())), resident_usage(pod)
         )
         if is_finished(pod):
-            return ExistingPod(namespace, usage)
+            done = _owners(pod, namespace)[0] if pod.status.phase == "Succeeded" else ()
+            return ExistingPod(namespace, usage, size, succeeded_for=done)
         terminating = pod.metadata.deletion_timestamp is not None
         controllers, itself = ((), ()) if terminating else _owners(pod, namespace)
         bound = bool(pod.spec.node_name)
@@ -89,6 +94,7 @@ class ExistingPod:
             stuck_since=None if bound else _stuck_since(pod),
             containers=sys.intern(container_layout(pod)),
             uncharged_after=_end_of_grace(pod),
+            stays=not terminating and _stays(pod),
         )
 
 
@@ -110,6 +116,11 @@ def _owners(pod: Pod, namespace: str) -> tuple[tuple[str, ...], tuple[str, ...]]
     behind = dict.fromkeys([*direct, *owners_behind(kind, name, pod.metadata.labels)])
     keys = tuple(sys.intern(owner_key(namespace, *owner)) for owner in behind)
     return keys, () if direct else (owner_key(namespace, "Pod", pod.metadata.name),)
+
+
+def _stays(pod: Pod) -> bool:
+    kinds = {owner.kind for owner in pod.metadata.owner_references}
+    return pod.metadata.namespace == "kube-system" or not kinds.isdisjoint(("DaemonSet", "Node"))
 
 
 def _end_of_grace(pod: Pod) -> float | None:

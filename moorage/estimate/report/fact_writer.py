@@ -21,6 +21,7 @@ from moorage.estimate.facts import (
     NODE,
     OWNER,
     QUOTA,
+    SUCCEEDED,
     add_to,
     less,
     without_empty,
@@ -43,6 +44,7 @@ _Replica = tuple[Size, bool, tuple[Usage, Usage], float | None]
 @dataclass(slots=True)
 class _Load:
     used: Amounts = field(default_factory=dict)
+    staying: Amounts = field(default_factory=dict)
     groups: dict[str, int] = field(default_factory=dict)
 
 
@@ -72,6 +74,7 @@ class FactWriter:
         self._groups: dict[str, int] = {}
         self._owners: dict[str, dict[_Replica, int]] = {}
         self._containers: dict[str, dict[str, int]] = {}
+        self._succeeded: dict[str, dict[Size, int]] = {}
         self._in_grace: dict[str, float] = {}
         self._now = 0.0
         self._sheet.write(COMPLETE, complete or None)
@@ -166,10 +169,15 @@ class FactWriter:
             if pod.containers:
                 count_in(self._containers, CONTAINERS + owner, pod.containers, change)
                 self._sheet.write_later(CONTAINERS + owner, self._containers_fact)
+        for owner in pod.succeeded_for:
+            count_in(self._succeeded, SUCCEEDED + owner, pod.size, change)
+            self._sheet.write_later(SUCCEEDED + owner, self._succeeded_fact)
         if group := pod.group:
             account = LOAD + pod.node
             load = self._loads.setdefault(account, _Load())
             add_to(load.used, dict(pod.size), change)
+            if pod.stays:
+                add_to(load.staying, dict(pod.size), change)
             add_to(load.groups, {group.key: change})
             if not load.groups:
                 del self._loads[account]
@@ -220,7 +228,11 @@ class FactWriter:
         load, more = self._loads.get(key) or _Load(), self._claimable.get(name, _NO_CLAIMS)
         claimed = less(more.allocatable, more.free)
         free = less(self._allocatable(name), load.used | claimed)
-        return {"free": free, "pods": load.groups, **without_empty(created=self._created.get(name))}
+        rest = without_empty(created=self._created.get(name), staying=load.staying)
+        return {"free": free, "pods": load.groups, **rest}
+
+    def _succeeded_fact(self, key: str) -> object:
+        return [[dict(size), n] for size, n in sorted(self._succeeded.get(key, {}).items())] or None
 
     def _owner_fact(self, key: str) -> object:
         if key not in self._owners:

@@ -14,6 +14,7 @@ from moorage.estimate.pods.admitted import Unit
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.room.picking import count_pods
 from moorage.estimate.room.sets.counting import count_sets
+from moorage.estimate.room.topology import roomiest, topology_of
 from moorage.estimate.rules.table import admit, charges, still_to_take
 
 
@@ -25,6 +26,8 @@ class RoomCounter:
         self.holds_quotas = not disabled
 
     def count(self, room: FreeRoom, demand: Demand) -> int:
+        if (topology := topology_of(demand)) and topology.required and room.source.knows_nodes:
+            return roomiest(self.count, room, demand, topology.key)[0]
         unit = admit_unit(room.facts, demand)
         if isinstance(unit, Limit):
             return 0

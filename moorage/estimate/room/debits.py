@@ -57,7 +57,12 @@ def own_use(
     """The owner's groups of running pods, other than those sizes, and what their going frees."""
     running, kept = facts.pods, list(map(requested, kept_sizes))
     groups = [group for group in running.owned_by(owner) if running[group].size not in kept]
-    freed: Debits = {}
+    return groups, positive({**freed_by(facts, groups), **facts.owner(owner).charged})
+
+
+def freed_by(facts: ParsedFacts, groups: Iterable[str]) -> Debits:
+    """What the nodes gain when these groups of running pods go."""
+    running, freed = facts.pods, Debits()
     for group in groups:
         size = running[group].size | running[group].claimed
         for account, pods in running.spots(group).items():
@@ -65,7 +70,7 @@ def own_use(
     for account, amounts in freed.items():
         # An overcommitted node must first get back to zero.
         add_to(amounts, {r: n for r, n in facts.free(account).items() if n < 0})
-    return groups, positive({**freed, **facts.owner(owner).charged})
+    return positive(freed)
 
 
 def released(part: Part, kept: int, first: Iterable[tuple[str, int]] = ()) -> Part:

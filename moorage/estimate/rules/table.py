@@ -14,6 +14,7 @@ from moorage.estimate.rules import (
     devices,
     host_ports,
     node_selection,
+    one_domain,
     pod_affinity,
     quota,
     readiness,
@@ -32,6 +33,7 @@ RULES: tuple[Rule, ...] = (
     anti_affinity.AntiAffinityOfOthers(),
     topology_spread.TopologySpread(),
     readiness.Readiness(),
+    one_domain.OneDomain(),
     # These look for the worst of the places that the others leave, so they stay last.
     volumes.Volumes(),
     devices.Devices(),

@@ -15,7 +15,7 @@ from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.hold import Hold
 from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.room.counting import admit_unit
-from moorage.estimate.room.debits import own_use, positive
+from moorage.estimate.room.debits import freed_by, own_use, positive
 from moorage.estimate.rules.table import node_fit
 from moorage.estimate.wave.wave_room import WaveRoom
 
@@ -59,6 +59,28 @@ class Vacating:
         if hold and staying:
             hold = promise(self._wave.counter, room, victim, current, staying).hold
         return Vacancy(victim.binding, hold if staying else None, (), credit, pods)
+
+    def leaving(self, name: str, owners: Iterable[str]) -> Vacancy | None:
+        """What comes free with no further victim: terminating pods, and those of these owners."""
+        if not (room := self._room(name)).source.knows_nodes:
+            return None
+        groups, credit = room.facts.pods.terminating(), Debits()
+        for owner in owners:
+            groups += room.facts.pods.owned_by(owner)
+            merge(credit, room.facts.owner(owner).charged)
+        return Vacancy("/", None, groups, credit | freed_by(room.facts, groups)) if groups else None
+
+    def short_of(self, name: str, units: int) -> set[str]:
+        """The requests of which the cluster has too little, even if all else were plenty."""
+        room, short = self._room(name), set()
+        unit = admit_unit(room.facts, self._request.in_cluster(name).demand)
+        for pod, each in () if isinstance(unit, Limit) else unit:
+            eligible = room.nodes.eligible(pod.selection) if room.source.knows_nodes else None
+            for resource, amount in pod.requests.items():
+                fitting = room.fits({resource: amount})
+                if (fitting if eligible is None else fitting * eligible).sum() < each * units:
+                    short.add(resource)
+        return short
 
     def room(self, name: str, vacancies: Sequence[Vacancy]) -> int:
         room, request = self._without(name, vacancies), self._request.in_cluster(name)

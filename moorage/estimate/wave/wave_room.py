@@ -17,6 +17,7 @@ from moorage.estimate.pods.claims import LISTED
 from moorage.estimate.pods.shape import Demand
 from moorage.estimate.pods.traits import EVERY_POD
 from moorage.estimate.room.counting import admit_unit
+from moorage.estimate.room.topology import tightest, topology_of
 from moorage.estimate.rules.table import rules_for
 from moorage.estimate.wave.wave_counts import WaveCounts
 
@@ -68,6 +69,21 @@ class WaveRoom:
             return frozenset()
         blind = [group for group in groups if self._goes_unchecked(request, group[0])]
         return frozenset(chain(*blind) if len(blind) < len(groups) else ())
+
+    def without_a_domain(self, request: RoomRequest, names: Sequence[str], units: int) -> Set[str]:
+        """Where pods that prefer to share a domain could not, if they could anywhere."""
+        if (topology := topology_of(request.demand)) is None or topology.required:
+            return frozenset()
+        able = {
+            name
+            for name in names
+            if (room := self.in_cluster(name))
+            and room.source.knows_nodes
+            and tightest(
+                self.counter.count, room, request.in_cluster(name).demand, topology.key, units
+            )
+        }
+        return set(names).difference(able, request.current) if able else frozenset()
 
     def _goes_unchecked(self, request: RoomRequest, name: str) -> bool:
         room = self.counts.room(self._members[name])

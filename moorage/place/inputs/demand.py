@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 
 from moorage.api.binding import Binding, ReplicaRequirements
 from moorage.api.kinds.table import kind_of
-from moorage.api.pod import PodTemplate
+from moorage.api.pod import PodTemplate, Topology
 from moorage.api.quantity import Amounts, amounts
 from moorage.api.workload import Workload
 from moorage.estimate.pods.injected import container_names
 from moorage.estimate.pods.shape import Demand, Shape, owner_key
 from moorage.estimate.pods.size import pod_requests, raised_to
 from moorage.place.inputs.in_turn import at_once
-from moorage.place.inputs.placement import Span, is_by_cluster
+from moorage.place.inputs.placement import Span, is_by_cluster, is_one_cluster
 
 
 def is_divided(binding: Binding) -> bool:
@@ -127,12 +127,32 @@ def _shape(
     kind = kind_of(workload.api_version, workload.kind)
     return Shape.from_template(
         workload.metadata.namespace or _namespace(binding),
-        template,
+        _kept_together(binding, template),
         owner=owner_of(binding),
         # A bare Pod is charged to `count/pods` as any pod is.
         resource=kind and kind.kind != "Pod" and kind.resource,
         siblings=sorted(siblings),
     )
+
+
+def _kept_together(binding: Binding, template: PodTemplate) -> PodTemplate:
+    """A submitted job with affinity to itself is given a domain, which its pods are then sent to.
+
+    Karmada passes no domain on, so under the bridge the one with least room must be assumed.
+    """
+    spec, labels = template.spec, template.metadata.labels
+    rules = spec.affinity.pod_affinity if spec.affinity else None
+    if not (rules and is_job(binding) and is_one_cluster(binding.spec.placement)):
+        return template
+    keys = {
+        term.topology_key
+        for term in rules.required
+        if term.label_selector and term.label_selector.matches(labels)
+    }
+    if binding.is_bridged or spec.topology or len(keys) != 1:
+        return template
+    spec = spec.model_copy(update={"topology": Topology(key=min(keys), required=True)})
+    return template.model_copy(update={"spec": spec})
 
 
 def _bare(binding: Binding, requirements: ReplicaRequirements | None) -> Shape:

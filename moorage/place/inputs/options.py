@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 from moorage.api.base import MAX_COUNT, Count, View
 from moorage.api.binding import BRIDGE_KEEPS_EMPTY_TARGETS, Binding
 from moorage.api.errors import InvalidInput
-from moorage.api.workload import ANNOTATION_PREFIX, Workload
+from moorage.api.workload import ANNOTATION_PREFIX, PREEMPTIBLE, Workload
 from moorage.place.decision import Rules
 
 STRICT = f"{ANNOTATION_PREFIX}strict"
@@ -20,10 +20,13 @@ PARTIAL = f"{ANNOTATION_PREFIX}partial"
 BOUNDS = f"{ANNOTATION_PREFIX}replica-bounds"
 PREFER = f"{ANNOTATION_PREFIX}prefer"
 KEEP_ROOM = f"{ANNOTATION_PREFIX}keep-room"
-PREEMPTIBLE = f"{ANNOTATION_PREFIX}preemptible"
+PREEMPTION_POLICY = f"{ANNOTATION_PREFIX}preemption-policy"
 FAILBACK = f"{ANNOTATION_PREFIX}failback"
 LEAVE_VOLUMES = f"{ANNOTATION_PREFIX}leave-volumes"
-_KNOWN = (STRICT, PARTIAL, BOUNDS, PREFER, KEEP_ROOM, PREEMPTIBLE, FAILBACK, LEAVE_VOLUMES)
+_KNOWN = (
+    *(STRICT, PARTIAL, BOUNDS, PREFER, KEEP_ROOM, FAILBACK, LEAVE_VOLUMES),
+    *(PREEMPTIBLE, PREEMPTION_POLICY),
+)
 
 TIGHTEST, LOWEST = "tightest", "lowest:"
 
@@ -53,6 +56,7 @@ class Options:
     """`tightest` or `lowest:LABEL`, or empty for Karmada's ranking."""
     keep_room: bool = False
     preemptible: bool = False
+    preempts: bool = True
     failback: int | None = None
     """Seconds for which an earlier affinity term must have been able to take it."""
     leaves_volumes: bool = False
@@ -90,6 +94,7 @@ def options_from(annotations: Mapping[str, str], unlisted_pods: bool, rules: Rul
             prefer=_preference(annotations[PREFER]) if PREFER in annotations else "",
             keep_room=_switch(annotations, KEEP_ROOM, False),
             preemptible=_switch(annotations, PREEMPTIBLE, False),
+            preempts=_preempts(annotations.get(PREEMPTION_POLICY)),
             failback=_seconds(annotations[FAILBACK]) if FAILBACK in annotations else None,
             leaves_volumes=_switch(annotations, LEAVE_VOLUMES, False),
             unlisted_pods=unlisted_pods,
@@ -125,6 +130,13 @@ def _switch(annotations: Mapping[str, str], name: str, default: bool) -> bool:
     if text not in ("true", "false"):
         raise InvalidInput(f'{name} must be "true" or "false", not {text[:60]!r}')
     return text == "true"
+
+
+def _preempts(text: str | None) -> bool:
+    if text not in (None, "Never", "PreemptLowerPriority"):
+        ways = '"Never" or "PreemptLowerPriority"'
+        raise InvalidInput(f"{PREEMPTION_POLICY} must be {ways}, not {str(text)[:60]!r}")
+    return text != "Never"
 
 
 def _seconds(text: str) -> int:

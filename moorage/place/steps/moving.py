@@ -62,7 +62,7 @@ def weigh_move(
     """Replicas move all at once, and only into room, whatever the strategy."""
     stays_with_data = has_volumes and not options.leaves_volumes
     options = replace(options, moving=True, partial=False)
-    if situation.stuck and is_one_cluster(binding.spec.placement):
+    if situation.stuck and is_one_cluster(binding.spec.placement) and not stays_with_data:
         decision = _away_from(list(situation.stuck), binding, fleet, situation, options)
         if decision.reason is Reason.SUCCESS:
             return Move(decision, STUCK, cause=Cause.STUCK)

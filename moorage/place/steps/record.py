@@ -13,13 +13,16 @@ from moorage.api.binding import (
     FINISHED,
     PREEMPTED,
     SCHEDULED,
+    SUSPENDED,
     Binding,
     Condition,
     Reason,
     TargetCluster,
 )
+from moorage.api.kinds.kind import End
 from moorage.place.decision import Decision
 from moorage.place.inputs.demand import is_divided, is_set
+from moorage.place.standing import is_suspended
 from moorage.place.steps.due import is_fresh
 
 PREEMPTED_BY = "Preempted by "
@@ -62,13 +65,30 @@ def record_preemption(
     return _with(binding, spec=spec, status=status).without_overlap_in(lost), decision
 
 
-def record_finish(binding: Binding, at: float) -> Binding:
-    ended = Condition(
-        type=FINISHED, status="True", reason=FINISHED, last_transition_time=to_timestamp(at)
-    )
+def record_finish(binding: Binding, at: float, end: End | None = None) -> Binding:
+    """What is known already of how it ended stays, unless `end` knows too."""
+    said: Json = {"reason": FINISHED}
+    for known in (each for each in binding.status.conditions if each.type == FINISHED):
+        said |= {name: text for name in ("reason", "message") if (text := getattr(known, name))}
+    if end:
+        said |= end.model_dump(exclude_defaults=True)
+    ended = Condition(type=FINISHED, status="True", last_transition_time=to_timestamp(at), **said)
     others = [each for each in binding.status.conditions if each.type != FINISHED]
     status = binding.status.model_copy(update={"conditions": [*others, ended]})
     return binding.model_copy(update={"status": status})
+
+
+def record_suspension(binding: Binding, now: float | None) -> Binding:
+    """With no time, it is suspended no longer."""
+    if is_suspended(binding) == (now is not None):
+        return binding
+    conditions = [each for each in binding.status.conditions if each.type != SUSPENDED]
+    if now is not None:
+        since = _timestamp(now)
+        conditions.append(
+            Condition(type=SUSPENDED, status="True", reason=SUSPENDED, last_transition_time=since)
+        )
+    return _with(binding, status=_with(binding.status, conditions=conditions))
 
 
 def catch_up(binding: Binding) -> Binding:

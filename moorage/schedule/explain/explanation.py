@@ -1,8 +1,9 @@
 """Why a binding stands as it does, cluster by cluster."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from moorage.api.base import to_timestamp
 from moorage.api.binding import Binding
 from moorage.api.policies.placement import Placement
 from moorage.api.quantity import PODS, Amounts
@@ -23,7 +24,8 @@ from moorage.place.standing import outcome_of
 from moorage.place.steps.ask import ask_of, runs_pods
 from moorage.place.steps.decide import rejections, terms
 from moorage.place.steps.due import has_failed
-from moorage.schedule.attempt import Attempt, mover_of, prepare
+from moorage.place.steps.record import record_suspension
+from moorage.schedule.attempt import Attempt, in_their_domains, mover_of, prepare
 from moorage.schedule.explain.ahead import rehearse
 from moorage.schedule.explain.waiting import changes_for, describe, notes_on
 from moorage.schedule.not_running import readiness_of
@@ -65,6 +67,7 @@ class Explanation:
     clusters: list[ClusterRow] = field(default_factory=list)
     remedies: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    expected_start: float | None = None
 
 
 def explanation_of(
@@ -79,6 +82,8 @@ def explanation_of(
         name for name in snapshot.fleet.clusters if binding.key in snapshot.member(name).holds
     ]
     attempt = prepare(record.but(held_in=held_in), snapshot)
+    if attempt.is_suspended:
+        binding = record_suspension(binding, snapshot.now)
     reason, message = outcome_of(binding, attempt.skipped)
     if (options := attempt.options) is None:
         return Explanation(binding, reason, message, notes=[attempt.fault] if attempt.fault else [])
@@ -91,15 +96,27 @@ def explanation_of(
     notes += attempt.notes(name for name in estimates if name not in rejected)
     notes += _absent_clusters(binding, snapshot.fleet)
     notes += _on_its_move(attempt, options, snapshot.fleet)
-    changes: list[str] = []
+    notes += _on_its_run(record)
+    changes, start = list[str](), None
     if attempt.due or attempt.movable:
         tried = rehearse(attempt, snapshot, failed)
         notes += notes_on(tried, snapshot)
         changes = changes_for(tried, snapshot) if has_failed(binding) else []
+        start = tried.expected_start
     if binding.scheduled and binding.spec.placement and not has_failed(binding):
         notes += _beyond_room(attempt, estimates, snapshot)
     request = _request(binding, attempt.demand, options, snapshot.fleet)
-    return Explanation(binding, reason, message, request, rows, changes, list(dict.fromkeys(notes)))
+    notes = list(dict.fromkeys(notes))
+    return Explanation(binding, reason, message, request, rows, changes, notes, start)
+
+
+def _on_its_run(record: Record) -> Iterator[str]:
+    for name, labels in record.domains.items():
+        domain = ", ".join(f"{key}={value}" for key, value in labels.items())
+        yield f"Its pods were given {domain} in {name}."
+    if record.backfilled and record.ends_at:
+        end = to_timestamp(record.ends_at)
+        yield f"It was backfilled, and from {end} it gives way to those that it passed."
 
 
 def _everywhere(attempt: Attempt, snapshot: Snapshot) -> Attempt:
@@ -108,6 +125,8 @@ def _everywhere(attempt: Attempt, snapshot: Snapshot) -> Attempt:
     overridden = variants_of(
         record.binding, record.workload, names, snapshot.fleet, snapshot.member
     )
+    if attempt.demand:
+        overridden = in_their_domains(overridden, attempt.demand, record.domains)
     return replace(attempt, clusters=names, overridden=overridden)
 
 

@@ -11,9 +11,10 @@ from moorage.api.binding import Binding, Reason
 from moorage.api.policies.placement import Placement, SpreadConstraint
 from moorage.api.selectors import Toleration, untolerated
 from moorage.place.decision import Decision, Situation
-from moorage.place.inputs.demand import is_divided, is_set
+from moorage.place.inputs.demand import is_divided, is_job, is_set
 from moorage.place.inputs.fleet import Fleet
 from moorage.place.inputs.options import BOUNDS, STRICT, Options
+from moorage.place.inputs.placement import is_one_cluster
 from moorage.place.steps.decide import decide, rejections
 
 _CLUSTERS_TRIED = 5
@@ -128,7 +129,9 @@ def _relaxations(trial: Trial) -> Iterator[Relaxation]:
             lambda t: t.with_placement(cluster_affinity=None, cluster_affinities=[]),
         )
     # A set is counted only while it asks for one cluster, so lifting that would just hide the lack.
-    if placement.spread_constraints and not is_set(trial.binding):
+    # And a job's pods work together, which they cannot across clusters.
+    is_gang = is_job(trial.binding) and is_one_cluster(placement)
+    if placement.spread_constraints and not (is_set(trial.binding) or is_gang):
         yield _looser_spread(trial)
     if trial.binding.groups:
         yield "take it out of its workload groups", lambda t: t.with_situation(groups={})

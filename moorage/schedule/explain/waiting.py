@@ -3,10 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from moorage.api.base import to_timestamp
 from moorage.api.binding import Reason
 from moorage.api.quantity import PODS, Amounts, format_amount
 from moorage.estimate.estimator import Request
+from moorage.estimate.limit import Limit
+from moorage.estimate.member.sources import fits
 from moorage.estimate.pods.size import pod_requests
+from moorage.estimate.room.counting import admit_unit
+from moorage.estimate.rules.node_selection import no_node_is_left
 from moorage.schedule.attempt import Attempt
 from moorage.schedule.explain.ahead import MOST_NAMED, Rehearsal
 from moorage.schedule.explain.remedies import Trial, remedies
@@ -23,7 +28,14 @@ def notes_on(tried: Rehearsal, snapshot: Snapshot) -> Iterator[str]:
     outcome, decision = tried.outcome, tried.outcome.decision
     for kept in tried.kept_from_it[:MOST_NAMED]:
         what = _kept(kept.resources)
-        yield f"{kept.binding} is ahead of it, and keeps {what} in {kept.cluster}."
+        until = f" to start at {to_timestamp(at)}" if (at := kept.expected_start) else ""
+        yield f"{kept.binding} is ahead of it, and keeps {what} in {kept.cluster}{until}."
+    if decision and decision.reason is Reason.QUOTA_EXCEEDED:
+        for key in tried.budget_keepers[:MOST_NAMED]:
+            yield f"{key} is ahead of it, and keeps what is freed of the budget."
+    if tried.expected_start:
+        start = to_timestamp(tried.expected_start)
+        yield f"By the time limits of the jobs that run, it is expected to start by {start}."
     for kept in tried.kept_by_it[:MOST_NAMED]:
         others = "the bindings behind it" if kept.from_equals else "lower priorities"
         yield f"It keeps {_kept(kept.resources)} in {kept.cluster} from {others}."
@@ -34,7 +46,9 @@ def notes_on(tried: Rehearsal, snapshot: Snapshot) -> Iterator[str]:
         yield outcome.waiting
     elif outcome.moves and not outcome.victims:
         yield f"A move is due ({outcome.why})."
-    if decision and decision.lacks_room and not tried.could_ever_fit:
+    if decision and decision.lacks_room and tried.awaits_nodes:
+        yield "It needs nodes that are cordoned or not ready, and keeps no room meanwhile."
+    elif decision and decision.lacks_room and not tried.could_ever_fit:
         yield "It will never fit these clusters, even if nothing else runs, so it keeps no room."
     if decision and decision.shortfall and snapshot.rules.fair_share:
         share = tried.budgets.share(outcome.binding.namespace)
@@ -70,10 +84,30 @@ def changes_for(tried: Rehearsal, snapshot: Snapshot) -> list[str]:
     }
     silent = [name for name in wanted if name not in tried.free]
     found = [f"Restore the watch on {', '.join(silent[:MOST_NAMED])}."] if silent else []
-    found += remedies(replace(trial, passed_over={*too_small, *silent}), limit)
+    barred = {name: why for name in wanted if (why := _bars_its_pods(attempt, snapshot, name))}
+    found += remedies(replace(trial, passed_over={*too_small, *silent, *barred}), limit)
+    if tried.awaits_nodes:
+        found.insert(0, "Uncordon its nodes, or bring them back to Ready.")
+    elif barred.keys() == set(wanted) - too_small.keys():
+        named = list(barred.items())[:MOST_NAMED]
+        found += [f"Mend what keeps its pods out of {name}: {why}." for name, why in named]
     if wanted and len(too_small) == len(wanted):
         found.append(f"Have each pod request less: {too_small[wanted[0]]}.")
     return found
+
+
+def _bars_its_pods(attempt: Attempt, snapshot: Snapshot, name: str) -> str:
+    """Why no room, however much, would take one of its pods."""
+    room = snapshot.member(name).room.with_pools()
+    unit = admit_unit(room.facts, attempt.demand_in(name))
+    if isinstance(unit, Limit):
+        return unit.message
+    if isinstance(charged := snapshot.estimator.counter.charges(room.facts, unit), Limit):
+        return charged.message
+    for pod, _ in unit if room.source.knows_nodes else ():
+        if (eligible := room.nodes.eligible(pod.selection)) is not None and not eligible.any():
+            return no_node_is_left(room.nodes, pod).message
+    return ""
 
 
 def _outsizes_every_node(attempt: Attempt, snapshot: Snapshot, name: str) -> str:
@@ -85,7 +119,10 @@ def _outsizes_every_node(attempt: Attempt, snapshot: Snapshot, name: str) -> str
         size = pod_requests(shape.spec)
         if not empty.fits(size).any():
             lacking = {r: n for r, n in size.items() if not empty.fits({r: n}).any()}
-            return f"no node in {name} has {describe(lacking or size)}"
+            beside = " beside its DaemonSets" * bool(
+                fits(empty.nodes.rows, empty.nodes.allocatable, size).any()
+            )
+            return f"no node in {name} has {describe(lacking or size)}{beside}"
     return ""
 
 

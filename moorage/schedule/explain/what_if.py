@@ -8,13 +8,13 @@ from moorage.api.quantity import Amounts
 from moorage.estimate.estimator import Request
 from moorage.estimate.facts import add_to
 from moorage.estimate.pods.shape import Demand
-from moorage.schedule.budgets import use_of
 from moorage.schedule.explain.explanation import Explanation, explanation_of
 from moorage.schedule.outcome import Outcome
 from moorage.schedule.plan import plan
 from moorage.schedule.record import Record
 from moorage.schedule.settling import record_after
 from moorage.schedule.snapshot import Snapshot
+from moorage.schedule.use import use_of
 
 
 def explained(outcomes: Sequence[Outcome], snapshot: Snapshot) -> Iterator[Explanation]:
@@ -23,20 +23,20 @@ def explained(outcomes: Sequence[Outcome], snapshot: Snapshot) -> Iterator[Expla
     snapshot = replace(snapshot.beside(outcome.binding for outcome in outcomes), use=use)
     for outcome in outcomes:  # What a binding had before the plan counts from the start.
         if (before := outcome.attempt.record).use is None:
-            add_to(use.setdefault(before.namespace, {}), _used(outcome))
+            add_to(use.setdefault(before.namespace, {}), _used(outcome, snapshot))
     for outcome in outcomes:
         _hold(outcome, snapshot)
         record = record_after(outcome, snapshot.now, snapshot.fleet.version)
-        add_to(use.setdefault(record.namespace, {}), _used(outcome), -1)
+        add_to(use.setdefault(record.namespace, {}), _used(outcome, snapshot), -1)
         add_to(use[record.namespace], outcome.use)
         yield explanation_of(record, snapshot, keepers)
         keepers += [outcome] * record.keeps_room
 
 
-def _used(outcome: Outcome) -> Amounts:
+def _used(outcome: Outcome, snapshot: Snapshot) -> Amounts:
     attempt = outcome.attempt
     used = attempt.record.use
-    return use_of(attempt, attempt.binding.targets) if used is None else used
+    return use_of(attempt, attempt.binding.targets, snapshot) if used is None else used
 
 
 def unchecked(outcomes: Iterable[Outcome], snapshot: Snapshot) -> dict[str, list[str]]:

@@ -79,6 +79,12 @@ class MemberHolds:
             self.unsaved.made.add(key)
             note_made(self.member, key)
 
+    def regain(self, key: str, hold: Hold | None, now: float) -> None:
+        """The hold for the pods that a job has lost."""
+        self.has_grown |= frees_room(self.member.holds.get(key), hold)
+        self.show(key, None)
+        self.promise(key, hold, now)
+
     def shrink(self, key: str, hold: Hold | None) -> None:
         """With `None` the hold ends."""
         if key in self.member.holds:

@@ -1,6 +1,6 @@
 """Holds that end with time, and node pools that fail to deliver."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from moorage.estimate.facts import LEFT_OUT, OVERDUE, POOL, POOLS, encode
@@ -14,11 +14,16 @@ _UNCHANGED_SECONDS = 20
 _RECHECK_SECONDS = 10
 
 
-def tend(holds: MemberHolds, now: float, hold_seconds: float) -> dict[str, int]:
-    """Returns, by binding, the Pending pods that wait for a pool that is left out."""
+def tend(
+    holds: MemberHolds, now: float, hold_seconds: float, lasts: Callable[[str], bool]
+) -> dict[str, int]:
+    """Returns, by binding, the Pending pods that wait for a pool that is left out.
+
+    `lasts` says whether a binding's hold stays however old it is.
+    """
     _tend_pools(holds, now)
     _end_shown(holds, now)
-    return dict(_expire(holds, now, hold_seconds))
+    return dict(_expire(holds, now, hold_seconds, lasts))
 
 
 def _end_shown(holds: MemberHolds, now: float) -> None:
@@ -40,7 +45,9 @@ def _end_shown(holds: MemberHolds, now: float) -> None:
             holds.show(key, None)
 
 
-def _expire(holds: MemberHolds, now: float, hold_seconds: float) -> Iterator[tuple[str, int]]:
+def _expire(
+    holds: MemberHolds, now: float, hold_seconds: float, lasts: Callable[[str], bool]
+) -> Iterator[tuple[str, int]]:
     """A hold expires once it is old, the member has reported since, and no pod of it is Pending."""
     heard, by_summary = holds.heard, holds.goes_by_summary
     up_to = min(now - hold_seconds, (by_summary and heard.summarised) or heard.reported)
@@ -51,6 +58,8 @@ def _expire(holds: MemberHolds, now: float, hold_seconds: float) -> Iterator[tup
             if pods and now >= holds.given_up.get(key, 0) + min(_RECHECK_SECONDS, hold_seconds):
                 holds.given_up[key] = now
                 yield key, pods
+            continue
+        if lasts(key):
             continue
         holds.shrink(key, None)
         if not by_summary and hold.owner in holds.member.facts.owners():

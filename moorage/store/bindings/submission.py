@@ -6,13 +6,16 @@ from typing import Any
 import orjson
 
 from moorage.api.base import describe
+from moorage.api.binding import Binding
 from moorage.api.errors import InvalidInput
 from moorage.api.events import Event
 from moorage.api.kinds.unlisted import why_unsized
+from moorage.api.member import PriorityClass
 from moorage.api.policies.propagation import Policy
 from moorage.api.workload import Workload, generated_name
 from moorage.estimate.facts import PRIORITY_CLASS
 from moorage.place.inputs.derive import derive_binding, inherit_annotations
+from moorage.place.inputs.priority_classes import under_classes
 from moorage.store.connection import Store
 from moorage.store.members.names import reported_members
 
@@ -31,22 +34,32 @@ def submission(
     workload: Workload | Mapping[str, Any],
     placement: Mapping[str, Any] | None = None,
     priority: int | None = None,
-    classes: Mapping[str, int] | None = None,
+    classes: Mapping[str, PriorityClass] | None = None,
 ) -> Event:
-    """`classes` are PriorityClasses' values that overrule those of the members."""
+    """`classes` overrule those of the members."""
     run = _new_run(workload.to_dict() if isinstance(workload, Workload) else workload)
+    if priority is None:
+        values = (_value(store, name, classes or {}) for name in priority_classes(run))
+        priority = min((value for value in values if value is not None), default=None)
+    return Event(*submitted(run, placement, priority, classes))
+
+
+def submitted(
+    workload: Workload | Mapping[str, Any],
+    placement: Mapping[str, Any] | None = None,
+    priority: int | None = None,
+    classes: Mapping[str, PriorityClass] | None = None,
+) -> tuple[Binding, Workload]:
+    run = workload if isinstance(workload, Workload) else Workload.parse(workload)
     if not run.components:
         why = why_unsized(run.api_version, run.kind, run.moorage_unlisted_pods)
         why = why or "it has no pods that can be counted"
         raise InvalidInput(f"{describe(run.to_dict())}: it is not submitted, since {why}")
-    if priority is None:
-        values = (_value(store, name, classes or {}) for name in priority_classes(run))
-        priority = min((value for value in values if value is not None), default=None)
     selector = {"apiVersion": run.api_version, "kind": run.kind}
     spec = {"resourceSelectors": [selector], "placement": placement or _ONE_CLUSTER}
     policy = {"kind": "PropagationPolicy", "metadata": {"name": run.metadata.name}, "spec": spec}
     binding = derive_binding(run, Policy.parse(policy), priority)
-    return Event(binding, inherit_annotations(run, _ANNOTATIONS))
+    return under_classes(binding, run, classes or {}), inherit_annotations(run, _ANNOTATIONS)
 
 
 def priority_classes(workload: Workload) -> set[str]:
@@ -60,13 +73,14 @@ def _new_run(manifest: Any) -> Workload:
     metadata = {**manifest["metadata"], "creationTimestamp": None}
     if not metadata.get("name") and isinstance(prefix := metadata.get("generateName"), str):
         metadata["name"] = generated_name(prefix)
-    return Workload.parse({**manifest, "metadata": metadata, "status": None, "finished": None})
+    past = dict.fromkeys(("status", "finished", "moorageEnd", "moorageEndedPods"))
+    return Workload.parse({**manifest, "metadata": metadata, **past})
 
 
-def _value(store: Store, name: str, classes: Mapping[str, int]) -> int | None:
+def _value(store: Store, name: str, classes: Mapping[str, PriorityClass]) -> int | None:
     """The lowest that any member gives the class."""
     if name in classes:
-        return classes[name]
+        return classes[name].value
     with store.reaching(), store.redis.pipeline(transaction=False) as pipeline:
         for member in reported_members(store):
             pipeline.hget(store.key("facts", member), PRIORITY_CLASS + name)

@@ -12,6 +12,7 @@ from moorage.schedule.changes import Changes
 from moorage.schedule.record import Order, Record, State
 from moorage.schedule.state import Schedule
 from moorage.store.bindings.budgets import budgets_json
+from moorage.store.cycle.usage import Ledger
 from moorage.store.cycle.write import Value, Writer
 
 _TOMBSTONE_SECONDS = 600
@@ -21,8 +22,8 @@ _LOOKED_AT_FOR_AGE = 50
 class Saver:
     """It keeps the totals that `status` shows, so that no command has to read every binding."""
 
-    def __init__(self, schedule: Schedule, writer: Writer) -> None:
-        self._schedule, self._writer = schedule, writer
+    def __init__(self, schedule: Schedule, writer: Writer, ledger: Ledger) -> None:
+        self._schedule, self._writer, self._ledger = schedule, writer, ledger
         self._outcomes = Counter(record.reason for record in schedule.records.values())
         self._retries = sum(map(_is_retried, schedule.records.values()))
         self._has_counted_tenants = False
@@ -43,6 +44,7 @@ class Saver:
         writer.set_scores("not-running", {key: since.get(key) for key in changes.not_running})
         use, limits = schedule.budgets.use, schedule.budgets.limits
         writer.set_fields("use", {n: _use_json(use.get(n)) for n in changes.namespaces})
+        self._ledger.note({n: use.get(n, {}) for n in changes.namespaces}, schedule.now)
         writer.set_fields("budgets", {n: budgets_json(limits.get(n)) for n in changes.budgets})
         for key, last in changes.tombstones.items():
             if last:

@@ -36,6 +36,9 @@ def read_tenants(store: Store, total: Amounts) -> dict[str, Tenant]:
         limits = (limit for budget in budgets for limit in budget.limits.items())
         tenants[name].budget = dict(sorted(limits, reverse=True))
         tenants[name].weight = weight_of(budgets)
+    for tenant in tenants.values():  # Limits matter only where a budget has them.
+        shown = (r for r in tenant.use if r in tenant.budget or not r.startswith("limits."))
+        tenant.use = {resource: tenant.use[resource] for resource in shown}
     return dict(sorted(tenants.items(), key=lambda item: (-item[1].share, item[0])))
 
 

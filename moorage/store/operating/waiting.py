@@ -1,15 +1,17 @@
 """What waits, in the order in which it would be served."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from moorage.api.quantity import Amounts
 from moorage.estimate.facts import add_to
 from moorage.schedule.attempt import prepare
-from moorage.schedule.budgets import dominant_share, use_of
+from moorage.schedule.budgets import dominant_share
+from moorage.schedule.explain.ahead import expected_starts
 from moorage.schedule.queue import Queue, class_name
 from moorage.schedule.record import Record, State
+from moorage.schedule.use import use_of
 from moorage.store.bindings.records import keys_in, read_states
 from moorage.store.connection import Store
 from moorage.store.members.fleet import FleetCache
@@ -33,6 +35,13 @@ def position_of(store: Store, record: Record) -> int | None:
     return next(found, None) if record.is_queued else None
 
 
+def starts_of(store: Store, keys: Set[str]) -> dict[str, float]:
+    """The expected starts of those that have one."""
+    with store.reaching():
+        has_time_limits = store.redis.exists(store.key("timed"))
+    return expected_starts(Snapshots(store).read(()), keys) if has_time_limits and keys else {}
+
+
 def seconds_to_retry(store: Store, record: Record) -> float | None:
     """How long until its class's next timed retry, if it has one."""
     with store.reaching():
@@ -52,7 +61,7 @@ def _by_share(store: Store, records: list[Record]) -> Iterator[Record]:
         queue.remove(first.key)
         yield by_key[first.key]
         if (name := class_name(first)) not in sizes:
-            more = use_of(prepare(first, snapshot), {"any": first.binding.spec.replicas})
+            more = use_of(prepare(first, snapshot), {"any": first.binding.spec.replicas}, snapshot)
             add_to(more, first.use or {}, -1)
             sizes[name] = {resource: amount for resource, amount in more.items() if amount > 0}
         tenant = tenants[first.namespace]

@@ -10,6 +10,7 @@ from benchmarks.bridge import WORLDS, Programs, bridge
 from benchmarks.cores import cores
 from benchmarks.deciding import deciding
 from benchmarks.deep_queue import deep_queue
+from benchmarks.dispatch import dispatch
 from benchmarks.empty_tasks import EMPTY_TASKS, empty_tasks
 from benchmarks.figures import Figure
 from benchmarks.large_member import large_member
@@ -25,6 +26,7 @@ MEASURES: dict[str, Callable[[int], Iterator[Figure]]] = {
     "durability": real_fleets.durability,
     "pods-arrive": pods_arrive,
     "cores": cores,
+    "dispatch": dispatch,
     "production-sharing": sharing,
     "behind-costly": real_fleets.behind_costly,
     "standing-holds": real_fleets.standing_holds,

@@ -7,7 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 EVERY_ROLE = (
-    "watcher.enabled=true,watcher.members={member1},bridge.enabled=true,flower.enabled=true"
+    "watcher.enabled=true,watcher.members={member1},bridge.enabled=true,flower.enabled=true,"
+    "dispatcher.enabled=true,dispatcher.members={member1}"
 )
 HEADER = "# Written from deploy/chart by scripts/render_manifests.py.\n"
 

@@ -39,7 +39,7 @@ worker:
     backlogPerWorker: 2000
 
 watcher:
-  # Left unset, it runs with the bridge, and watches Karmada's members under the bridge's account.
+  # Left unset, it runs with the bridge or the dispatcher, and watches their members as they.
   enabled: null
   replicas: 2
   # Watch them under another account, whose kubeconfig the Secret has as `karmada`.
@@ -57,6 +57,17 @@ bridge:
   shadow: false
   # It has the key `kubeconfig`.
   secret: moorage-karmada
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+
+dispatcher:
+  enabled: false
+  replicas: 2
+  members: []
+  # It has a kubeconfig under each member's name.
+  secret: moorage-dispatch
+  # It has the key `kubeconfig`.
+  hubSecret: moorage-hub
   resources:
     requests: {cpu: 250m, memory: 512Mi}
 

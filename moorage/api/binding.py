@@ -26,6 +26,8 @@ PREEMPTED = "Preempted"
 BRIDGED_AS = "moorage-bridge/scheduler-name"
 BRIDGE_KEEPS_EMPTY_TARGETS = "moorage-bridge/keep-empty-targets"
 BRIDGE_DISABLED_PLUGINS = "moorage-bridge/disabled-plugins"
+DISPATCHED = "moorage-dispatcher/digest"
+"""On a binding of the dispatcher's: a digest of what it was made from."""
 MOVE = "moorage-bridge/move"
 """An `Overlap`, as JSON. Unlike the bridge's settings, it is kept in the API server."""
 POLICY_LABELS = (

@@ -109,6 +109,8 @@ class PodSpec(View):
     """Not Kubernetes': why its size cannot be told. No member then has room for it."""
     topology: Topology | None = Field(default=None, alias="moorageTopology")
     """Not Kubernetes': what its template's annotations say."""
+    dispatched: bool = Field(default=False, alias="moorageDispatched")
+    """Not Kubernetes': the dispatcher creates it, steers it to its nodes, and brings no claim."""
 
 
 class TopologyAnnotations(View):

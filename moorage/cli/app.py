@@ -19,7 +19,7 @@ from moorage.cli.commands import (
     status,
 )
 from moorage.cli.commands.operating import cordon, drain, history, pause, queue, top, usage
-from moorage.cli.commands.roles import bridge, flower, up, watch, worker
+from moorage.cli.commands.roles import bridge, dispatch, flower, up, watch, worker
 from moorage.cli.exits import Commands
 from moorage.cli.options import Version
 
@@ -68,11 +68,12 @@ app.command()(up.up)
 app.command()(worker.worker)
 app.command()(watch.watch)
 app.command()(bridge.bridge)
+app.command()(dispatch.dispatch)
 app.command()(flower.flower)
 
 
 def main() -> None:
-    if not {"up", "worker", "watch", "bridge", "flower"}.intersection(sys.argv[1:2]):
+    if not {"up", "worker", "watch", "bridge", "dispatch", "flower"}.intersection(sys.argv[1:2]):
         # A command builds very many objects and soon ends, so looking for garbage is a waste.
         gc.set_threshold(2_000_000)
         atexit.register(gc.freeze)

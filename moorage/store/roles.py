@@ -1,4 +1,4 @@
-"""Each watcher and bridge that has run, and whether it is alive and writing."""
+"""Each watcher, bridge and dispatcher that has run, and whether it is alive and writing."""
 
 from dataclasses import dataclass
 

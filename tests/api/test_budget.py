@@ -13,7 +13,7 @@ def budget(overall, **annotations):
 
 
 def test_both_spellings_of_a_request_limit_it_and_other_keys_are_named():
-    others = {"limits.cpu": 1, "count/jobs.batch": 1, "requests.storage": 1, "cpus": 1}
+    others = {"limits.nvidia.com/gpu": 1, "count/jobs.batch": 1, "requests.storage": 1, "cpus": 1}
     quota = budget({"cpu": 8, "requests.cpu": "6", "requests.nvidia.com/gpu": 0, **others})
     assert quota.limits == {"cpu": 6000, "nvidia.com/gpu": 0}
     assert quota.uncounted == list(others)

@@ -8,7 +8,7 @@ import urllib3
 from moorage.api.policies.placement import PLUGINS
 from moorage.kube.connection import Connection, KubeError
 from moorage.workers.bridge.options import disabled_by
-from moorage.workers.bridge.writing.throttle import Throttle
+from moorage.workers.leading.throttle import Throttle
 from tests.support.cli import moorage, moorage_process
 from tests.support.proxy import Proxy
 from tests.support.servers import eventually, free_port

@@ -122,7 +122,10 @@ def test_explain_names_the_limit_that_stopped_kubernetes(tmp_path, workload):
     (row,) = explanation["clusters"]
     assert (explanation["reason"], row["room"]) == ("Unschedulable", case["count"])
     remedies = (f"Make room for 1 more replica in {name}: ", "Have each pod request less: no node")
-    assert explanation["remedies"][0].startswith(remedies if not case["count"] else remedies[0])
+    # More room is no remedy where not even one pod is let in.
+    remedies += (f"Mend what keeps its pods out of {name}: ",)
+    said = [each for each in explanation["remedies"] if not each.startswith("Uncordon")]
+    assert said[0].startswith(remedies if not case["count"] else remedies[0])
 
     limit = row["limitedBy"]
     stopped = case["stoppedBy"].replace("Too many pods", "Insufficient pods")

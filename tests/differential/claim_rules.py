@@ -195,8 +195,8 @@ def capacity_requests(draft):
 
 
 def distinct_devices(draft):
-    """1.34 compares the devices of two requests, and not those of one."""
-    _claim(draft, *[wanting(1, of=_devices(draft))] * 2)
+    _claim(draft, wanting(2, of=_devices(draft)))
+    draft.choices_matter = True  # kube-scheduler 1.34 sometimes gives a claim two that are alike.
     constraint = {"distinctAttribute": f"{claims.GPUS}/{draft.pick('numa', 'model')}"}
     draft.objects[-1]["spec"]["spec"]["devices"]["constraints"] = [constraint]
 

@@ -105,7 +105,7 @@ def test_an_unknown_plugin_is_refused():
     ("spec", "word"),
     [
         ({"volumes": [{"persistentVolumeClaim": {}}]}, "volumes"),
-        ({"resourceClaims": [{}]}, "device claims"),
+        ({"resourceClaims": [{"resourceClaimName": "gpu"}]}, "device claims"),
         ({"schedulingGates": [{}]}, "gates"),
         ({"schedulerName": "volcano"}, "volcano"),
         ({"topologySpreadConstraints": [spread("zone"), spread("rack")]}, "more may fit"),

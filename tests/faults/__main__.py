@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from tests.faults.bridged import BRIDGED_KINDS, BridgedRun
+from tests.faults.dispatched import DISPATCHED_KINDS, DispatchedRun
 from tests.faults.harness import REDIS, Plan, Run, run
 from tests.faults.injections import KINDS
 
@@ -17,14 +18,16 @@ def read_plan():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
     for name in ("seed", "faults", "events", "rate", "workers", "patience"):
         parser.add_argument(f"--{name}", type=int, default=getattr(Plan, name))
-    kinds = KINDS | BRIDGED_KINDS
+    kinds = KINDS | BRIDGED_KINDS | DISPATCHED_KINDS
     parser.add_argument("--kinds", nargs="+", choices=kinds, default=(), metavar="KIND")
-    parser.add_argument("--bridged", action="store_true", help="with bridges and watchers")
+    beside = {"dest": "kind", "action": "store_const", "default": Run}
+    parser.add_argument("--bridged", const=BridgedRun, help="with bridges and watchers", **beside)
+    parser.add_argument("--dispatched", const=DispatchedRun, help="with a hub's jobs", **beside)
     parser.add_argument("--redis", choices=REDIS, default=Plan.redis)
     parser.add_argument("--apart", action="store_true", help="let no two faults overlap")
     parser.add_argument("--without", choices=("holds", "election"), default="")
     options = vars(parser.parse_args())
-    return BridgedRun if options.pop("bridged") else Run, Plan(**options)
+    return options.pop("kind"), Plan(**options)
 
 
 def show(report, seconds):

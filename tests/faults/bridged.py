@@ -29,11 +29,11 @@ def _leader(run, role):
     return max(run.roles[role], key=lambda each: "leading" in karmada.output(run.stack, each))
 
 
-def _killing(role):
+def killing(role):
     return lambda run, random: kill(_leader(run, role))
 
 
-def _stopping(role):
+def stopping(role):
     def stop(run, random):
         """Until the other leads, so that it wakes with plans that are out of date."""
         kill(process := _leader(run, role), signal.SIGSTOP)
@@ -55,10 +55,10 @@ def _silence_api_server(run, random):
 
 
 ROLE_KINDS = {
-    "kill-bridge": Kind(_killing("bridge"), 4),
-    "kill-watcher": Kind(_killing("watch"), 4),
-    "stop-bridge": Kind(_stopping("bridge"), 2),
-    "stop-watcher": Kind(_stopping("watch"), 2),
+    "kill-bridge": Kind(killing("bridge"), 4),
+    "kill-watcher": Kind(killing("watch"), 4),
+    "stop-bridge": Kind(stopping("bridge"), 2),
+    "stop-watcher": Kind(stopping("watch"), 2),
     "restart-api-server": Kind(_restart_api_server, 1),
     "silence-api-server": Kind(_silence_api_server, 2),
 }

@@ -1,7 +1,7 @@
 """The real `moorage` command, patched to obey `Orders`.
 
 FAULTS_ORDERS is the folder of orders, FAULTS_SKEW sets the clock wrong by so many seconds, and
-FAULTS_WITHOUT names a safeguard to take out.
+FAULTS_WITHOUT names a safeguard to take out. FAULTS_EVERY_WRITE kills a dispatcher at its first.
 """
 
 import faulthandler
@@ -216,6 +216,17 @@ def patch_broker():
             raise redis.TimeoutError("an injected fault")
 
 
+def die_after_each_write():
+    from moorage.workers.dispatcher.servers import Server
+
+    @around(Server, "request")
+    def request(real, server, method, *rest):
+        answer = real(server, method, *rest)
+        if method != "GET":
+            os.kill(os.getpid(), signal.SIGKILL)
+        return answer
+
+
 def skew_clock(seconds):
     true_time, true_time_ns = time.time, time.time_ns
     time.time = lambda: true_time() + seconds
@@ -226,6 +237,8 @@ if __name__ == "__main__":
     faulthandler.register(signal.SIGUSR2)  # Logs where a worker is stuck.
     skew_clock(int(os.environ.get("FAULTS_SKEW", 0)))
     take_out(os.environ.get("FAULTS_WITHOUT"))
+    if os.environ.get("FAULTS_EVERY_WRITE"):
+        die_after_each_write()
     patch_store()
     patch_tasks()
     patch_counting()

@@ -38,7 +38,14 @@ def rendered(helm, *arguments):
 
 def test_the_plain_manifests_are_what_the_chart_gives():
     manifests = runpy.run_path(str(ROOT / "scripts" / "render_manifests.py"))["manifests"]()
-    assert {path.stem for path in manifests} == {"redis", "worker", "watcher", "bridge", "flower"}
+    assert {path.stem for path in manifests} == {
+        "redis",
+        "worker",
+        "watcher",
+        "bridge",
+        "dispatcher",
+        "flower",
+    }
     assert {path: path.read_text() for path in manifests} == manifests
 
 
@@ -50,6 +57,7 @@ def test_the_plain_manifests_are_what_the_chart_gives():
         ("settings.STRICT=true", "STRICT"),
         ("settings.MOORAGE_REDIS_URL=redis://127.0.0.1", "MOORAGE_REDIS_URL"),
         ("watcher.enabled=true", "watcher.members"),
+        ("dispatcher.enabled=true", "dispatcher.members"),
     ],
 )
 def test_bad_values_are_refused_by_name(helm, values, named):
@@ -169,3 +177,11 @@ def test_it_installs_schedules_with_the_shipped_rights_upgrades_and_uninstalls(h
         helm("uninstall", "moorage", target)
         kinds = "Deployment", "StatefulSet", "Service", "PodDisruptionBudget"
         eventually(lambda: not any(plane.list(kind, NAMESPACE) for kind in kinds))
+
+
+def test_the_dispatchers_members_are_watched_without_being_named_again(helm):
+    objects = rendered(helm, "--set=dispatcher.enabled=true,dispatcher.members={east}")
+    for role in "dispatcher", "watcher":
+        pod = objects["Deployment", f"moorage-{role}"]["spec"]["template"]["spec"]
+        assert "--member=east=/etc/moorage/dispatch/east" in pod["containers"][0]["args"]
+        assert {"name": "dispatch", "secret": {"secretName": "moorage-dispatch"}} in pod["volumes"]

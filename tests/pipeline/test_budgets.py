@@ -39,7 +39,7 @@ def test_use_that_falls_wakes_a_binding_over_its_budget(stack):
         assert reason(*stack.decide(binding(f"next{number}", replicas=2))) == "QuotaExceeded"
         free()
         becomes(stack, f"shop/next{number}", "Success")
-    assert namespace_use(stack.store) == {"shop": {"cpu": 8000, "pods": 8}}
+    assert namespace_use(stack.store) == {"shop": {"cpu": 8000, "limits.cpu": 8000, "pods": 8}}
 
 
 def test_the_first_budget_queues_no_binding_that_is_counted_already(stack):
@@ -54,7 +54,7 @@ def test_an_absurd_request_leaves_the_others_use_exact(stack):
     huge["spec"]["replicaRequirements"]["resourceRequest"]["cpu"] = 2**50
     stack.decide(summarised(), binding(cpu="1m"), huge)
     stack.client.wait(stack.client.delete("shop/huge"), 90)
-    assert namespace_use(stack.store) == {"shop": {"cpu": 1, "pods": 1}}
+    assert namespace_use(stack.store) == {"shop": {"cpu": 1, "limits.cpu": 1, "pods": 1}}
 
 
 def test_several_waves_keep_to_the_limit_on_moves(new_stack):

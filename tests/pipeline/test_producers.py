@@ -172,7 +172,10 @@ def test_nothing_is_left_of_a_deleted_binding(stack):
     stack.decide(binding("a", **groups), binding("b", replicas=99, **groups))
     stack.client.wait_all([stack.client.delete(f"shop/{name}") for name in "ab"])
     logs = {"results", "metrics", "log:a", "gone:a"}
-    eventually(lambda: {key for key in stack.keys() - before if "celery" not in key} <= logs)
+    lasting = ("celery", "usage")
+    eventually(
+        lambda: {key for key in stack.keys() - before if not key.startswith(lasting)} <= logs
+    )
 
 
 def test_an_absent_redis_is_an_error_without_the_password():

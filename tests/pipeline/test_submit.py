@@ -79,7 +79,7 @@ def test_priority_is_the_argument_or_the_lowest_that_members_give_its_class(stac
 @pytest.mark.parametrize(
     ("workload", "options", "error"),
     [
-        (job() | {"kind": "CronJob"}, {}, "CronJob ml/train: it has no pods"),
+        (job() | {"kind": "CronJob"}, {}, "CronJob ml/train: .* it has no pods"),
         (job(), {"priority": 2**31}, "priority"),
         (job(), {"placement": {"clusterAffinity": "a"}}, "spec.placement.clusterAffinity"),
         ("train.yaml", {}, "should be an object"),

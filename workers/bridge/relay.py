@@ -19,15 +19,15 @@ from moorage.store.leadership import Leadership
 from moorage.store.members import fleet
 from moorage.workers.bridge import leftovers, objects
 from moorage.workers.bridge.companions import Context
-from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.options import BridgeOptions
-from moorage.workers.bridge.outbox import Outbox
 from moorage.workers.bridge.policies import Name
 from moorage.workers.bridge.stuck import move_stuck_replicas
 from moorage.workers.bridge.tracked import Tracked, Tracker
 from moorage.workers.bridge.view import Changes, View
-from moorage.workers.bridge.writing.throttle import Throttle
 from moorage.workers.bridge.writing.write_back import WriteBack
+from moorage.workers.leading.inbox import Inbox
+from moorage.workers.leading.outbox import Outbox
+from moorage.workers.leading.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Relay:
         self._store = store
         self._leadership = leadership
         self._options = options
-        self._inbox = inbox
+        self._inbox, self._connection = inbox, connection
         self._view = View(connection, options.scheduler_name, inbox)
         self._outbox = Outbox(store, leadership)
         self._tracker = Tracker(self._outbox)
@@ -74,6 +74,7 @@ class Relay:
         finally:
             self._inbox.closed.set()
             self._writing.close()
+            self._connection.close()
 
     def trouble(self) -> str:
         """Why results do not reach Karmada, if they do not."""

@@ -8,8 +8,8 @@ from moorage.api.base import Json
 from moorage.api.events import stream_order
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.companions import Context
-from moorage.workers.bridge.outbox import Outbox
 from moorage.workers.bridge.writing.patches import DECIDED_STATUS, spec_patch
+from moorage.workers.leading.outbox import Outbox
 
 
 @dataclass(slots=True)

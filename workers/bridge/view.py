@@ -15,8 +15,8 @@ from moorage.kube.optional import Kind, follow_if_able
 from moorage.kube.watching import Event, Signal, follow
 from moorage.workers.bridge import objects
 from moorage.workers.bridge.companions import POLICY_API_VERSION, Companions
-from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.policies import Name, Policies
+from moorage.workers.leading.inbox import Inbox
 
 _QUOTA = Kind(POLICY_API_VERSION, BUDGET_KIND)
 _ESSENTIAL = (objects.CLUSTERS, objects.RESOURCE_BINDINGS, objects.CLUSTER_RESOURCE_BINDINGS)

@@ -16,7 +16,7 @@ from http import HTTPStatus
 from moorage.api.errors import Unavailable
 from moorage.api.member import KINDS
 from moorage.estimate.facts import encode
-from moorage.estimate.rules.readiness import APIS
+from moorage.estimate.rules.prerequisites import APIS
 from moorage.kube.connection import Connection, KubeError
 from moorage.kube.optional import until_refused
 from moorage.kube.watching import follow

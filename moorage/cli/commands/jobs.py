@@ -42,6 +42,9 @@ def submit(
     A job waits until one cluster fits all its pods, and keeps freed room from those behind it.
     Nothing is published unless all of the input is valid.
 
+    This creates the job nowhere. It is for producers that carry out results themselves. To have
+    jobs run, apply them to a hub: see `moorage dispatch --help`.
+
     \b
     Example:
       moorage submit -f train.yaml --wait

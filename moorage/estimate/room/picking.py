@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from moorage.api.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, Amounts
+from moorage.api.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, Amounts, is_extended
 from moorage.estimate.facts import PACKING
 from moorage.estimate.member.free_room import FreeRoom
 from moorage.estimate.member.nodes import FloatArray, IntArray
 from moorage.estimate.member.summary import SUMMARY
 from moorage.estimate.pods.admitted import AdmittedPod
+from moorage.estimate.pods.claims import DEVICES
 from moorage.estimate.room.patterns import Pattern, is_alone, pattern_in
 from moorage.estimate.rules.rule import NodeFit
 from moorage.estimate.rules.table import node_fit
@@ -38,7 +39,7 @@ def choose(room: FreeRoom, pod: AdmittedPod, wanted: int) -> dict[str, int]:
         pods = min(wanted, count_pods(room, pod))
         return {SUMMARY: pods} if pods else {}
     columns = None
-    spreads = not (room.nodes.future or room.facts.of_kind(PACKING))
+    spreads = not (room.nodes.future or room.facts.of_kind(PACKING) or pod.spec.dispatched)
     if (
         spreads
         and wanted <= _FEW_PODS
@@ -93,7 +94,7 @@ def _has_room(room: FreeRoom, column: int, size: Amounts, pods: int) -> bool:
 
 def _preference(room: FreeRoom, pod: AdmittedPod) -> tuple[FloatArray, FloatArray]:
     """Each node's score, and how far one pod lowers it."""
-    if weights := room.facts.get(PACKING):
+    if weights := room.facts.get(PACKING) or _devices_to_pack(pod):
         # The fullest node only gets fuller, so the order of the nodes stays as it is.
         fullness = _fullness(room, pod, weights)
         fullness[room.nodes.existing :] = -1
@@ -107,6 +108,12 @@ def _preference(room: FreeRoom, pod: AdmittedPod) -> tuple[FloatArray, FloatArra
     existing, total = room.nodes.existing, len(room.nodes)
     scores[existing:], steps[existing:] = -_LAST - np.arange(existing, total), 0
     return scores, steps + _LEAST_STEP
+
+
+def _devices_to_pack(pod: AdmittedPod) -> dict[str, int]:
+    """The dispatcher steers its pods, so small GPU jobs can leave whole nodes for large ones."""
+    own = pod.size if pod.spec.dispatched else ()
+    return {name: 1 for name in own if is_extended(name) or name.startswith(DEVICES)}
 
 
 def _fullness(room: FreeRoom, pod: AdmittedPod, weights: Mapping[str, int]) -> FloatArray:

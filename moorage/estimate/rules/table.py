@@ -16,6 +16,7 @@ from moorage.estimate.rules import (
     node_selection,
     one_domain,
     pod_affinity,
+    prerequisites,
     quota,
     readiness,
     resources,
@@ -33,6 +34,7 @@ RULES: tuple[Rule, ...] = (
     anti_affinity.AntiAffinityOfOthers(),
     topology_spread.TopologySpread(),
     readiness.Readiness(),
+    prerequisites.Prerequisites(),
     one_domain.OneDomain(),
     # These look for the worst of the places that the others leave, so they stay last.
     volumes.Volumes(),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from moorage.api.binding import Binding, ReplicaRequirements
+from moorage.api.binding import DISPATCHED, Binding, ReplicaRequirements
 from moorage.api.kinds.table import kind_of
 from moorage.api.pod import PodTemplate, Topology
 from moorage.api.quantity import Amounts, amounts
@@ -125,6 +125,9 @@ def _shape(
     binding: Binding, workload: Workload, template: PodTemplate, siblings: Iterable[str] = ()
 ) -> Shape:
     kind = kind_of(workload.api_version, workload.kind)
+    if DISPATCHED in binding.metadata.annotations:
+        spec = template.spec.model_copy(update={"dispatched": True})
+        template = template.model_copy(update={"spec": spec})
     return Shape.from_template(
         workload.metadata.namespace or _namespace(binding),
         _kept_together(binding, template),

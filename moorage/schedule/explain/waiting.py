@@ -88,7 +88,7 @@ def changes_for(tried: Rehearsal, snapshot: Snapshot) -> list[str]:
     found += remedies(replace(trial, passed_over={*too_small, *silent, *barred}), limit)
     if tried.awaits_nodes:
         found.insert(0, "Uncordon its nodes, or bring them back to Ready.")
-    elif barred.keys() == set(wanted) - too_small.keys():
+    if barred.keys() == set(wanted) - too_small.keys():
         named = list(barred.items())[:MOST_NAMED]
         found += [f"Mend what keeps its pods out of {name}: {why}." for name, why in named]
     if wanted and len(too_small) == len(wanted):

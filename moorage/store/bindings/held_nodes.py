@@ -21,3 +21,8 @@ def held_nodes(store: Store, key: str) -> dict[str, dict[str, int]]:
         if pods:
             found[member] = dict(pods)
     return found
+
+
+def has_hold(store: Store, key: str, member: str) -> bool:
+    with store.reaching():
+        return bool(store.redis.hexists(store.key(f"facts:{member}"), f"hold/{key}"))

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from moorage.api.base import describe
+from moorage.api.base import Json, describe
 from moorage.api.binding import Binding
 from moorage.api.errors import InvalidInput
 from moorage.api.events import Event
@@ -19,7 +19,7 @@ from moorage.place.inputs.priority_classes import under_classes
 from moorage.store.connection import Store
 from moorage.store.members.names import reported_members
 
-_ONE_CLUSTER = {
+ONE_CLUSTER: Json = {
     "spreadConstraints": [{"spreadByField": "cluster", "minGroups": 1, "maxGroups": 1}],
     "replicaScheduling": {
         "replicaSchedulingType": "Divided",
@@ -39,8 +39,7 @@ def submission(
     """`classes` overrule those of the members."""
     run = _new_run(workload.to_dict() if isinstance(workload, Workload) else workload)
     if priority is None:
-        values = (_value(store, name, classes or {}) for name in priority_classes(run))
-        priority = min((value for value in values if value is not None), default=None)
+        priority = priority_of(store, run, classes or {})
     return Event(*submitted(run, placement, priority, classes))
 
 
@@ -56,10 +55,16 @@ def submitted(
         why = why or "it has no pods that can be counted"
         raise InvalidInput(f"{describe(run.to_dict())}: it is not submitted, since {why}")
     selector = {"apiVersion": run.api_version, "kind": run.kind}
-    spec = {"resourceSelectors": [selector], "placement": placement or _ONE_CLUSTER}
+    spec = {"resourceSelectors": [selector], "placement": placement or ONE_CLUSTER}
     policy = {"kind": "PropagationPolicy", "metadata": {"name": run.metadata.name}, "spec": spec}
     binding = derive_binding(run, Policy.parse(policy), priority)
     return under_classes(binding, run, classes or {}), inherit_annotations(run, _ANNOTATIONS)
+
+
+def priority_of(store: Store, run: Workload, classes: Mapping[str, PriorityClass]) -> int | None:
+    """The lowest among its pods' classes."""
+    values = (_value(store, name, classes) for name in priority_classes(run))
+    return min((value for value in values if value is not None), default=None)
 
 
 def priority_classes(workload: Workload) -> set[str]:

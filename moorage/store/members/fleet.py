@@ -58,3 +58,9 @@ def stored_overrides(store: Store) -> set[str]:
 def admit_listed_only(store: Store, leadership: Leadership) -> None:
     """From now on a member with no `Cluster` object is not a candidate."""
     store.run("members/list_only", fence=leadership.fence)
+
+
+def removed_clusters(store: Store) -> set[str]:
+    """Those that were deleted, and have not been published since."""
+    with store.reaching():
+        return {name.decode() for name in store.redis.smembers(store.key("removed"))}

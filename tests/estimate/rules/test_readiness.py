@@ -5,7 +5,7 @@ from moorage.api.workload import Workload
 from moorage.estimate.estimator import Estimator, Request
 from moorage.estimate.facts import COMPLETE
 from moorage.estimate.holds.held_member import Member
-from moorage.estimate.rules.readiness import APIS
+from moorage.estimate.rules.prerequisites import APIS
 from moorage.place.inputs.demand import demand_of
 from tests.support.fleets import facts_of
 from tests.support.manifests import binding, deployment, node

@@ -239,7 +239,7 @@ def test_replaced_pods_free_their_real_size_on_nodes_and_quotas():
 def test_partly_freed_room_is_kept_on_the_nearest_node_only():
     member = Live(node("a"), node("b"), pod("p", "a", cpu=1), pod("q", "b", cpu=2))
     wave = ledger([member], ONE, FOUR)
-    KeptRoom(wave).keep(claim("urgent", FOUR), {"a": 1})
+    KeptRoom(wave, lambda _: ()).keep(claim("urgent", FOUR), {"a": 1})
     assert rooms_in(wave, claim("small", ONE)) == {"a": 2}
     assert member.count(ONE) == 5
 
@@ -247,7 +247,7 @@ def test_partly_freed_room_is_kept_on_the_nearest_node_only():
 def test_room_kept_on_a_quota_does_not_block_other_namespaces():
     elsewhere = replica(namespace="free")
     wave = ledger([Live(node("a", 20), quota({"cpu": 5}, {"cpu": 2}))], ONE, FOUR, elsewhere)
-    KeptRoom(wave).keep(claim("urgent", FOUR), {"a": 1})
+    KeptRoom(wave, lambda _: ()).keep(claim("urgent", FOUR), {"a": 1})
     assert [rooms_in(wave, claim("small", d)) for d in (ONE, elsewhere)] == [{"a": 0}, {"a": 16}]
 
 
@@ -255,6 +255,6 @@ def test_room_kept_on_a_quota_does_not_block_other_namespaces():
 def test_room_is_kept_on_a_summary_only_for_what_could_ever_fit(grades):
     member = Live(facts=summary({"cpu": 6, "pods": 9}, {"cpu": 3}, grades))
     wave = ledger([member], ONE, FOUR)
-    assert KeptRoom(wave).if_empty(claim("urgent", FOUR), "a") == 1
-    KeptRoom(wave).keep(claim("urgent", FOUR), {"a": 1})
+    assert KeptRoom(wave, lambda _: ()).if_empty(claim("urgent", FOUR), "a") == 1
+    KeptRoom(wave, lambda _: ()).keep(claim("urgent", FOUR), {"a": 1})
     assert rooms_in(wave, claim("small", ONE)) == {"a": 0}

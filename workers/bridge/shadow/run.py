@@ -16,7 +16,6 @@ from moorage.config.settings import Settings
 from moorage.kube.connection import Connection
 from moorage.store.connection import Store
 from moorage.workers.bridge import objects
-from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.options import BridgeOptions
 from moorage.workers.bridge.shadow.estimators import members_with_estimators
 from moorage.workers.bridge.shadow.findings import (
@@ -30,6 +29,7 @@ from moorage.workers.bridge.shadow.findings import (
 from moorage.workers.bridge.shadow.second_opinion import Case, SecondOpinion
 from moorage.workers.bridge.view import View
 from moorage.workers.bridge.writing.writer import QUOTA_EXCEEDED
+from moorage.workers.leading.inbox import Inbox
 
 log = logging.getLogger(__name__)
 

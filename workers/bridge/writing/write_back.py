@@ -15,12 +15,13 @@ from moorage.api.events import ResultType
 from moorage.store import backoff, streams
 from moorage.store.connection import Store
 from moorage.workers.bridge import objects
-from moorage.workers.bridge.inbox import Inbox
 from moorage.workers.bridge.tracked import Tracked, Tracker
 from moorage.workers.bridge.view import View
-from moorage.workers.bridge.writing.recorder import Recorder
-from moorage.workers.bridge.writing.throttle import Throttle
+from moorage.workers.bridge.writing.verdicts import record_verdict
 from moorage.workers.bridge.writing.writer import Write
+from moorage.workers.leading.inbox import Inbox
+from moorage.workers.leading.recorder import Recorder
+from moorage.workers.leading.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -167,7 +168,7 @@ class WriteBack:
             is_refused = write.error and "admission webhook" not in write.error.message
             self._refused = str(write.error) if is_refused else "", time.monotonic()
         if write.noteworthy:
-            self._recorder.record(write.live)
+            record_verdict(self._recorder, write.live)
         if write.is_over_quota:
             self._tracker.withdraw(key, tracked)
             tracked.over_quota = True

@@ -9,7 +9,7 @@ from moorage.api.binding import Reason
 from moorage.kube.connection import KubeError
 from moorage.workers.bridge.objects import path_of, trimmed
 from moorage.workers.bridge.writing.patches import failure_patch, spec_patch, status_patch
-from moorage.workers.bridge.writing.throttle import Throttle
+from moorage.workers.leading.throttle import Throttle
 
 QUOTA_EXCEEDED = "QuotaExceeded"
 

@@ -23,6 +23,10 @@ def up(
     ] = 1,
     flower: Annotated[bool, typer.Option("--flower", help="Run Flower too.")] = False,
     members: LiveMembers = None,
+    hub: Annotated[
+        str | None,
+        typer.Option(metavar="KUBECONFIG", help="Run this API server's jobs in the members."),
+    ] = None,
     karmada: Annotated[
         str | None,
         typer.Option(metavar="KUBECONFIG", help="Run a bridge to this Karmada control plane."),
@@ -53,6 +57,7 @@ def up(
     Examples:
       moorage up --flower
       moorage up --workers 2 --member east=east.kubeconfig
+      moorage up --hub hub.kubeconfig --member east=east.kubeconfig
       moorage up --karmada karmada.kubeconfig
     """
     from moorage.config.logs import configure
@@ -67,6 +72,7 @@ def up(
         raise InvalidInput("--watch-members watches the members of a Karmada: add --karmada")
     commands = _workers(workers) | _watcher(members, None if watch_members is False else karmada)
     commands |= _bridge(karmada, scheduler_name, shadow, enforce_budgets)
+    commands |= _dispatcher(hub, members)
     if flower:
         logins(settings)
         commands["flower"] = ["flower"]
@@ -89,6 +95,13 @@ def _watcher(members: list[str] | None, karmada: str | None) -> dict[str, list[s
     options = [f"--member={name}={source}" for name, source in parse_members(members or ()).items()]
     options += [f"--karmada={karmada}"] if karmada else []
     return {"watcher": ["watch", *options]} if options else {}
+
+
+def _dispatcher(hub: str | None, members: list[str] | None) -> dict[str, list[str]]:
+    if hub and not members:
+        raise InvalidInput("--hub needs somewhere to run its jobs: add --member")
+    options = [f"--member={member}" for member in members or ()]
+    return {"dispatcher": ["dispatch", f"--hub={hub}", *options]} if hub else {}
 
 
 def _bridge(

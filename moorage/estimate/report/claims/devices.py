@@ -119,7 +119,7 @@ def served_resources(objects: Objects) -> dict[str, str]:
     return {
         resource: name
         for resource, name in objects.value(extended_resources).items()
-        if not resource.startswith(IMPLICIT_RESOURCE) or adds_up(sorts[DEVICES + name])
+        if not resource.startswith(IMPLICIT_RESOURCE) or adds_up(sorts.get(DEVICES + name, set()))
     }
 
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from typing import Any
 
 from moorage.api.base import Json
 from moorage.kube.connection import Connection, KubeError
@@ -22,17 +23,19 @@ class Throttle:
         self._next_turn = 0.0
         self._paused_until = 0.0
 
-    def request(self, method: str, path: str, body: Json | None = None) -> Json:
+    def request(
+        self, method: str, path: str, body: Any = None, content_type: str | None = None
+    ) -> Json:
         self._stop.wait(self._take_turn())
         while not self._stop.is_set() and self._paused_until > time.monotonic():
             self._stop.wait(self._take_turn())
         if self._stop.is_set():
-            raise KubeError(f"{method} {path}", "the bridge is stopping")
+            raise KubeError(f"{method} {path}", "it no longer leads")
         try:
             # By default the API server decodes each body twice, for warnings that nobody reads.
             query = {"fieldValidation": "Ignore"} if body else None
             return self._connection.request(
-                method, path, body, query=query, timeout=_TIMEOUT_SECONDS
+                method, path, body, query=query, content_type=content_type, timeout=_TIMEOUT_SECONDS
             )
         except KubeError as error:
             if pause := min(error.retry_after, _LONGEST_PAUSE_SECONDS):

@@ -1,4 +1,4 @@
-"""One thread owns a bridge's state. The others hand it things to do."""
+"""One thread owns a leader's state. The others hand it things to do."""
 
 import threading
 from collections.abc import Callable

@@ -10,16 +10,13 @@ from moorage.api.base import Json, to_timestamp
 from moorage.api.meta import DEFAULT_NAMESPACE
 from moorage.kube.connection import KubeError
 from moorage.store import backoff
-from moorage.workers.bridge.objects import only, scheduled, targets_of
-from moorage.workers.bridge.overlap import as_decided
-from moorage.workers.bridge.writing.throttle import Throttle
+from moorage.workers.leading.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
 _MOST_WAITING = 20_000
 _LONGEST_DELAY_SECONDS = 60
 _ATTEMPTS = 6
-_REFERENCE = ("apiVersion", "kind", "namespace", "name", "uid")
 
 
 class Recorder:
@@ -30,13 +27,9 @@ class Recorder:
         self._stamp = 0
         self._complained = False
 
-    def record(self, binding: Json) -> None:
-        """Note the binding's verdict, on the binding and on its workload."""
-        itself = only(binding | binding["metadata"], *_REFERENCE, "resourceVersion")
-        workload = only(binding["spec"].get("resource") or {}, *_REFERENCE)
-        for subject in (itself, workload):
-            if "name" in subject:
-                self._waiting.append((time.monotonic(), self._event(subject) | _verdict(binding)))
+    def record(self, subject: Json, verdict: Json) -> None:
+        """`subject` is a reference to an object. `verdict` has the type, reason and message."""
+        self._waiting.append((time.monotonic(), self._event(subject) | verdict))
 
     def run(self, is_busy: Callable[[], bool], stop: threading.Event) -> None:
         while not stop.is_set():
@@ -83,16 +76,3 @@ class Recorder:
             "lastTimestamp": now,
             "count": 1,
         }
-
-
-def _verdict(binding: Json) -> Json:
-    condition = scheduled(binding)
-    if condition["status"] != "True":
-        message = condition["message"]
-        return {"type": "Warning", "reason": "ScheduleBindingFailed", "message": message}
-    decided = targets_of(as_decided(binding))
-    targets = ", ".join(f"{name}:{replicas}" for name, replicas in decided.items())
-    # Karmada words it differently for the two kinds.
-    colon = ":" if binding["kind"] == "ResourceBinding" else ""
-    message = f"{condition['message']} Result{colon} {{{targets}}}"
-    return {"type": "Normal", "reason": "ScheduleBindingSucceed", "message": message}

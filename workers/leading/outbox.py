@@ -11,7 +11,6 @@ from moorage.api.events import Event, FleetObject, Receipt, Reference
 from moorage.store import streams
 from moorage.store.connection import Store
 from moorage.store.leadership import Leadership
-from moorage.workers.bridge.policies import Name
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +21,14 @@ class Outbox:
     def __init__(self, store: Store, leadership: Leadership) -> None:
         self._store = store
         self._leadership = leadership
-        self._fleet: dict[Name, Event] = {}
+        self._fleet: dict[tuple[str, str, str], Event] = {}
         self._bindings: dict[str, Event] = {}
         self._resume_at = 0.0
 
-    def put_in_fleet(self, name: Name, obj: FleetObject | None) -> None:
-        metadata = {"namespace": name.namespace, "name": name.name}
-        self._fleet[name] = Event(obj or Reference.parse({"kind": name.kind, "metadata": metadata}))
+    def put_in_fleet(self, name: tuple[str, str, str], obj: FleetObject | None) -> None:
+        """`name` is its kind, namespace and name. With `None` it is deleted."""
+        metadata = {"namespace": name[1], "name": name[2]}
+        self._fleet[name] = Event(obj or Reference.parse({"kind": name[0], "metadata": metadata}))
 
     def put_binding(self, key: str, event: Event) -> None:
         self._bindings[key] = event

@@ -1,0 +1,13 @@
+{{- with .Values.dispatcher }}
+{{- if .enabled }}
+{{- $args := list "dispatch" "--hub=/etc/moorage/hub/kubeconfig" }}
+{{- range .members }}
+{{- $args = append $args (printf "--member=%s=/etc/moorage/dispatch/%s" . .) }}
+{{- else }}
+{{- fail "name at least one member in dispatcher.members" }}
+{{- end -}}
+# Dispatchers, of which one leads. The Secret {{ .hubSecret }} has a `kubeconfig` for the account of
+# hub-rbac.yaml. {{ .secret }} has one under each member's name, for that of dispatcher-rbac.yaml.
+{{ include "moorage.role" (dict "root" $ "role" "dispatcher" "args" $args "replicas" .replicas "secrets" (dict "hub" .hubSecret "dispatch" .secret)) }}
+{{- end }}
+{{- end }}

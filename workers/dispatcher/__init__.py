@@ -1,0 +1,1 @@
+"""Runs the jobs of a hub in the members that Moorage chooses."""

@@ -1,0 +1,1 @@
+"""What the bridge and the dispatcher share: both lead, watch an API server and write to it."""

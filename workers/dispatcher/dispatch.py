@@ -214,7 +214,8 @@ class Dispatch:
                 then = error
             self._inbox.post(partial(self._end, job, member, then))
 
-        server.pool.submit(attempt)
+        # In a burst, jobs that have begun to start go first, and those that only wait go last.
+        server.submit(attempt, rank=0 if job.run else 1 if job.targets else 2)
 
     def _end(self, job: Job, member: str, then: Then | Exception) -> None:
         job.is_busy, self._busy = False, self._busy - 1

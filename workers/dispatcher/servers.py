@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
+from itertools import count
+from queue import PriorityQueue
 from typing import Any
 
 from moorage.api.base import Json
@@ -33,13 +35,19 @@ class Server:
     ) -> None:
         self.connection, self._term, self._changed, self._keeps = connection, term, changed, keeps
         self.api = Throttle(connection, rate, term.inbox.closed)
-        self.pool = ThreadPoolExecutor(_THREADS)
+        self._pool, self._arrivals = ThreadPoolExecutor(_THREADS), count()
+        self._tasks: PriorityQueue[tuple[int, int, Callable[[], None]]] = PriorityQueue()
         self.objects: dict[Name, Json] = {}
         self.unlisted: dict[str, tuple[float, KubeError | None]] = {}
         """The collections that it knows nothing certain of: since when, and why."""
         self.followed: set[str] = set()
         self._written: dict[Name, int] = {}
         self._gone: deque[str] = deque(maxlen=_MOST_GONE)
+
+    def submit(self, task: Callable[[], None], rank: int) -> None:
+        """Run it in one of this server's threads, after any task of a lower rank."""
+        self._tasks.put((rank, next(self._arrivals), task))
+        self._pool.submit(lambda: self._tasks.get()[2]())
 
     def request(self, method: str, path: str, body: Any = None, content: str | None = None) -> Json:
         self._term.check()
@@ -84,7 +92,7 @@ class Server:
             self._put(name, obj)
 
     def close(self) -> None:
-        self.pool.shutdown(wait=False, cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)
         self.connection.close()
 
     def _take(self, collection: str, event: Event, listed: Callable[[], None]) -> None:

@@ -1,19 +1,20 @@
 """Replay Microsoft's ITP jobs through the real queue in simulated time, with and without limits.
 
-FOLDER has `cluster02.csv` and `cluster03.csv` of github.com/microsoft/elasticflow-traces (MIT).
+The trace is a table such as `cluster02.csv` of github.com/microsoft/elasticflow-traces (MIT).
 """
 
-import argparse
 import csv
 import heapq
 import math
 import random
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count, pairwise
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 
+from benchmarks.figures import Figure, Options
 from moorage.api.cluster import Cluster
 from moorage.api.events import Reference
 from moorage.api.member import Node
@@ -199,33 +200,24 @@ def draw(replays: dict[str, Replay], path: Path) -> None:
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.backfill", description=__doc__)
-    parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("--traces", nargs="+", default=["cluster02", "cluster03"])
-    parser.add_argument("--windows", type=int, default=5)
-    parser.add_argument("--jobs", type=int, default=1000)
-    parser.add_argument("--plot", type=Path, help="draw the first window in this SVG file")
-    options = parser.parse_args()
-    for trace in options.traces:
-        table, firsts = options.folder / f"{trace}.csv", {}
-        for label, is_timed in ("without time limits", False), ("with time limits", True):
-            windows = (window(table, seed, options.jobs) for seed in range(options.windows))
-            replays = [Replay(jobs, is_timed).run() for jobs in windows]
-            firsts[label] = replays[0]
-            print(
-                f"{trace}, {label}: use {median(r.use for r in replays):.1%} "
-                f"({min(r.use for r in replays):.1%} to {max(r.use for r in replays):.1%}); "
-                f"mean wait {median(mean(r.waits(False)) for r in replays):.1f} h for small jobs, "
-                f"{median(mean(r.waits(True)) for r in replays):.1f} h for gangs, "
-                f"worst {median(max(r.waits(True)) for r in replays):.1f} h; "
-                f"{sum(r.backfilled for r in replays)} backfilled, "
-                f"{sum(r.delayed for r in replays)} expected starts delayed",
-                flush=True,
-            )
-        if options.plot and trace == options.traces[0]:
-            draw(firsts, options.plot)
-
-
-if __name__ == "__main__":
-    main()
+def backfill(options: Options) -> Iterator[Figure]:
+    if options.trace is None:
+        print("backfill is left out, since it needs --trace", file=sys.stderr)
+        return
+    replays = {
+        label: [
+            Replay(window(options.trace, seed, options.size(1000, 40)), is_timed).run()
+            for seed in range(options.size(5, 1))
+        ]
+        for label, is_timed in (("without time limits", False), ("with time limits", True))
+    }
+    assert not any(run.delayed for runs in replays.values() for run in runs)
+    for name, unit, of in (
+        ("GPUs in use while jobs wait", "%", lambda run: 100 * run.use),
+        ("The mean wait of jobs of several nodes", "h", lambda run: mean(run.waits(gangs=True))),
+        ("Their longest wait", "h", lambda run: max(run.waits(gangs=True))),
+    ):
+        for label, runs in replays.items():
+            yield Figure(f"{name}, {label}", unit, [of(run) for run in runs])
+    if options.plot:
+        draw({label: runs[0] for label, runs in replays.items()}, options.plot)

@@ -1,14 +1,13 @@
 """The deep queue: a full GPU fleet with many jobs waiting, while jobs end one at a time."""
 
 import random
-import statistics
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count, product
 
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, Options
 from benchmarks.production import GPU
 from benchmarks.rig import Rig, empty_stack
 from moorage import Result
@@ -100,34 +99,27 @@ def full_fleet() -> Iterator[Fleet]:
         yield Fleet(rig)
 
 
-def deep_queue(runs: int, lengths: Sequence[int]) -> Iterator[Figure]:
+def deep_queue(options: Options) -> Iterator[Figure]:
+    names = "A job ends, and 100 wait: the workers' CPU", "The same when 100,000 wait"
     with full_fleet() as fleet:
-        for length in lengths:
+        for name, length in zip(names, (100, options.size(100_000, 200)), strict=True):
             ended = []
-            for _ in range(_ENDED * runs // 3):
+            for _ in range(options.size(_ENDED, 1)):
                 fleet.queue(length)
                 ended.append(fleet.end_one())
-            name = f"One job ends, {length:,} waiting"
-            yield Figure(f"{name}, workers' CPU", "ms", [1000 * cpu for _, cpu in ended])
-            yield Figure(
-                f"{name}, mean CPU", "ms", [1000 * statistics.mean(cpu for _, cpu in ended)]
-            )
-            yield Figure(f"{name}, the next starts in", "ms", [1000 * wait for wait, _ in ended])
-        yield Figure(
-            f"{lengths[-1]:,} waiting, largest process", "MiB", [fleet.rig.largest_process_mib()]
-        )
-        yield from _takeover(fleet, runs, lengths[-1])
+            yield Figure(name, "ms", [1000 * cpu for _, cpu in ended])
+        yield Figure("Until the next of those starts", "ms", [1000 * wait for wait, _ in ended])
+        yield Figure("The scheduler's memory", "MiB", [fleet.rig.largest_process_mib()])
+        seconds = [_takeover(fleet.rig, options.size(6, 0)) for _ in range(options.runs)]
+        yield Figure("Its worker is killed: until a new job is answered", "s", seconds)
 
 
-def _takeover(fleet: Fleet, runs: int, stored: int) -> Iterator[Figure]:
+def _takeover(rig: Rig, warming_seconds: int) -> float:
     """The scheduler's whole worker is killed, so its lead has to lapse."""
-    stack, seconds = fleet.rig.stack, []
-    for _ in range(runs):
-        leader = stack.processes[-1]
-        stack.start_workers()
-        time.sleep(6)
-        kill(leader)
-        began = time.perf_counter()
-        stack.client.wait(stack.client.submit(_job("t4", 1, 1)), 600)
-        seconds.append(time.perf_counter() - began)
-    yield Figure(f"A killed scheduler, {stored:,} waiting, a new job is answered in", "s", seconds)
+    leader = rig.stack.processes[-1]
+    rig.stack.start_workers()
+    time.sleep(warming_seconds)
+    kill(leader)
+    began = time.perf_counter()
+    rig.stack.client.wait(rig.stack.client.submit(_job("t4", 1, 1)), 600)
+    return time.perf_counter() - began

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, Options
 from benchmarks.rig import empty_stack
 from moorage.api.base import Json
 from moorage.workers.dispatcher.copies import copy_for
@@ -15,16 +15,17 @@ from tests.support.karmada import output
 from tests.support.servers import eventually
 from tests.support.stack import MOORAGE
 
-JOBS, _NODES, _THREADS = 1000, 64, 16
+_NODES, _THREADS = 64, 16
 
 
-def dispatch(runs: int, jobs: int = JOBS) -> Iterator[Figure]:
+def dispatch(options: Options) -> Iterator[Figure]:
     """No controller runs, so no pod is made."""
-    rates, bare = [], []
-    for _ in range(runs):
-        with Clusters(runs_pods=False, east=_NODES, west=_NODES) as clusters:
+    jobs, rates, bare = options.size(1000, 4), [], []
+    members = dict.fromkeys(("east", "west")[: options.size(2, 1)], options.size(_NODES, 1))
+    for _ in range(options.runs):
+        with Clusters(runs_pods=False, **members) as clusters:
             rates.append(jobs / _dispatched(clusters, jobs))
-        with Clusters(runs_pods=False, east=_NODES, west=_NODES) as clusters:
+        with Clusters(runs_pods=False, **members) as clusters:
             bare.append(jobs / _written(clusters, jobs))
     yield Figure("Jobs from a hub into two members", "a second", rates)
     yield Figure("The same writes, with no Moorage", "a second", bare)
@@ -59,7 +60,7 @@ def _written(clusters: Clusters, jobs: int) -> float:
 
 
 def _write(clusters: Clusters, number: int, both: tuple[Json, Json]) -> None:
-    (original, copy), member = both, list(clusters.members)[number % 2]
+    (original, copy), member = both, list(clusters.members)[number % len(clusters.members)]
     patch = partial(clusters.hub.patch, "Job", original["metadata"]["name"], namespace=NAMESPACE)
     claimed = patch(patch_for(original, Run(member, Phase.STARTING)))
     clusters.members[member].create(copy)

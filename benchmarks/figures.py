@@ -1,8 +1,23 @@
-"""A measured figure: the median and range of its runs."""
+"""A measured figure, and how much to measure."""
 
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    runs: int = 3
+    quick: bool = False
+    """Only to see that each measure still runs. Its figures mean nothing."""
+    karmada_scheduler: Path | None = None
+    crds: Path | None = None
+    trace: Path | None = None
+    plot: Path | None = None
+
+    def size(self, full: int, quick: int) -> int:
+        return quick if self.quick else full
 
 
 @dataclass(frozen=True)
@@ -11,13 +26,11 @@ class Figure:
     unit: str
     runs: Sequence[float]
 
-    @property
-    def median(self) -> float:
-        return statistics.median(self.runs)
-
     def __str__(self) -> str:
-        spread = f" ({_number(min(self.runs))} to {_number(max(self.runs))})"
-        return f"{self.name}: {_number(self.median)} {self.unit}{spread * (len(self.runs) > 1)}"
+        """As two cells of a Markdown table: its name, and its median and range."""
+        median, least, most = (_number(of(self.runs)) for of in (statistics.median, min, max))
+        spread = f" ({least} to {most})" if least != most else ""
+        return f"{self.name} | {median}{' ' * (self.unit != '%')}{self.unit}".rstrip() + spread
 
 
 def _number(value: float) -> str:

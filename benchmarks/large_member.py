@@ -16,7 +16,7 @@ import orjson
 import psutil
 
 from benchmarks import worlds
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, Options
 from benchmarks.rig import MIB, empty_stack
 from moorage.api.base import Json
 from moorage.api.member import KINDS
@@ -38,7 +38,7 @@ class _Lists(BaseHTTPRequestHandler):
         if "watch" in query:
             time.sleep(float(query["timeoutSeconds"]))
         else:
-            body = orjson.dumps(_page(url.path, query))
+            body = orjson.dumps(_page(url.path, query, self.server.shrunk_by))
         with suppress(ConnectionError):
             self.send_response(200)
             self.end_headers()
@@ -48,11 +48,12 @@ class _Lists(BaseHTTPRequestHandler):
         pass
 
 
-def _page(path: str, query: dict[str, str]) -> Json:
+def _page(path: str, query: dict[str, str], shrunk_by: int) -> Json:
     name = next((name for name, kind in KINDS.items() if kind.path == path), None)
     if name is None:
         return {"groups": []}
     count, make = _OBJECTS.get(name, (0, worlds.node))
+    count //= shrunk_by
     first = int(query.get("continue", 0))
     end = min(first + int(query["limit"]), count)
     items = [make(number) for number in range(first, end)]
@@ -63,16 +64,16 @@ def _page(path: str, query: dict[str, str]) -> Json:
     return {"apiVersion": version, "kind": f"{name}List", "metadata": metadata, "items": items}
 
 
-def large_member(runs: int) -> Iterator[Figure]:
+def large_member(options: Options) -> Iterator[Figure]:
     with ThreadingHTTPServer(("127.0.0.1", 0), _Lists) as server, TemporaryDirectory() as folder:
+        server.shrunk_by = options.size(1, 1000)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         kubeconfig = Path(folder, "kubeconfig")
         kubeconfig.write_bytes(orjson.dumps(_kubeconfig(server.server_port)))
-        seconds, sizes = zip(*(_first_report(kubeconfig) for _ in range(runs)), strict=True)
+        seconds, sizes = zip(*(_first_report(kubeconfig) for _ in range(options.runs)), strict=True)
         server.shutdown()
-    name = f"A watcher on {NODES:,} nodes and {PODS:,} pods"
-    yield Figure(f"{name}, until its first report", "s", list(seconds))
-    yield Figure(f"{name}, most memory", "MiB", list(sizes))
+    yield Figure(f"A watcher's first report of {NODES:,} nodes and {PODS:,} pods", "s", seconds)
+    yield Figure("Its memory", "MiB", sizes)
 
 
 def _kubeconfig(port: int) -> Json:

@@ -1,7 +1,6 @@
 """The production world, with each placed replica's pod reported soon after."""
 
 import multiprocessing
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
@@ -11,25 +10,24 @@ from multiprocessing.synchronize import Event
 import orjson
 
 from benchmarks import production
-from benchmarks.figures import Figure
-from benchmarks.real_fleets import BACKLOG, shares
+from benchmarks.backlog import backlogs, clusters, rates
+from benchmarks.figures import Figure, Options
 from benchmarks.rig import production_world
-from benchmarks.throughput import costs, rates
 from moorage.api.base import Json
 from moorage.api.pod import Pod
 from moorage.config.settings import Settings
 from moorage.store import streams
 from moorage.store.connection import Store
 from moorage.store.members.reports import Reporter
+from tests.support.servers import eventually
 
 _NODES = 100
 _REPORT_SECONDS = 0.5
 
 
-def pods_arrive(runs: int) -> Iterator[Figure]:
+def pods_arrive(options: Options) -> Iterator[Figure]:
     """The reporter stands in for a hundred watchers, and takes its share of the cores."""
-    name = "Pods arrive, 100 x 100"
-    with production_world(100, _NODES) as rig:
+    with production_world(clusters(options), _NODES) as rig:
         ready, stop, pods = (
             multiprocessing.Event(),
             multiprocessing.Event(),
@@ -41,18 +39,14 @@ def pods_arrive(runs: int) -> Iterator[Figure]:
         try:
             while not ready.wait(0.1):
                 assert reporter.is_alive()
-            began = time.perf_counter()
-            done = [rig.run(rig.production(BACKLOG), expect=None) for _ in range(runs)]
-            reported = pods.value / (time.perf_counter() - began)
+            done = backlogs(rig, options)
+            eventually(lambda: pods.value)
             assert reporter.is_alive()
         finally:
             stop.set()
             reporter.join()
         rig.forget()
-    yield rates(name, done)
-    yield from shares(name, done)
-    yield from costs(name, done)
-    yield Figure(f"{name}, pods reported", "a second", [reported])
+    yield rates("Bindings, while their pods are reported", done)
 
 
 def _report(

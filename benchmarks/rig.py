@@ -1,14 +1,12 @@
 """Real Redis and workers with default settings, and the timing and checking of a backlog."""
 
 import gc
-import multiprocessing
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from pathlib import Path
 
 import psutil
@@ -18,7 +16,6 @@ from benchmarks.checks import check_holds, check_targets
 from moorage import Binding, Reason, Result
 from moorage.api.base import Json
 from moorage.store.members.reports import Reporter
-from tests.support.proxy import Proxy
 from tests.support.redis_server import RedisServer
 from tests.support.stack import Stack
 
@@ -33,10 +30,8 @@ class Run:
     bindings: int
     seconds: float
     worker_cpu: float
-    """Of all their processes."""
+    """In seconds a binding, over all their processes."""
     scheduler_cpu: float
-    redis_cpu: float
-    outcomes: Counter[str]
 
     @property
     def rate(self) -> float:
@@ -54,48 +49,40 @@ class Rig:
     def bindings(self, count: int, unique: bool = False) -> list[Json]:
         return worlds.bindings(self._batch(), count, unique)
 
-    def production(self, count: int, sets: bool = True) -> list[tuple[Json, Json]]:
-        return production.bindings(self._batch(), count, self.members, sets)
+    def production(self, count: int) -> list[tuple[Json, Json]]:
+        return production.bindings(self._batch(), count, self.members)
 
     def _batch(self) -> str:
         self._batches += 1
         return f"batch{self._batches}"
 
-    def run(self, work: Sequence[Work], expect: Reason | None = Reason.SUCCESS) -> Run:
+    def run(self, work: Sequence[Work]) -> Run:
         """Time from before the first event is published until the last result is read."""
         gc.freeze()  # The results of earlier runs are no part of this one.
         before = self._meters()
         start = time.perf_counter()
         results = self.stack.client.wait_all(self.stack.client.publish_all(work), _PATIENCE)
         seconds = time.perf_counter() - start
-        workers, scheduler, redis = (
-            now - then for now, then in zip(self._meters(), before, strict=True)
+        workers, scheduler = (
+            (now - then) / len(work) for now, then in zip(self._meters(), before, strict=True)
         )
         for item, result in zip(work, results, strict=True):
             if isinstance(item, tuple):
                 self._workloads[result.binding.key] = item[1]
-        return Run(len(work), seconds, workers, scheduler, redis, self.note(results, expect))
+        self._note(results)
+        return Run(len(work), seconds, workers, scheduler)
 
-    def note(
-        self, results: Sequence[Result], expect: Reason | None = Reason.SUCCESS
-    ) -> Counter[str]:
-        outcomes: Counter[str] = Counter()
+    def _note(self, results: Sequence[Result]) -> None:
+        """A fast refusal must not pass for speed."""
         for binding in (result.binding for result in results):
             assert binding.scheduled is not None
-            assert expect in (None, binding.scheduled.reason), binding.scheduled.message
-            outcomes[binding.scheduled.reason] += 1
-            if binding.scheduled.reason == Reason.SUCCESS:
-                check_targets(binding)
-                self._placed[binding.key] = binding
-        return outcomes
+            assert binding.scheduled.reason == Reason.SUCCESS, binding.scheduled.message
+            check_targets(binding)
+            self._placed[binding.key] = binding
 
     def forget(self) -> None:
         """Leave the holds unchecked, since bindings that were not waited for have some too."""
         self._placed.clear()
-
-    @property
-    def holds(self) -> int:
-        return sum(len(binding.targets) for binding in self._placed.values())
 
     def check_holds(self) -> None:
         by_member: defaultdict[str, dict[str, Binding]] = defaultdict(dict)
@@ -125,60 +112,37 @@ class Rig:
         ]
         return [*mains, *(child for main in mains for child in main.children())]
 
-    def _meters(self) -> tuple[float, float, float]:
-        redis = self.stack.store.redis.info("cpu")
+    def _meters(self) -> tuple[float, float]:
         # The first worker leads, and starts its scheduler after its pool.
         scheduler = max(psutil.Process(self.stack.processes[0].pid).children(), key=lambda p: p.pid)
-        return (
-            self.cpu(),
-            sum(scheduler.cpu_times()[:2]),
-            redis["used_cpu_sys"] + redis["used_cpu_user"],
-        )
+        return self.cpu(), sum(scheduler.cpu_times()[:2])
 
 
 @contextmanager
-def empty_stack(round_trip: float = 0, **settings: object) -> Iterator[Stack]:
-    """With a `round_trip`, in seconds, every role reaches Redis through a proxy that lags."""
-    with ExitStack() as exits:
-        folder = Path(exits.enter_context(tempfile.TemporaryDirectory()))
-        port = exits.enter_context(RedisServer(folder / "redis")).port
-        if round_trip:
-            ours, theirs = multiprocessing.Pipe()
-            proxy = multiprocessing.Process(target=_lag, args=(port, round_trip / 2, theirs))
-            proxy.start()
-            exits.callback(proxy.kill)
-            port = ours.recv()
-        yield exits.enter_context(Stack(f"redis://127.0.0.1:{port}/0", folder, **settings))
-
-
-def _lag(port: int, delay: float, parent: Connection) -> None:
-    with Proxy(port, delay) as proxy:
-        parent.send(proxy.port)
-        parent.recv()
+def empty_stack() -> Iterator[Stack]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        RedisServer(Path(folder, "redis")) as redis,
+        Stack(f"redis://127.0.0.1:{redis.port}/0", Path(folder)) as stack,
+    ):
+        yield stack
 
 
 @contextmanager
-def world(clusters: int, nodes: int, workers: int = 1, fullness: float = 0) -> Iterator[Rig]:
+def world(clusters: int, nodes: int, workers: int = 1) -> Iterator[Rig]:
     """The plain world, with workers of two processes that have read its members."""
     with empty_stack() as stack:
         rig = Rig(stack, clusters)
-        _load(rig, lambda _: worlds.facts(nodes, fullness), rig.bindings, workers)
+        _load(rig, lambda _: worlds.facts(nodes), rig.bindings, workers)
         yield rig
         rig.check_holds()
 
 
 @contextmanager
-def production_world(
-    clusters: int,
-    nodes: int,
-    round_trip: float = 0,
-    quotas: bool = True,
-    workers: int = 1,
-    **settings: object,
-) -> Iterator[Rig]:
-    with empty_stack(round_trip, **settings) as stack:
+def production_world(clusters: int, nodes: int, quotas: bool = True) -> Iterator[Rig]:
+    with empty_stack() as stack:
         rig = Rig(stack, clusters)
-        _load(rig, lambda number: production.facts(number, nodes, quotas), rig.production, workers)
+        _load(rig, lambda number: production.facts(number, nodes, quotas), rig.production, 1)
         yield rig
         rig.check_holds()
 
@@ -195,4 +159,4 @@ def _load(
         rig.stack.start_workers(concurrency=2)
     # Any process may estimate any member, so it takes several waves for all to know all.
     for _ in range(8 * workers):
-        rig.run(work(50), expect=None)
+        rig.run(work(min(50, len(rig.members))))

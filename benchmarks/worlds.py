@@ -50,29 +50,21 @@ def pod(number: int, node: int, cpu: int, memory: int) -> Json:
     }
 
 
-def _objects(nodes: int, fullness: float) -> Iterator[Json]:
+def _objects(nodes: int) -> Iterator[Json]:
     draw = random.Random(nodes)
     yield from map(node, range(nodes))
     sizes = [draw.choice(SHAPES) for _ in range(nodes * PODS_PER_NODE // PODS_PER_OWNER + 1)]
     for number in range(nodes * PODS_PER_NODE):
         cpu, memory = sizes[number // PODS_PER_OWNER]
-        if fullness:
-            # Around the share asked for, so that nodes differ in what they have left.
-            cpu += int(64_000 * fullness / PODS_PER_NODE) - 550
         yield pod(number, number % nodes, cpu, memory)
 
 
-def digest(nodes: int, fullness: float = 0) -> FactWriter:
-    """A member with four pods a node: small ones, or ones that take `fullness` of its CPU."""
-    made = FactWriter()
-    for obj in _objects(nodes, fullness):
-        made.put(MEMBER_KINDS[obj["kind"]].parse(obj))
-    return made
-
-
 @cache
-def facts(nodes: int, fullness: float = 0) -> dict[str, bytes]:
-    return digest(nodes, fullness).facts()
+def facts(nodes: int) -> dict[str, bytes]:
+    made = FactWriter()
+    for obj in _objects(nodes):
+        made.put(MEMBER_KINDS[obj["kind"]].parse(obj))
+    return made.facts()
 
 
 def binding(name: str, replicas: int, cpu: int, memory: int) -> Json:
@@ -98,18 +90,3 @@ def bindings(batch: str, count: int, unique: bool = False) -> list[Json]:
     else:
         sizes = draw.choices(SHAPES, k=count)
     return [binding(f"{batch}-{n}", draw.randint(1, 10), *size) for n, size in enumerate(sizes)]
-
-
-def one_per_node(binding: Json) -> tuple[Json, Json]:
-    """The binding with a Deployment whose pods repel each other, as many in production do."""
-    labels = {"app": binding["metadata"]["name"]}
-    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": labels}}
-    requests = binding["spec"]["replicaRequirements"]["resourceRequest"]
-    spec = {
-        "containers": [{"name": "app", "resources": {"requests": requests}}],
-        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
-    }
-    workload = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": binding["metadata"]}
-    return binding, workload | {
-        "spec": {"template": {"metadata": {"labels": labels}, "spec": spec}}
-    }

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pickle import UnpicklingError
 from typing import Any
 
+from celery import signals
 from celery.concurrency import asynpool, prefork
 
 log = logging.getLogger(__name__)
@@ -49,3 +50,18 @@ class _Processes(asynpool.AsynPool):
 
 class Pool(prefork.TaskPool):
     Pool = _Processes
+
+    def on_start(self) -> None:
+        """Every way of asking a worker to end is the warm shutdown that SIGTERM starts.
+
+        Celery would exit with 1 on SIGINT, and drop the running tasks on SIGQUIT.
+        """
+        for number in signal.SIGINT, signal.SIGQUIT:
+            signal.signal(number, signal.getsignal(signal.SIGTERM))
+        super().on_start()
+
+
+@signals.worker_process_init.connect
+def _leave_quitting_to_the_worker(**_: Any) -> None:
+    """A terminal sends SIGQUIT to the whole process group."""
+    signal.signal(signal.SIGQUIT, signal.SIG_IGN)

@@ -1,7 +1,6 @@
 # Written from deploy/chart by scripts/render_manifests.py.
-# Bridges, of which one leads. The Secret moorage-karmada holds, under the key `kubeconfig`,
-# a kubeconfig for the account that bridge-rbac.yaml creates in Karmada's API server.
-# A shadow has --shadow, one replica, and the account of bridge-shadow-rbac.yaml.
+# The bridges of default-scheduler, of which one leads. `moorage connect` writes their Secret.
+# A shadow has --shadow, one replica, and the Secret moorage-shadow.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

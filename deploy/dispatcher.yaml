@@ -1,6 +1,5 @@
 # Written from deploy/chart by scripts/render_manifests.py.
-# Dispatchers, of which one leads. The Secret moorage-hub has a `kubeconfig` for the account of
-# hub-rbac.yaml. moorage-dispatch has one under each member's name, for that of dispatcher-rbac.yaml.
+# Dispatchers, of which one leads. `moorage connect --hub` writes their two Secrets.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,7 +1,6 @@
 # Written from deploy/chart by scripts/render_manifests.py.
 # Watchers, of which one leads each member. Each member has a --member below, and a kubeconfig
-# in the Secret moorage-members for the account that member-rbac.yaml creates there.
-# Or --karmada watches them all, with the rights of karmada-watcher-rbac.yaml.
+# in the Secret moorage-members, which `moorage connect` writes. Or --karmada watches them all.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

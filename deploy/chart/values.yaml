@@ -1,4 +1,5 @@
-# Install one release in a namespace. The chart holds no credential: it names Secrets of yours.
+# Install one release in a namespace. The chart holds no credential: it names the Secrets that
+# `moorage connect --host` writes, or your own.
 
 image:
   repository: moorage
@@ -53,9 +54,11 @@ watcher:
 bridge:
   enabled: false
   replicas: 2
+  # Each name gets bridges of its own, for the policies that have it as their schedulerName.
+  schedulerNames: [default-scheduler]
   # Compare with karmada-scheduler and write nothing. A shadow runs as one replica.
   shadow: false
-  # It has the key `kubeconfig`.
+  # It has the key `kubeconfig`. Give a shadow moorage-shadow, whose account cannot write.
   secret: moorage-karmada
   resources:
     requests: {cpu: 250m, memory: 512Mi}

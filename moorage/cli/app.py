@@ -8,6 +8,7 @@ import typer
 
 from moorage.cli.commands import (
     apply,
+    connect,
     dead,
     delete,
     demo,
@@ -64,6 +65,7 @@ app.command()(pause.resume)
 app.command()(cordon.cordon)
 app.command()(cordon.uncordon)
 app.command()(drain.drain)
+app.command()(connect.connect)
 app.command()(up.up)
 app.command()(worker.worker)
 app.command()(watch.watch)

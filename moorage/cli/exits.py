@@ -41,11 +41,13 @@ class Commands(TyperGroup):
             raise typer.Exit(status) from None
 
 
+def status_of(error: MoorageError) -> Status:
+    return Status.BAD_INPUT if isinstance(error, InvalidInput) else Status.UNAVAILABLE
+
+
 def _diagnose(error: Exception) -> tuple[Status, str]:
-    if isinstance(error, InvalidInput):
-        return Status.BAD_INPUT, str(error)
     if isinstance(error, MoorageError):
-        return Status.UNAVAILABLE, str(error)
+        return status_of(error), str(error)
     if isinstance(error, MemoryError):
         return Status.BAD_INPUT, "the input does not fit in memory"
     # Redis is slow to import, and cannot have raised unless it is imported already.

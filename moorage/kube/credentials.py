@@ -4,6 +4,7 @@ No error raised here quotes a kubeconfig or a plugin's output, since both hold s
 """
 
 import logging
+from base64 import b64encode
 from pathlib import Path
 from subprocess import TimeoutExpired
 from typing import NamedTuple
@@ -77,6 +78,16 @@ class Kubeconfig:
         if user.get("exec"):
             user = {k: v for k, v in user.items() if k != "exec"} | self._run(user["exec"], cluster)
         return self._configure(cluster, user)
+
+    def portable_cluster(self) -> Json:
+        """Its cluster's entry, for a kubeconfig that is used away from this one's files."""
+        cluster, _ = self._read()
+        cluster.pop("extensions", None)
+        file = cluster.pop("certificate-authority", None)
+        if file and not cluster.get("certificate-authority-data"):
+            authority = (self._path.parent / file).read_bytes()
+            cluster["certificate-authority-data"] = b64encode(authority).decode()
+        return cluster
 
     def _read(self) -> tuple[Json, Json]:
         try:

@@ -56,7 +56,7 @@ def test_requests_keep_to_the_rate_and_end_with_the_bridge(karmada):
         throttle.request("GET", "/version")
     assert time.monotonic() - started >= 0.99  # the first second's worth is free
     stop.set()
-    with pytest.raises(KubeError, match="stopping"):
+    with pytest.raises(KubeError, match="no longer leads"):
         throttle.request("GET", "/version")
     connection.close()
 

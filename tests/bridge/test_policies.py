@@ -1,11 +1,6 @@
 """What changes a decision from outside the binding: overrides and `--plugins`."""
 
-import pytest
-import yaml
-
-from moorage.api.kinds.table import all_kinds
 from tests.support import manifests
-from tests.support.cases import ROOT
 from tests.support.karmada import (
     barrier,
     binding,
@@ -48,14 +43,6 @@ def test_a_filter_can_be_turned_off_and_an_attached_binding_is_left_alone(karmad
     barrier(karmada)
     assert not condition(karmada.binding("attached"))
     assert "clusters" not in karmada.binding("attached")["spec"]
-
-
-@pytest.mark.parametrize("account", ["bridge", "bridge-shadow"])
-def test_the_shipped_rights_cover_every_kind_in_the_table(account):
-    objects = yaml.safe_load_all((ROOT / "deploy" / f"{account}-rbac.yaml").read_text())
-    rules = next(obj["rules"] for obj in objects if obj["kind"] == "ClusterRole")
-    granted = {(g, r) for rule in rules for g in rule["apiGroups"] for r in rule["resources"]}
-    assert {(kind.group, kind.resource.partition(".")[0]) for kind in all_kinds()} <= granted
 
 
 def test_replicas_that_karmada_descheduler_takes_away_are_placed_again(karmada, stack):

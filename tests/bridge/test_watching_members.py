@@ -3,7 +3,6 @@
 import time
 
 import pytest
-import yaml
 
 from tests.support.cases import ROOT
 from tests.support.cluster_proxy import ClusterProxy
@@ -41,12 +40,3 @@ def test_members_are_followed_as_they_join_reported_and_forgotten(karmada, stack
     assert stored(stack, "east").facts
     watches = [p for name, p in proxy.proxied if name == "east" and "/pods?watch=true" in p]
     assert len(watches) <= 1 + (time.monotonic() - started + 10) // 30
-
-
-def test_a_proxied_watcher_has_the_rights_of_a_direct_one():
-    def rules(file, name):
-        found = yaml.safe_load_all(file.read_text())
-        return next(o["rules"] for o in found if "rules" in o and o["metadata"]["name"] == name)
-
-    direct = rules(ROOT / "deploy" / "member-rbac.yaml", "moorage-watcher")
-    assert rules(RIGHTS, "moorage-proxied-watcher") == direct

@@ -196,7 +196,8 @@ def capacity_requests(draft):
 
 def distinct_devices(draft):
     _claim(draft, wanting(2, of=_devices(draft)))
-    draft.choices_matter = True  # kube-scheduler 1.34 sometimes gives a claim two that are alike.
+    # kube-scheduler 1.34 sometimes gives a claim two that are alike, so the count may be low.
+    draft.picks_a_domain = True
     constraint = {"distinctAttribute": f"{claims.GPUS}/{draft.pick('numa', 'model')}"}
     draft.objects[-1]["spec"]["spec"]["devices"]["constraints"] = [constraint]
 

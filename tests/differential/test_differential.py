@@ -1,4 +1,4 @@
-"""One case led by each rule. `python -m tests.differential` runs more."""
+"""One case led by each rule. `python -m trials.differential` runs more."""
 
 from tests.differential import claim_rules
 from tests.differential.compare import RULES, compare, draw

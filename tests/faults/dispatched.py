@@ -7,6 +7,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 
+from moorage.workers.dispatcher.marks import Phase, Run
 from tests.faults.bridged import killing, stopping
 from tests.faults.crew import Crew, orders_of
 from tests.faults.harness import Report, background
@@ -141,9 +142,10 @@ class DispatchedRun:
             for each in plane.list("Job")
         )
         complete = Counter(name for name, each in jobs.items() if condition(each, "Complete"))
-        return wrong + [f"copies: {(copies - complete) + (complete - copies)}"] * (
-            copies != complete
-        )
+        # A job that completes while its copy is being deleted ends with none.
+        kept = Counter(name for name in complete if Run.of(jobs[name]).phase is not Phase.STOPPING)
+        amiss = (copies - complete) + (kept - copies)
+        return wrong + [f"copies: {amiss}"] * bool(amiss)
 
 
 def _run_twice(pods):

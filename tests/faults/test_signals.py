@@ -1,6 +1,7 @@
 """Workers and pool processes that are killed, stopped or told to end."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -111,13 +112,16 @@ def test_messages_that_come_twice_decide_once(crewed):
     assert decided.count({"a": 3}) == 1
 
 
-def test_sigterm_finishes_the_running_wave_and_exits_zero(new_stack):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGQUIT])
+def test_a_signal_to_end_finishes_the_running_wave_and_exits_zero(new_stack, number):
     stack = new_stack(lease_seconds=3600)
     (worker,) = faulty_workers(stack)
     add_member(stack)
     receipts = publish_into(stack, "before-write", "sleep 1")
-    worker.send_signal(signal.SIGTERM)
+    # A terminal signals the whole process group, and a kubelet only the first process.
+    (os.kill if number == signal.SIGTERM else os.killpg)(worker.pid, number)
     assert worker.wait(90) == 0
+    assert not re.search("exited with|Traceback|ERROR", stack.logs())
     assert len(stack.client.wait_all(receipts, timeout=0)) == 6
     assert live_workers(stack.store) == {}
 

@@ -1,6 +1,5 @@
 """The Helm chart, on a real API server. No container runs here: its roles run as processes."""
 
-import base64
 import json
 import runpy
 import subprocess
@@ -10,10 +9,11 @@ import yaml
 
 from tests.support import fleets, karmada
 from tests.support.cases import ROOT
+from tests.support.host import Host, start_as_a_kubelet_would
 from tests.support.live import grant_watcher, watcher_kubeconfig
+from tests.support.manual import blocks, checkout, commands, shell
 from tests.support.operating import serves
-from tests.support.servers import eventually, free_port, program
-from tests.support.stack import MOORAGE
+from tests.support.servers import eventually, program
 
 CHART = ROOT / "deploy" / "chart"
 NAMESPACE = "moorage-system"
@@ -36,16 +36,10 @@ def rendered(helm, *arguments):
     return {(obj["kind"], obj["metadata"]["name"]): obj for obj in objects if obj}
 
 
-def test_the_plain_manifests_are_what_the_chart_gives():
+def test_the_plain_manifests_are_what_the_chart_and_the_rights_give():
     manifests = runpy.run_path(str(ROOT / "scripts" / "render_manifests.py"))["manifests"]()
-    assert {path.stem for path in manifests} == {
-        "redis",
-        "worker",
-        "watcher",
-        "bridge",
-        "dispatcher",
-        "flower",
-    }
+    by_hand = {path.stem for path in set((ROOT / "deploy").glob("*.yaml")) - manifests.keys()}
+    assert by_hand == {"namespace", "hub-priority-policy"}
     assert {path: path.read_text() for path in manifests} == manifests
 
 
@@ -58,6 +52,7 @@ def test_the_plain_manifests_are_what_the_chart_gives():
         ("settings.MOORAGE_REDIS_URL=redis://127.0.0.1", "MOORAGE_REDIS_URL"),
         ("watcher.enabled=true", "watcher.members"),
         ("dispatcher.enabled=true", "dispatcher.members"),
+        ("bridge.schedulerNames={Mine}", "schedulerNames"),
     ],
 )
 def test_bad_values_are_refused_by_name(helm, values, named):
@@ -122,31 +117,6 @@ def add_secret(plane, name, **data):
     plane.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})
 
 
-def start_as_a_kubelet_would(plane, stack, role):
-    """Run a Deployment's container with its Secrets, on loopback. Returns its readiness probe."""
-
-    def secret(name):
-        data = plane.get("Secret", name, NAMESPACE)["data"]
-        return {key: base64.b64decode(value).decode() for key, value in data.items()}
-
-    pod = plane.get("Deployment", f"moorage-{role}", NAMESPACE)["spec"]["template"]["spec"]
-    [container], port, env = pod["containers"], free_port(), {}
-    for variable in container["env"]:
-        source = variable.get("valueFrom", {}).get("secretKeyRef")
-        value = secret(source["name"])[source["key"]] if source else variable["value"]
-        here = {"*": "127.0.0.1", str(container["ports"][0]["containerPort"]): str(port)}
-        env[variable["name"]] = here.get(value, value)
-    mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
-    for volume in (volume for volume in pod["volumes"] if "secret" in volume):
-        folder = stack.folder / mounts[volume["name"]].lstrip("/")
-        folder.mkdir(parents=True, exist_ok=True)
-        for key, text in secret(volume["secret"]["secretName"]).items():
-            (folder / key).write_text(text)
-    arguments = [word.replace("=/etc/", f"={stack.folder}/etc/") for word in container["args"]]
-    stack.spawn(*MOORAGE, *arguments, env=env)
-    return port, container["readinessProbe"]["httpGet"]["path"]
-
-
 def test_it_installs_schedules_with_the_shipped_rights_upgrades_and_uninstalls(helm, new_stack):
     stack = new_stack()
     # One API server stands for the host, for Karmada and for the member.
@@ -162,7 +132,8 @@ def test_it_installs_schedules_with_the_shipped_rights_upgrades_and_uninstalls(h
         # The summary has room for one replica, so four show that the watcher's nodes decided.
         plane.add_node("n1", cpu="4")
         roles = "worker", "watcher", "bridge"
-        for probe in [start_as_a_kubelet_would(plane, stack, role) for role in roles]:
+        wanted = [plane.get("Deployment", f"moorage-{role}", NAMESPACE) for role in roles]
+        for _, probe in [start_as_a_kubelet_would(plane, stack, each) for each in wanted]:
             serves(*probe)
         plane.add(fleets.summarised("a", cpu=1), karmada.binding(replicas=4))
         plane.settled(clusters={"a": 4})
@@ -177,6 +148,32 @@ def test_it_installs_schedules_with_the_shipped_rights_upgrades_and_uninstalls(h
         helm("uninstall", "moorage", target)
         kinds = "Deployment", "StatefulSet", "Service", "PodDisruptionBudget"
         eventually(lambda: not any(plane.list(kind, NAMESPACE) for kind in kinds))
+
+
+def test_the_manuals_shadow_and_switch_take_two_commands_each(new_stack, tmp_path):
+    """`python -m trials.whole_karmada walk` does the same with all of Karmada."""
+    stack, page = new_stack(), "docs/karmada.md"
+    shadow, switch = (blocks(page, "sh", heading)[0] for heading in ("Shadow", "Switch"))
+    assert len(commands(shadow)) == len(commands(switch)) == 2
+    with karmada.Karmada(controllers=["serviceaccount-token"]) as plane, Host(stack) as host:
+        checkout(tmp_path, karmada=plane, host=host)
+        host.add_karmada_scheduler("sleep", "600")
+        plane.add(fleets.summarised("a", cpu=8), karmada.binding(replicas=4))
+        plane.add(karmada.binding("moved", replicas=2, schedulerName="moorage"))
+        shell(shadow, tmp_path)
+        host.roll_out()
+        eventually(
+            lambda: "compared with Karmada" in karmada.output(stack, host.running["moorage-bridge"])
+        )
+        assert karmada.targets(plane.binding()) == {}
+
+        shell(switch, tmp_path)
+        host.roll_out()
+        assert "karmada-scheduler" not in host.running
+        plane.settled(clusters={"a": 4})
+        plane.settled("moved", clusters={"a": 2})
+        selectors = [str(each["spec"]["selector"]) for each in host.list("Deployment", NAMESPACE)]
+        assert len(set(selectors)) == len(selectors) == 4
 
 
 def test_the_dispatchers_members_are_watched_without_being_named_again(helm):

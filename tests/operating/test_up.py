@@ -78,6 +78,10 @@ def test_up_runs_every_role_restarts_them_and_keeps_its_data(private, state_dir,
     assert second.status == 2
     assert "already running" in second.stderr
 
+    assert [line for line in private.logs().splitlines() if "WARNING" in line] == [
+        line for line in private.logs().splitlines() if "Running as root" in line
+    ]
+
     workers, redis = worker_ids(private), redis_of(up)
     os.kill(redis, signal.SIGKILL)
     os.kill(min(workers), signal.SIGKILL)
@@ -114,9 +118,12 @@ def test_up_uses_a_named_redis_and_keeps_its_password_out_of_sight(tmp_path, sta
             assert "hunter2" not in stack.logs() + str(descendants(up.pid))
 
 
-@pytest.mark.parametrize(("role", "option"), [("watcher", "--member=a"), ("bridge", "--karmada")])
-def test_a_role_that_refuses_its_input_stops_up(private, tmp_path, role, option):
-    ran = moorage_process("up", f"{option}={tmp_path}/absent", env=private.env)
+@pytest.mark.parametrize(
+    ("role", "options"), [("watcher", "--member=a"), ("bridge", "--no-watch-members --karmada")]
+)
+def test_a_role_that_refuses_its_input_stops_up(private, tmp_path, role, options):
+    *flags, option = options.split()
+    ran = moorage_process("up", *flags, f"{option}={tmp_path}/absent", env=private.env)
     assert ran.status == 2
     assert f"{tmp_path}/absent" in ran.stderr
     assert f"{role} cannot start" in ran.stderr

@@ -57,7 +57,7 @@ class ControlPlane:
         self.tokens = {user: secrets.token_hex(16) for user in ("admin", *users)}
         self._scheduler = scheduler
         self._controllers = controllers
-        self._flags = flags
+        self.flags = flags
         self._gates = [f"--feature-gates={gate}=true" for gate in gates]
         self._etcd = f"http://127.0.0.1:{free_port()}"
         self._processes = {}
@@ -108,7 +108,8 @@ class ControlPlane:
             self._spawn("kube-scheduler", "--secure-port=0", self._scheduler_config())
         if self._controllers:
             chosen = f"--controllers={','.join(self._controllers)}"
-            self._spawn("kube-controller-manager", "--secure-port=0", chosen, *common)
+            signing = "--service-account-private-key-file=key"
+            self._spawn("kube-controller-manager", "--secure-port=0", chosen, signing, *common)
 
     def _scheduler_config(self):
         connection = {"kubeconfig": str(self.admin_kubeconfig), "qps": 2000, "burst": 2000}
@@ -145,7 +146,7 @@ class ControlPlane:
             "--service-cluster-ip-range=10.0.0.0/24",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             "--enable-priority-and-fairness=false",
-            *self._flags,
+            *self.flags,
         )
         eventually(self._ready, timeout=120, interval=0.2)
 

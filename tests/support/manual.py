@@ -22,6 +22,14 @@ def commands(block):
     return block.replace("\\\n", "").splitlines()
 
 
+def checkout(folder, **planes):
+    """Give `folder` what a reader has: deploy/, and an admin's kubeconfig for each plane."""
+    Path(folder, "deploy").symlink_to(ROOT / "deploy")
+    for name, plane in planes.items():
+        plane.kubeconfig(path=Path(folder, f"{name}.kubeconfig"))
+    return folder
+
+
 def shell(script, folder, env=None):
     """Run it with moorage, kubectl and helm on the PATH, and with `folder` as its home."""
     tools = Path(sys.executable).parent, Path(program("kubectl")).parent, os.environ["PATH"]

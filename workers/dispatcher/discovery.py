@@ -17,7 +17,7 @@ def collections_of(hub: Connection, known: Container[str]) -> Iterator[str]:
     """Custom kinds, each in the version that the hub prefers."""
     wanted = defaultdict(set, {"policy.karmada.io": {BUDGET_KIND}})
     for kind in all_kinds():
-        if "." in kind.group and not kind.size:
+        if kind.is_custom_with_pods:
             wanted[kind.group].add(kind.kind)
     for group in hub.request("GET", "/apis", timeout=10)["groups"]:
         for version in group["preferredVersion"], *group["versions"]:

@@ -38,7 +38,7 @@ class Steps:
             return self._hub, partial(self._note, name, hub, step.run)
         if step.do is Do.CLAIM:
             assert step.run is not None
-            placed = job.record and job.record.binding.status.last_scheduled_time
+            placed = job.record.binding.status.last_scheduled_time if job.record else None
             return self._hub, partial(self._claim, name, hub, step.run, placed)
         member = self._members[step.member]
         if step.do is Do.CREATE:

@@ -36,11 +36,13 @@ securityContext:
 {{/*
 A role's Deployment, with a disruption budget unless it runs alone. It takes `root`, `role`, `args`,
 `replicas` (none where an autoscaler sets them) and `secrets`, each under its folder's name.
+A role that has several Deployments also gives each a `component`.
 */}}
 {{- define "moorage.role" -}}
 {{- $values := get .root.Values .role }}
 {{- $image := .root.Values.image }}
-{{- $labels := include "moorage.labels" .role }}
+{{- $component := .component | default .role }}
+{{- $labels := include "moorage.labels" $component }}
 {{- $flower := eq .role "flower" }}
 {{- $server := ternary "flower" "monitor" $flower }}
 {{- $port := ternary 5555 9090 $flower }}
@@ -49,7 +51,7 @@ A role's Deployment, with a disruption budget unless it runs alone. It takes `ro
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: moorage-{{ .role }}
+  name: moorage-{{ $component }}
   namespace: {{ .root.Release.Namespace }}
 spec:
   {{- if hasKey . "replicas" }}
@@ -72,7 +74,7 @@ spec:
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
-            matchLabels: {app.kubernetes.io/component: {{ .role }}}
+            matchLabels: {app.kubernetes.io/component: {{ $component }}}
       {{- end }}
       containers:
         - name: {{ .role }}
@@ -129,7 +131,7 @@ spec:
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: moorage-{{ .role }}
+  name: moorage-{{ $component }}
   namespace: {{ .root.Release.Namespace }}
 spec:
   maxUnavailable: 1

@@ -1,9 +1,13 @@
-{{- with .Values.bridge }}
-{{- if .enabled }}
-{{- $args := list "bridge" "--karmada=/etc/moorage/karmada/kubeconfig" (ternary "--shadow" "" .shadow) | compact -}}
-# Bridges, of which one leads. The Secret {{ .secret }} holds, under the key `kubeconfig`,
-# a kubeconfig for the account that bridge-rbac.yaml creates in Karmada's API server.
-# A shadow has --shadow, one replica, and the account of bridge-shadow-rbac.yaml.
-{{ include "moorage.role" (dict "root" $ "role" "bridge" "args" $args "replicas" (ternary 1 .replicas .shadow) "secrets" (dict "karmada" .secret)) }}
+{{- $bridge := .Values.bridge }}
+{{- if $bridge.enabled }}
+{{- range $index, $name := $bridge.schedulerNames }}
+{{- $isDefault := eq $name "default-scheduler" }}
+{{- $args := list "bridge" "--karmada=/etc/moorage/karmada/kubeconfig" (ternary "" (print "--scheduler-name=" $name) $isDefault) (ternary "--shadow" "" $bridge.shadow) | compact }}
+{{- if $index }}
+---
+{{ end -}}
+# The bridges of {{ $name }}, of which one leads. `moorage connect` writes their Secret.
+# A shadow has --shadow, one replica, and the Secret moorage-shadow.
+{{ include "moorage.role" (dict "root" $ "role" "bridge" "component" (ternary "bridge" (print "bridge-" $name) $isDefault) "args" $args "replicas" (ternary 1 $bridge.replicas $bridge.shadow) "secrets" (dict "karmada" $bridge.secret)) }}
 {{- end }}
 {{- end }}

@@ -6,8 +6,7 @@
 {{- else }}
 {{- fail "name at least one member in dispatcher.members" }}
 {{- end -}}
-# Dispatchers, of which one leads. The Secret {{ .hubSecret }} has a `kubeconfig` for the account of
-# hub-rbac.yaml. {{ .secret }} has one under each member's name, for that of dispatcher-rbac.yaml.
+# Dispatchers, of which one leads. `moorage connect --hub` writes their two Secrets.
 {{ include "moorage.role" (dict "root" $ "role" "dispatcher" "args" $args "replicas" .replicas "secrets" (dict "hub" .hubSecret "dispatch" .secret)) }}
 {{- end }}
 {{- end }}

@@ -23,8 +23,7 @@
 {{- $args = append $args (printf "--member=%s=/etc/moorage/members/%s" . .) }}
 {{- end -}}
 # Watchers, of which one leads each member. Each member has a --member below, and a kubeconfig
-# in the Secret {{ .secret }} for the account that member-rbac.yaml creates there.
-# Or --karmada watches them all, with the rights of karmada-watcher-rbac.yaml.
+# in the Secret {{ .secret }}, which `moorage connect` writes. Or --karmada watches them all.
 {{ include "moorage.role" (dict "root" $ "role" "watcher" "args" $args "replicas" .replicas "secrets" $secrets) }}
 {{- end }}
 {{- end }}

@@ -216,6 +216,11 @@ class Kind(_Entry):
         return self.finished is not None if self.ends is None else self.ends
 
     @property
+    def is_custom_with_pods(self) -> bool:
+        """Whether a CRD defines it and its pods are known, so that it can be dispatched."""
+        return "." in self.group and not self.size
+
+    @property
     def signs(self) -> list[Sign]:
         """All that is read of its status."""
         found = self.ready, self.finished, self.finished and self.finished.unless

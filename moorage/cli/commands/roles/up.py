@@ -31,8 +31,9 @@ def up(
         str | None,
         typer.Option(metavar="KUBECONFIG", help="Run a bridge to this Karmada control plane."),
     ] = None,
-    scheduler_name: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The bridge's scheduler name.")
+    scheduler_names: Annotated[
+        list[str] | None,
+        typer.Option("--scheduler-name", metavar="NAME", help="A bridge's name. Repeatable."),
     ] = None,
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Have the bridge compare, and write nothing.")
@@ -71,15 +72,16 @@ def up(
     if watch_members and not karmada:
         raise InvalidInput("--watch-members watches the members of a Karmada: add --karmada")
     commands = _workers(workers) | _watcher(members, None if watch_members is False else karmada)
-    commands |= _bridge(karmada, scheduler_name, shadow, enforce_budgets)
+    commands |= _bridges(karmada, scheduler_names or [], shadow, enforce_budgets)
     commands |= _dispatcher(hub, members)
     if flower:
         logins(settings)
-        commands["flower"] = ["flower"]
     stop = stop_on_signals()
     with suppress(Stopped), supervising(settings, stop) as supervisor, Monitor(settings):
         supervisor.start([moorage_role(*command, settings) for command in commands.items()])
         supervisor.wait_for(supervisor.has_workers)
+        if flower:  # It asks the workers about themselves as it starts, and warns if none answers.
+            supervisor.start([moorage_role("flower", ["flower"], settings)])
         _show_addresses(settings, flower)
         note("Moorage is running. Try `moorage status` in another terminal. Ctrl-C stops it.")
         supervisor.wait_for(lambda: False)
@@ -104,17 +106,17 @@ def _dispatcher(hub: str | None, members: list[str] | None) -> dict[str, list[st
     return {"dispatcher": ["dispatch", f"--hub={hub}", *options]} if hub else {}
 
 
-def _bridge(
-    karmada: str | None, scheduler_name: str | None, shadow: bool, enforce_budgets: bool
+def _bridges(
+    karmada: str | None, names: list[str], shadow: bool, enforce_budgets: bool
 ) -> dict[str, list[str]]:
-    options = [f"--scheduler-name={scheduler_name}"] if scheduler_name else []
-    options += ["--shadow"] if shadow else []
-    if options and not karmada:
+    if (names or shadow) and not karmada:
         raise InvalidInput("--scheduler-name and --shadow are for a bridge: add --karmada")
     if enforce_budgets and not karmada:
         raise InvalidInput("--enforce-budgets is for a bridge: add --karmada")
-    options += ["--enforce-budgets"] if enforce_budgets else []
-    return {"bridge": ["bridge", f"--karmada={karmada}", *options]} if karmada else {}
+    command = ["bridge", f"--karmada={karmada}"]
+    command += ["--shadow"] * shadow + ["--enforce-budgets"] * enforce_budgets
+    named = {f"bridge {name}": [*command, f"--scheduler-name={name}"] for name in names}
+    return (named or {"bridge": command}) if karmada else {}
 
 
 def _show_addresses(settings: "Settings", flower: bool) -> None:

@@ -15,7 +15,7 @@ def worker(
     ] = None,
     redis: RedisUrl = None,
 ) -> None:
-    """Run one worker. It needs only Redis, and more workers add speed.
+    """Run one worker. It needs only Redis. One worker decides, and all estimate and stand by.
 
     \b
     Example:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from tests.support.redis_server import RedisServer
 from tests.support.stack import Stack
-from tests.whole_karmada.burst import burst
-from tests.whole_karmada.harms import HARMS
-from tests.whole_karmada.planes import whole_karmada
-from tests.whole_karmada.steps import STEPS
-from tests.whole_karmada.trial import Trial
-from tests.whole_karmada.walk import walk
+from trials.whole_karmada.burst import burst
+from trials.whole_karmada.harms import HARMS
+from trials.whole_karmada.planes import whole_karmada
+from trials.whole_karmada.steps import STEPS
+from trials.whole_karmada.trial import Trial
+from trials.whole_karmada.walk import walk
 
 
 def main():

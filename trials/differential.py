@@ -8,7 +8,7 @@ from tests.differential.compare import compare, draw
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.differential", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m trials.differential", description=__doc__)
     parser.add_argument("--cases", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0, help="the seed of the first case")
     arguments = parser.parse_args()

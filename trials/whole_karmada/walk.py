@@ -2,14 +2,15 @@
 
 import time
 
-from tests.support.karmada import is_observed, output, reason_of
-from tests.whole_karmada.trial import DYNAMIC, NAMESPACE
+from tests.support.karmada import is_observed, reason_of
+from tests.support.manual import blocks, shell
+from trials.whole_karmada.trial import DYNAMIC, NAMESPACE
 
 _LINUX = {"nodeSelector": {"kubernetes.io/os": "linux"}}
 
 
 def walk(trial, public, steps):
-    scheduler = trial.start_karmada_scheduler()
+    trial.host.roll_out()
     for name, placement in (("web", DYNAMIC), ("api", DYNAMIC), ("agent", {})):
         trial.add_policy(name, placement)
         trial.add_deployment(name, 2, "250m", **_LINUX)
@@ -17,10 +18,11 @@ def walk(trial, public, steps):
     trial.say("karmada-scheduler has placed three Deployments")
 
     _without_moves(trial, "shadow", lambda: _shadow(trial))
-    up = _without_moves(trial, "move one policy", lambda: _move_policy(trial))
+    start_bridges, stop_karmada_scheduler = trial.commands("Switch")
+    _without_moves(trial, "move one policy", lambda: _move_policy(trial, start_bridges))
     trial.scale("web", 3)
     trial.runs("web", 3)
-    bridge = _without_moves(trial, "switch", lambda: _switch(trial, scheduler))
+    _without_moves(trial, "switch", lambda: _switch(trial, stop_karmada_scheduler))
 
     for folder in sorted(public.iterdir()) if public else ():
         _public_manifests(trial, folder)
@@ -33,7 +35,7 @@ def walk(trial, public, steps):
     jobs = [job["metadata"]["name"] for job in trial.karmada.list("Job", NAMESPACE)]
     assert not any(map(trial.pods, jobs))
     trial.remove(*jobs, kind="Job")
-    _without_moves(trial, "roll back", lambda: _roll_back(trial, bridge, up))
+    _without_moves(trial, "roll back", lambda: _roll_back(trial))
     trial.scale("api", 1)
     trial.runs("api", 1)
     trial.say("karmada-scheduler decides again")
@@ -49,13 +51,12 @@ def _without_moves(trial, name, step):
 
 
 def _shadow(trial):
-    watcher = trial.watch_members and trial.moorage("watch", account="moorage-watcher")
+    trial.run(*trial.commands("Shadow"))
     trial.wait_for_watchers()
-    flags = ["--enable-scheduler-estimator"] * trial.watch_members
-    shadow = trial.moorage("bridge", "--shadow", "--duration=3", *flags, account="moorage-shadow")
-    assert shadow.wait(120) == 0, output(trial.stack, shadow)
-    if watcher:
-        trial.stop(watcher)
+    trial.wait_for_line("moorage-bridge", "compared with Karmada")
+    env = trial.stack.env
+    gate = blocks("docs/karmada.md", "sh", "Shadow")[1].replace("3600", "3")
+    trial.say(shell(gate, trial.stack.folder, env).splitlines()[-1])
 
 
 def _replace_policy(trial, old, new, **fields):
@@ -70,25 +71,25 @@ def _replace_policy(trial, old, new, **fields):
     trial.wait(is_moved, f"the policy {new} has claimed web")
 
 
-def _move_policy(trial):
-    up = trial.up("--scheduler-name=moorage")
+def _move_policy(trial, start_bridges):
+    trial.run(start_bridges)
+    trial.wait_for_line("moorage-bridge", "not writing")
     _replace_policy(trial, "web", "web-moorage", schedulerName="moorage")
-    return up
 
 
-def _switch(trial, scheduler):
-    bridge = trial.moorage("bridge")
-    trial.wait_for_line(bridge, "not writing")
-    trial.stop(scheduler)
-    trial.wait_for_line(bridge, "listed Karmada's objects")
-    return bridge
+def _switch(trial, stop_karmada_scheduler):
+    trial.run(stop_karmada_scheduler)
+    trial.wait_for_line("moorage-bridge", "listed Karmada's objects")
 
 
-def _roll_back(trial, bridge, up):
-    trial.stop(bridge)
-    trial.start_karmada_scheduler()
+def _roll_back(trial):
     _replace_policy(trial, "web-moorage", "web")
-    trial.stop(up)
+    trial.run(*trial.commands("Roll back"))
+
+    def has_no_rights_left(member):
+        return not any("moorage" in each["metadata"]["name"] for each in member.list("ClusterRole"))
+
+    trial.wait(lambda: all(map(has_no_rights_left, trial.members.values())), "the rights are gone")
 
 
 def _public_manifests(trial, folder):

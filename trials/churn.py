@@ -76,7 +76,7 @@ def growth(series):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.faults.churn", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m trials.churn", description=__doc__)
     parser.add_argument("--minutes", type=float, default=15)
     parser.add_argument("--rate", type=int, default=100, help="events a second")
     parser.add_argument("--shapes", type=int, default=500, help="different pod sizes")

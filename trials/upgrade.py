@@ -11,12 +11,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.faults.__main__ import show
 from tests.faults.harness import Plan, Run
 from tests.faults.managed import Managed
 from tests.support.cases import ROOT
 from tests.support.servers import eventually
 from tests.support.stack import Stack
+from trials.faults import show
 
 _SIDE_BY_SIDE_SECONDS = 8
 _WORKER = "from moorage.cli import main; main()"
@@ -45,7 +45,7 @@ def _format_of(released):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.faults.upgrade", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m trials.upgrade", description=__doc__)
     parser.add_argument("commit")
     commit, began = parser.parse_args().commit, time.monotonic()
     with tempfile.TemporaryDirectory() as name:

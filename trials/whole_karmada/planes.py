@@ -211,10 +211,6 @@ class WholeKarmada(_Plane):
 
         eventually(has_summary, 180, 0.5)
 
-    def account(self, name, namespace=None):
-        """A kubeconfig with the rights that `deploy/` gives the account, and no others."""
-        return self.kubeconfig(self.service_account_token(name, namespace or name))
-
 
 @contextmanager
 def whole_karmada(binaries, source):

@@ -8,9 +8,9 @@ import time
 from tests.support import manifests
 from tests.support.karmada import deployment, reason_of, schemaless, targets
 from tests.support.stack import MOORAGE, kill
-from tests.whole_karmada.planes import Member
-from tests.whole_karmada.steps import is_ready
-from tests.whole_karmada.trial import DYNAMIC, NAMESPACE
+from trials.whole_karmada.planes import Member
+from trials.whole_karmada.steps import is_ready
+from trials.whole_karmada.trial import DYNAMIC, NAMESPACE
 
 AGGREGATED = {
     "replicaScheduling": {

@@ -1,4 +1,4 @@
-"""Writes the stored state of the current format: `python -m tests.storage.make_state`.
+"""Writes the stored state of the current format: `python -m scripts.make_state`.
 
 Run it once for a new format. The files of released formats are never made again.
 """
@@ -94,4 +94,5 @@ if __name__ == "__main__":
         ):
             make(running)
             lines = ",\n".join(map(json.dumps, dump(running)))
-        Path(__file__).with_name(f"format-{FORMAT}{suffix}.json").write_text(f"[\n{lines}\n]\n")
+        file = Path(__file__).parents[1] / "tests" / "storage" / f"format-{FORMAT}{suffix}.json"
+        file.write_text(f"[\n{lines}\n]\n")

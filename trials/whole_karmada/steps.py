@@ -5,7 +5,7 @@ import time
 from tests.support.karmada import output
 from tests.support.overrides import CPU, override, patch
 from tests.support.stack import MOORAGE
-from tests.whole_karmada.trial import DYNAMIC, NAMESPACE
+from trials.whole_karmada.trial import DYNAMIC, NAMESPACE
 
 
 def scale(trial):

@@ -15,7 +15,7 @@ from tests.faults.injections import KINDS
 
 
 def read_plan():
-    parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m trials.faults", description=__doc__)
     for name in ("seed", "faults", "events", "rate", "workers", "patience"):
         parser.add_argument(f"--{name}", type=int, default=getattr(Plan, name))
     kinds = KINDS | BRIDGED_KINDS | DISPATCHED_KINDS

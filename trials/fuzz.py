@@ -1,4 +1,4 @@
-"""Fuzz the readers under a cap on memory: `python -m tests.fuzz --inputs 2000`."""
+"""Fuzz the readers under a cap on memory: `python -m trials.fuzz --inputs 2000`."""
 
 import argparse
 import resource
@@ -12,7 +12,7 @@ from tests.fuzz.readers import READERS
 
 MAX_MEMORY = 2**30
 
-parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
+parser = argparse.ArgumentParser(prog="python -m trials.fuzz", description=__doc__)
 parser.add_argument("--reader", action="append", choices=READERS, help="default: all")
 parser.add_argument("--inputs", type=int, default=1000, help="for each reader")
 parser.add_argument("--seed", type=int, default=0, help="of the first input")

@@ -1,16 +1,15 @@
 """A team's Karmada, with Moorage beside it, as the walk and the burst act on it."""
 
-import signal
 import time
 
 import yaml
 
 from tests.support import manifests
-from tests.support.cases import ROOT
 from tests.support.cli import moorage_process
+from tests.support.host import Host
 from tests.support.karmada import deployment, is_observed, output, reason_of, targets
+from tests.support.manual import blocks, checkout, commands, shell
 from tests.support.servers import eventually
-from tests.support.stack import MOORAGE, kill
 
 NAMESPACE = "shop"
 DYNAMIC = {
@@ -28,31 +27,29 @@ class Trial:
         self.members = karmada.members
         self._started = time.monotonic()
         karmada.add_namespace(NAMESPACE)
-        for rights in ("bridge-shadow", "bridge", *["karmada-watcher"] * watch_members):
-            karmada.create_from(ROOT / "deploy" / f"{rights}-rbac.yaml")
+        self.host = karmada.exits.enter_context(
+            Host(stack, ["moorage-watcher"] * (not watch_members))
+        )
+        self.host.add_karmada_scheduler(*karmada.scheduler_command())
+        checkout(stack.folder, karmada=karmada, host=self.host)
 
     def say(self, text):
         print(f"{time.monotonic() - self._started:4.0f} s  {text}", flush=True)
 
     # Processes
 
-    def moorage(self, *arguments, account="moorage-bridge"):
-        return self.stack.spawn(*MOORAGE, *arguments, f"--karmada={self.karmada.account(account)}")
+    @staticmethod
+    def commands(heading):
+        """The first example under that heading of docs/karmada.md."""
+        return commands(blocks("docs/karmada.md", "sh", heading)[0])
 
-    def up(self, *flags):
-        process = self.moorage("up", *flags, *["--no-watch-members"] * (not self.watch_members))
-        self.wait_for_line(process, "Moorage is running")
-        return process
+    def run(self, *commands):
+        for command in commands:
+            print(shell(command, self.stack.folder), end="", flush=True)
+            self.host.roll_out()
 
-    def start_karmada_scheduler(self):
-        return self.stack.spawn(*self.karmada.scheduler_command())
-
-    def stop(self, process):
-        kill(process, signal.SIGTERM)
-        process.wait(60)
-
-    def wait_for_line(self, process, text):
-        eventually(lambda: text in output(self.stack, process), 120, 0.2)
+    def wait_for_line(self, deployment, text):
+        eventually(lambda: text in output(self.stack, self.host.running[deployment]), 120, 0.2)
 
     def wait_for_watchers(self):
         def are_watched():

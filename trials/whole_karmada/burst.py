@@ -5,14 +5,14 @@ import time
 
 from tests.support import manifests
 from tests.support.karmada import reason_of
-from tests.whole_karmada.trial import DYNAMIC, NAMESPACE
+from trials.whole_karmada.trial import DYNAMIC, NAMESPACE
 
 # Three of Karmada's summaries, so that room that is freed twice would show.
 _SETTLE_SECONDS = 35
 
 
 def burst(trial, runs):
-    trial.up()
+    trial.run(*trial.commands("Shadow"), *trial.commands("Switch"))
     trial.wait_for_watchers()
     trial.karmada.create(manifests.policy("all", NAMESPACE, placement=DYNAMIC))
     outcomes = [_run(trial, seed) for seed in range(runs)]

@@ -31,7 +31,7 @@ from tests.support.stack import Stack, kill
 
 GATES = "--feature-gates=MultiplePodTemplatesScheduling=true"
 QUIET_SECONDS = 2
-STRICT_MOORAGE = (sys.executable, "-m", "tests.bridge.strict_moorage")
+STRICT_MOORAGE = (sys.executable, "-m", "trials.strict_moorage")
 
 
 @contextmanager
@@ -177,9 +177,7 @@ class Comparison:
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        prog="python -m tests.bridge.side_by_side", description=__doc__
-    )
+    parser = argparse.ArgumentParser(prog="python -m trials.side_by_side", description=__doc__)
     parser.add_argument("--scheduler", required=True, help="the karmada-scheduler binary")
     parser.add_argument("--crds", required=True, help="a folder of Karmada's CRDs")
     parser.add_argument("--fleet", action="append", help="default: every recorded fleet")

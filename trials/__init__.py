@@ -1,0 +1,1 @@
+"""Longer checks that are run by hand. docs/contributing.md lists them."""

@@ -51,7 +51,7 @@ class _Lists(BaseHTTPRequestHandler):
 def _page(path: str, query: dict[str, str], shrunk_by: int) -> Json:
     name = next((name for name, kind in KINDS.items() if kind.path == path), None)
     if name is None:
-        return {"groups": []}
+        return {"groups": [], "gitVersion": "v1.34.0"}  # Discovery: it serves no other API.
     count, make = _OBJECTS.get(name, (0, worlds.node))
     count //= shrunk_by
     first = int(query.get("continue", 0))

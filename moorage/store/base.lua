@@ -1,5 +1,5 @@
 -- Starts every script: its arguments, Redis' clock and the format check.
--- docs/storage.md describes the keys.
+-- __init__.py describes the keys.
 
 local call = redis.call
 local prefix = ARGV[1] .. ':'

@@ -184,7 +184,8 @@ def test_up_explains_a_full_disk_loses_nothing_and_recovers(private, state_dir):
     with pytest.raises(Unavailable):
         publish_all()
     eventually(lambda: "is full, so Redis stops until there is space" in private.logs())
-    assert moorage_process("status", env=private.env).status == 3
+    # A restart drops a half-written entry, which leaves space for a few more writes.
+    eventually(lambda: moorage_process("status", env=private.env).status == 3)
     filler.unlink()
     receipts.append(persistently(lambda: private.client.publish(binding("after"))))
     assert {reason(result) for result in private.client.wait_all(receipts, 90)} == {"Success"}

@@ -1,4 +1,4 @@
-"""The producers that the README and the manual show, against `moorage up`."""
+"""The producers that the manual shows, against `moorage up`."""
 
 import os
 import re
@@ -10,11 +10,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.cases import ROOT
+from tests.support.cli import moorage_process
+from tests.support.manual import blocks, commands
 from tests.support.servers import program
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -35,24 +33,28 @@ def run():
 
 
 def test_the_python_producer_gets_success(run):
-    (code,) = blocks("README.md", "python")
+    (code,) = blocks("docs/producing.md", "python")
     assert run(sys.executable, "-c", code) == "Success {'east': 3}\n"
 
 
 def test_the_redis_cli_producer_gets_success(run):
-    (script,) = (block for block in blocks("README.md", "sh") if "redis-cli" in block)
+    (script,) = (block for block in blocks("docs/producing.md", "sh") if "redis-cli" in block)
     printed = run("sh", "-ec", script)
     assert '"reason":"Success"' in printed
     assert "shop/settings" in printed
 
 
-def test_the_follower_of_the_manual_sees_its_delete(run):
-    (code,) = blocks("docs/producing.md", "python")
-    assert run(sys.executable, "-c", code) == "DELETED\nshop/old\n"
+def test_the_manuals_plans_and_estimates_of_its_examples_run():
+    pages = ["README.md", *(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
+    lines = (line for page in pages for block in blocks(page, "sh") for line in commands(block))
+    shown = [line for line in lines if re.match(r"moorage .* (examples|tests)/", line)]
+    assert len(shown) >= 3
+    for line in shown:
+        assert moorage_process(*line.split()[1:], cwd=ROOT).status == 0, line
 
 
 def test_links_between_pages_lead_somewhere():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
     links = [
         (page, target)
         for page in pages
@@ -69,7 +71,7 @@ def test_links_to_sections_find_their_headings():
 
     links = [
         (page.parent / target if target else page, anchor)
-        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+        for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text())
     ]
     assert links

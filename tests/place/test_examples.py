@@ -9,15 +9,21 @@ from tests.support.cases import ROOT
 from tests.support.cli import moorage
 
 FOLDER = ROOT / "examples" / "placement"
-EXAMPLES = re.findall(
-    r"```yaml\n([^`]*)```\s+```console\n\$ moorage ([^\n]*)\n([^`]*)```",
-    (ROOT / "docs" / "placement.md").read_text(),
-)
+PAGE = (ROOT / "docs" / "placement.md").read_text()
+EXAMPLES = re.findall(r"```yaml\n([^`]*)```\s+```console\n\$ moorage ([^\n]*)\n([^`]*)```", PAGE)
 FILES = [command.split()[-1] for _, command, _ in EXAMPLES]
+ROWS = dict(re.findall(r"\| `([\w-]+\.yaml)` \| `([^`]+)` \|", PAGE))
 
 
 def test_the_page_shows_every_example():
-    assert sorted([*FILES, "world.yaml"]) == sorted(path.name for path in FOLDER.iterdir())
+    assert {*FILES, *ROWS, "world.yaml"} == {path.name for path in FOLDER.iterdir()}
+
+
+@pytest.mark.parametrize(("file", "targets"), ROWS.items())
+def test_an_example_gives_the_targets_of_its_row(file, targets):
+    ran = moorage("plan", "-f", FOLDER / "world.yaml", "-f", FOLDER / file)
+    assert " ".join(re.findall(r"\w+=\d+", ran.stdout.splitlines()[1])) == targets
+    assert ran.status == (file == "partial.yaml")
 
 
 @pytest.mark.parametrize(("shown", "command", "output"), EXAMPLES, ids=FILES)

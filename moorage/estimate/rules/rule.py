@@ -1,4 +1,18 @@
-"""What a rule is. To add one, subclass `Rule` in a file of its own and list it in `table.py`."""
+"""What a rule is. To add one, subclass `Rule` in a file of its own and list it in `table.py`.
+
+A rule about other pods has to count held pods as well as running ones. It names a *mark* in
+`needs`, a word that describes a pod, and its pods' holds then bear that mark. This allows two
+critical pods on a node:
+
+    def needs(self, facts, pod):
+        return Needs(marks=("tier=critical",))
+
+    def bound(self, fit):
+        there = pods_by_node(fit.room, ["tier=critical"], is_critical)
+        fit.cap(2 - there, Limit("Critical", "tier", "two critical pods are the most"))
+
+Labels are users' text, so close a node whose label cannot be read, and never raise.
+"""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field

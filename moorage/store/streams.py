@@ -127,6 +127,10 @@ def dead_letters(store: Store) -> list[DeadLetter]:
 def replay(store: Store, letter: DeadLetter) -> str:
     """Publish a dead letter's event again, then remove the letter. Returns the event's new ID."""
     event_id = _append(store, [letter.event], None)[1]
+    discard(store, letter)
+    return event_id
+
+
+def discard(store: Store, letter: DeadLetter) -> None:
     with store.reaching():
         store.redis.xdel(store.key("dead"), letter.id)
-    return event_id

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cli import moorage
-from tests.support.manifests import deployment, policy
+from tests.support.manifests import binding, deployment, policy
 from tests.support.overrides import CPU, override, patch
 
 
@@ -41,6 +41,13 @@ def test_a_misspelt_field_of_an_override_is_warned_of(given):
     ran = moorage("plan", *given(deployment(), policy(), misspelt, a=4))
     assert "overriders.plainText: unknown field, ignored" in ran.stderr
     assert "imageOverrider" not in ran.stderr
+
+
+def test_a_misspelt_request_of_a_binding_is_warned_of(given):
+    misspelt = binding()
+    misspelt["spec"]["replicaRequirements"] = {"resourceRequests": {"cpu": "200"}}
+    ran = moorage("plan", *given(misspelt, a=4))
+    assert "spec.replicaRequirements.resourceRequests: unknown field" in ran.stderr
 
 
 def test_a_job_that_has_finished_takes_no_room(given):

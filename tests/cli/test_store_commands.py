@@ -174,3 +174,5 @@ def test_dead_letters_are_listed_and_replayed(run, stack):
     assert run("dead", "--replay", readable).stderr == "Replayed 1 event.\n"
     eventually(lambda: stack.client.get("shop/web"))
     assert letters() == [garbage]
+    assert run("dead", "--discard").stderr == "Discarded 1 letter.\n"
+    assert letters() == []

@@ -47,7 +47,7 @@ def test_the_redis_cli_producer_gets_success(run):
 def test_the_manuals_plans_and_estimates_of_its_examples_run():
     pages = ["README.md", *(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
     lines = (line for page in pages for block in blocks(page, "sh") for line in commands(block))
-    shown = [line for line in lines if re.match(r"moorage .* (examples|tests)/", line)]
+    shown = [line for line in lines if re.match(r"moorage .*\b(examples|sample)/", line)]
     assert len(shown) >= 3
     for line in shown:
         assert moorage_process(*line.split()[1:], cwd=ROOT).status == 0, line

@@ -18,12 +18,17 @@ Ids = Annotated[
 Replay = Annotated[
     bool, typer.Option("--replay", help="Publish their events again, and remove the letters.")
 ]
+Discard = Annotated[bool, typer.Option("--discard", help="Remove the letters for good.")]
 
 
 def dead(
-    ids: Ids = None, replay: Replay = False, output: Output = Format.TABLE, redis: RedisUrl = None
+    ids: Ids = None,
+    replay: Replay = False,
+    discard: Discard = False,
+    output: Output = Format.TABLE,
+    redis: RedisUrl = None,
 ) -> None:
-    """List or replay the events that could not be read.
+    """List, replay or discard the events that could not be read.
 
     An event that still cannot be read becomes a new dead letter. A replayed event counts as the
     newest for its binding, unless it carries an older generation.
@@ -33,14 +38,20 @@ def dead(
       moorage dead -o wide
       moorage dead --replay 1767366245000-0
     """
-    from moorage.store.streams import dead_letters
+    from moorage.store import streams
 
+    if replay and discard:
+        raise InvalidInput("give --replay or --discard, not both")
     with open_store(redis) as store:
-        letters = [letter for letter in dead_letters(store) if not ids or letter.id in ids]
+        letters = [letter for letter in streams.dead_letters(store) if not ids or letter.id in ids]
         if unknown := sorted(set(ids or ()) - {letter.id for letter in letters}):
             raise InvalidInput(f"no dead letter has the ID {unknown[0]}; `moorage dead` lists them")
         if replay:
             _replay(store, letters)
+        elif discard:
+            for letter in letters:
+                streams.discard(store, letter)
+            note(f"Discarded {counted(letter=letters)}.")
         else:
             _show(letters, output)
 
@@ -53,7 +64,7 @@ def _replay(store: "Store", letters: list["DeadLetter"]) -> None:
         if letter.event:
             replayed.append(replay(store, letter))
         else:
-            warn(f"{letter.id}: its event was not kept, so it cannot be replayed")
+            warn(f"{letter.id}: its event was not kept, so it can only be discarded")
     note(f"Replayed {counted(event=replayed)}.")
 
 

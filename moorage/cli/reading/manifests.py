@@ -23,6 +23,7 @@ from moorage.cli.reading.files import STDIN, files_in, located, name_of, read_ob
 from moorage.cli.reading.found import Found, Sighting
 from moorage.cli.reading.limits import MAX_MANIFEST_FILE
 from moorage.cli.reading.unknown_fields import (
+    unknown_binding_fields,
     unknown_fields,
     unknown_override_fields,
     unknown_policy_fields,
@@ -113,7 +114,7 @@ class Manifests:
                 f"{describe(found.document)}: apiVersion: should be {BINDING_API_VERSION}"
             )
         binding = Binding.parse(found.document)
-        _warn_of(unknown_fields(binding.spec.placement, "spec.placement"), found)
+        _warn_of(unknown_binding_fields(binding.spec), found)
         earlier = self.bindings.present.get(binding.key)
         if not (earlier and found.change and _is_older(binding, earlier.value)):
             self.bindings.add(binding.key, binding, found)

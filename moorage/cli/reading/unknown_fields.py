@@ -1,4 +1,4 @@
-"""Fields that nothing reads. A misspelt one would silently widen a placement or a selector."""
+"""Fields that nothing reads. A misspelt one would silently widen a placement or shrink a pod."""
 
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pydantic import BaseModel
 
 from moorage.api.base import Json
+from moorage.api.binding import BindingSpec
 from moorage.api.kinds.fields import below
 from moorage.api.policies.override import Overriders, OverrideRule, OverrideSpec, Patch
 from moorage.api.policies.placement import ClusterAffinity
@@ -39,6 +40,13 @@ def unknown_fields(model: object, path: str) -> Iterator[str]:
     yield from _unknown(model.model_extra or (), type(model), path, others)
     for name, field in type(model).model_fields.items():
         yield from unknown_fields(getattr(model, name), f"{path}.{field.alias or name}")
+
+
+def unknown_binding_fields(spec: BindingSpec) -> Iterator[str]:
+    """The same for what says where a binding may go, and how large it is."""
+    yield from unknown_fields(spec.placement, "spec.placement")
+    yield from unknown_fields(spec.replica_requirements, "spec.replicaRequirements")
+    yield from unknown_fields(spec.components, "spec.components")
 
 
 def unknown_policy_fields(spec: Json) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """Clusters that hang, bindings that crash their worker, and waves that stall."""
 
+import json
+
 import pytest
 
 from moorage.store.operating.waiting import seconds_to_retry
@@ -9,6 +11,7 @@ from tests.faults.orders import POISON_CPU
 from tests.faults.outcomes import BRIEF, assert_nothing_is_left, bindings, come_to_rest, placed
 from tests.support.fleets import add_member, becomes, reason, urgent
 from tests.support.manifests import DYNAMIC, binding
+from tests.support.proxy import Proxy
 from tests.support.servers import eventually
 from tests.support.stack import Stack
 
@@ -108,6 +111,23 @@ def test_an_event_that_ends_the_scheduler_becomes_a_dead_letter(faulty):
     (letter,) = dead_letters(faulty.store)
     assert (letter.event_id, "ends or stalls" in letter.error) == (poison.event_id, True)
     assert_nothing_is_left(faulty)
+
+
+def test_after_a_death_a_backlog_is_stored_in_parts_though_redis_is_slow(redis_server, tmp_path):
+    with (
+        Proxy(redis_server.port, 0.005) as proxy,
+        Stack(f"redis://127.0.0.1:{proxy.port}/0", tmp_path) as stack,
+    ):
+        add_member(stack, cpu=100)
+        redis, key = stack.store.redis, stack.store.key
+        with redis.pipeline() as pipeline:
+            for each in bindings(1000):
+                event = json.dumps({"type": "ADDED", "object": each})
+                pipeline.xadd(key("events"), {"event": event})
+            pipeline.hset(key("state"), "leading", 1).execute()
+        stack.start_workers(concurrency=1)
+        eventually(lambda: redis.xlen(key("results")))
+        assert redis.xlen(key("events")) > 0
 
 
 def test_a_healthy_wave_may_last_three_leases(new_stack):

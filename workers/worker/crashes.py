@@ -36,13 +36,21 @@ class Crashes:
         self._wary_until = time.monotonic() + _WARY_SECONDS * self.follows_a_death
         self._noted = ""
 
+    @property
+    def is_wary(self) -> bool:
+        """Each look then waits for Redis to sync, so the scheduler should do little between writes.
+
+        Otherwise it could be ended again and again before it had stored anything.
+        """
+        return time.monotonic() < self._wary_until
+
     def is_blamed(self, subject: str) -> bool:
         """`subject` is a binding's key or an event's ID. One that is blamed is not looked at."""
         return subject in self._blamed
 
     def look_at(self, subject: str) -> None:
         """Call it first, and with "" once the scheduler turns to something else."""
-        if subject not in self._deaths and time.monotonic() > self._wary_until:
+        if subject not in self._deaths and not self.is_wary:
             subject = ""
         if subject != self._noted:
             with self._store.reaching():

@@ -35,7 +35,7 @@ from moorage.workers.worker.pulse import Pulse
 from moorage.workers.worker.reporting import Announcer, add_to_metrics, totals_of
 from moorage.workers.worker.waves import Waves
 
-_IDLE_SECONDS, _TEND_SECONDS, _TICK = 0.1, 1, 1e-6
+_IDLE_SECONDS, _TEND_SECONDS, _WARY_SECONDS, _TICK = 0.1, 1, 0.5, 1e-6
 # Under a flood of events, so many waves' worth are taken in before a wave runs all the same.
 _WAVES_AHEAD = 2
 _CURVES = {Backoff.QUICK: backoff.QUICK, Backoff.SLOW: backoff.SLOW, Backoff.RARE: backoff.RARE}
@@ -121,8 +121,10 @@ class Cycle:
         return schedule
 
     def _take_events(self) -> int:
-        taken = self._intake.take()
+        taken, began = self._intake.take(), time.monotonic()
         while taken and taken < _WAVES_AHEAD * self._store.settings.wave_size:
+            if self._crashes.is_wary and time.monotonic() > began + _WARY_SECONDS:
+                break
             if not (more := self._intake.take()):
                 break
             taken += more

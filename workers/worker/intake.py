@@ -29,7 +29,7 @@ from moorage.workers.worker.pulse import Pulse
 
 log = logging.getLogger(__name__)
 
-_WORTH_A_TASK, _IN_A_TASK = 50, 200
+_WORTH_A_TASK, _IN_A_TASK, _WHILE_WARY = 50, 200, 100
 # The scheduler validates for itself what no worker has by then. To Redis, no time is for ever.
 _PATIENCE_SECONDS, _NO_PATIENCE = 2, 0.001
 
@@ -51,7 +51,8 @@ class Intake:
 
     def take(self) -> int:
         """Returns how many events it took. They leave the stream with the next write."""
-        entries = events.read_entries(self._store, self.last)
+        most = _WHILE_WARY if self._crashes.is_wary else None
+        entries = events.read_entries(self._store, self.last, most=most)
         # A batch is read whole, so that the workers validate the rest while its start is taken in.
         while entries and entries[-1].has_more:
             if not (rest := events.read_entries(self._store, entries[-1].id)):
@@ -112,8 +113,10 @@ class Intake:
     def _validate(self, entry: Entry, validated: bytes | None) -> Message:
         if self._crashes.is_blamed(entry.id):
             return events.refused(entry, InvalidInput("taking it in ends or stalls the scheduler"))
+        if validated:
+            return Arrival.from_json(validated)
         self._look_at(entry.id)
-        return Arrival.from_json(validated) if validated else events.validate(entry)
+        return events.validate(entry)
 
     def _apply(self, event: str, message: Message, tombstones: dict[str, Tombstone]) -> None:
         schedule = self._schedule

@@ -20,6 +20,7 @@ from moorage.workers.worker.pulse import Pulse
 
 # Most woken classes go back to sleep unseen, once the first few have taken the freed room.
 _CLASSES_AHEAD = 4
+_WHILE_WARY = 100
 # A wave of costly bindings is cut short, so that a more urgent one need not wait for all of them.
 _SECONDS, _SECONDS_A_BINDING = 0.3, 0.005
 _CRASHED = "deciding this binding ends or stalls the scheduler; it will be tried again later"
@@ -57,6 +58,8 @@ class Waves:
             self._next.fleet is not fleet or queue.due.keys().isdisjoint(self._next.attempts)
         ):
             self.rest()
+        if self._crashes.is_wary:
+            self._size = min(self._size, _WHILE_WARY)
         chosen, self._next = self._next or self._choose(queue.upcoming(self._size)), None
         estimates, started = chosen.fan_out.gather(self._pulse.goes_on), time.monotonic()
         # The workers estimate the next wave meanwhile. Holds only shrink room, so those are bounds.

@@ -56,8 +56,10 @@ class Refused:
 Message = Arrival | Event | FirstReport | Stuck | Refused
 
 
-def read_entries(store: Store, after: str, up_to: str | None = None) -> list[Entry]:
-    limits = {"count": _READ_AT_ONCE, "max_bytes": MAX_EVENT_BYTES}
+def read_entries(
+    store: Store, after: str, up_to: str | None = None, most: int | None = None
+) -> list[Entry]:
+    limits = {"count": most or _READ_AT_ONCE, "max_bytes": MAX_EVENT_BYTES}
     entries = store.run("cycle/read_events", after=after, up_to=up_to, **limits)
     return [Entry(i.decode(), dict(zip(f[::2], f[1::2], strict=True))) for i, f in entries]
 

@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 
 _backoff = wait_random_exponential(multiplier=0.25, min=0.1, max=5)
 _MAX_RETRY_AFTER = 60
-# An API server sends a bookmark about once a minute, however long the watch.
-_BOOKMARK_SECONDS = 60
 
 
 class Signal(Enum):
@@ -51,7 +49,7 @@ def follow(
     """Follow the collection at `path` through every failure, until `stop` is set.
 
     A new list is passed on as its difference from what went before, deletions included.
-    While all is well an event comes every minute, or every `period` seconds if that is less.
+    While all is well an event comes at least every `period` seconds.
     That is also how long `stop` can go unnoticed, unless the connection is closed after setting it.
     With `quiet`, refusals are left to the caller to log.
     """
@@ -141,7 +139,8 @@ class _Collection:
             "timeoutSeconds": self._period,
         }
         started, first_version = time.monotonic(), self._version
-        silence = min(self._period, _BOOKMARK_SECONDS) * 1.5 + 2
+        # Bookmarks are no heartbeat: an API server sends none while the version stands still.
+        silence = self._period * 1.5 + 2
         for line in self._connection.stream(self._path, query, timeout=silence):
             obj = line["object"]
             if line["type"] == "ERROR":

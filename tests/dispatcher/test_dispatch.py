@@ -4,16 +4,20 @@ import base64
 import signal
 import subprocess
 
+import yaml
+
+from moorage.store.bindings.budgets import stored_budgets
 from moorage.store.roles import read_roles
+from moorage.workers.dispatcher.marks import POSITION
 from tests.faults.crew import orders_of
 from tests.faults.orders import FAULTY_MOORAGE
 from tests.support import claims
 from tests.support.cases import ROOT
 from tests.support.cli import moorage
 from tests.support.control_plane import Refused
-from tests.support.fleets import budget
 from tests.support.hub import NAMESPACE, condition, job, jobset, soon
-from tests.support.jobs import GPU, RACK
+from tests.support.jobs import RACK
+from tests.support.manual import blocks, shell
 from tests.support.servers import program
 from tests.support.stack import MOORAGE, kill
 
@@ -219,16 +223,27 @@ def test_after_redis_is_emptied_running_jobs_are_adopted_and_waiting_ones_keep_t
 
 
 def test_a_budget_limits_what_runs_and_redis_cannot_cancel_a_job(world):
-    world.stack.client.publish(budget("gpus", NAMESPACE, **{GPU: 8}))
+    world.hub.create(yaml.safe_load(blocks("docs/jobs.md", "yaml", "Share the fleet")[0]))
+    soon(lambda: stored_budgets(world.stack.store))
     world.hub.create(job("first"))
     runs(world, "first")
     world.hub.create(job("second"))
     soon(lambda: world.reason("second") == "QuotaExceeded")
+
+    def position():
+        return world.get("second")["metadata"].get("annotations", {}).get(POSITION)
+
+    soon(position)
+    world.edit("second", spec={"suspend": True})
+    soon(lambda: position() is None)
+
     uid = world.copies("first")["east"]["metadata"]["uid"]
     world.stack.client.wait(world.stack.client.delete("ml/first-job"))
     soon(lambda: getattr(world.stack.client.get("ml/first-job"), "targets", None))
     assert world.copies("first")["east"]["metadata"]["uid"] == uid
-    world.stack.client.delete("ml/gpus", kind="FederatedResourceQuota")
+    world.edit("second", spec={"suspend": False})
+    soon(lambda: world.reason("second") == "QuotaExceeded")
+    world.hub.delete("FederatedResourceQuota", "gpus", NAMESPACE)
     runs(world, "second")
 
 
@@ -346,3 +361,9 @@ def test_jobs_stay_on_a_member_that_is_out_of_reach_until_it_is_declared_lost(wo
     both["east"].start_api_server()
     world.members = both
     soon(lambda: world.reap() and list(world.copies("small")) == ["west"], 90)
+
+    shell(
+        blocks("docs/jobs.md", "sh", "When something fails")[0], world.stack.folder, world.stack.env
+    )
+    world.hub.create(job("back"))
+    assert runs(world, "back") == "east"

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from moorage.kube import watching
-from moorage.kube.connection import Connection
+from moorage.kube.connection import Connection, KubeError
 from moorage.kube.watching import Signal, follow
 from tests.support.cluster_proxy import ClusterProxy
 from tests.support.control_plane import ControlPlane
@@ -150,3 +150,20 @@ def test_a_watch_that_is_turned_away_with_429_resumes_without_a_list(plane):
             change_nodes(plane)
             assert until(Signal.ALIVE, events) == ["DELETED a", "CHANGED b", "CHANGED d"]
     assert asked == ["list", "watch", "watch"]
+
+
+def test_a_long_watch_of_a_quiet_kind_may_be_silent_until_the_server_ends_it():
+    class Quiet:
+        source = "quiet"
+
+        def request(self, *_, **__):
+            metadata = {"resourceVersion": "1"}
+            return {"apiVersion": "v1", "kind": "NodeList", "metadata": metadata, "items": []}
+
+        def stream(self, path, query, timeout):
+            if timeout <= query["timeoutSeconds"]:
+                raise KubeError(path, "no answer")
+            yield {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "2"}}}
+
+    events = follow(Quiet(), "/api/v1/nodes", threading.Event(), period=300)
+    assert [next(events).signal for _ in range(2)] == [Signal.SYNCED, Signal.ALIVE]

@@ -39,7 +39,7 @@ def rendered(helm, *arguments):
 def test_the_plain_manifests_are_what_the_chart_and_the_rights_give():
     manifests = runpy.run_path(str(ROOT / "scripts" / "render_manifests.py"))["manifests"]()
     by_hand = {path.stem for path in set((ROOT / "deploy").glob("*.yaml")) - manifests.keys()}
-    assert by_hand == {"namespace", "hub-priority-policy"}
+    assert by_hand == {"namespace", "hub-priority-policy", "hub-budget-crd"}
     assert {path: path.read_text() for path in manifests} == manifests
 
 

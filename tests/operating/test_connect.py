@@ -12,6 +12,7 @@ from tests.support.cases import ROOT
 from tests.support.cli import moorage, moorage_process
 from tests.support.control_plane import ControlPlane
 from tests.support.host import secret
+from tests.support.hub import job
 from tests.support.karmada import Karmada, cluster
 from tests.support.servers import eventually, free_port
 
@@ -141,6 +142,16 @@ def test_a_member_that_is_down_or_refuses_holds_up_no_other(plane, tmp_path):
     assert ran.status == 3
     assert [line.split(":")[1] for line in ran.stderr.splitlines()] == [" Member a", " Member b"]
     assert [file.name for file in tmp_path.iterdir()] == ["moorage-watcher-c.kubeconfig"]
+
+
+def test_a_hub_is_not_undone_while_a_job_needs_its_dispatcher_to_be_deleted(plane):
+    command, held = ("connect", f"--hub={plane.admin_kubeconfig}"), job("held")
+    held["metadata"] |= {"namespace": "shop", "finalizers": ["moorage/dispatcher"]}
+    plane.create(held)
+    moorage(*command)
+    before, ran = ours(plane), moorage(*command, "--undo")
+    plane.patch("Job", "held", {"metadata": {"finalizers": None}}, "shop")
+    assert (ran.status, "shop/held" in ran.stderr, ours(plane)) == (2, True, before)
 
 
 def test_a_file_of_yours_is_never_replaced_or_deleted(plane, tmp_path):

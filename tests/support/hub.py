@@ -61,7 +61,8 @@ class Clusters(ExitStack):
         for plane in planes:
             plane.add_namespace(NAMESPACE)
             plane.create(JOBSET)
-        self.hub.create_from(ROOT / "deploy" / "hub-rbac.yaml")
+        for name in "hub-rbac", "hub-budget-crd":
+            self.hub.create_from(ROOT / "deploy" / f"{name}.yaml")
         for name, plane in self.members.items():
             live.grant_watcher(plane)
             plane.create_from(ROOT / "deploy" / "dispatcher-rbac.yaml")

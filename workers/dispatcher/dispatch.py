@@ -273,7 +273,7 @@ class Dispatch:
         return {
             key: (job.name, job.hub)
             for key, job in jobs
-            if job.record and not (job.run or job.targets)
+            if job.hub and not (job.run or job.targets)
         }
 
 

@@ -23,7 +23,7 @@ def tell_positions(
     waiting: Callable[[], Mapping[str, tuple[Name, Json]]],
     stop: threading.Event,
 ) -> None:
-    """`waiting` gives the hub's jobs that wait, by their bindings' keys."""
+    """`waiting` gives the hub's jobs that have no member, by their bindings' keys."""
     turn = 0
     while not stop.wait(_SECONDS):
         if not (jobs := waiting()):
@@ -43,10 +43,11 @@ def _outdated(
     adopt_rules(store)
     positions = {w.record.key: w.position for w in waiters(store) if w.record.key in jobs}
     starts = starts_of(store, positions.keys())
-    for key, position in positions.items():
+    # One that has left the queue, as by a suspension, loses its position.
+    for key, position in (dict.fromkeys(jobs.keys() - positions.keys(), 0) | positions).items():
         name, metadata = jobs[key][0], jobs[key][1]["metadata"]
         start = to_timestamp(starts[key]) if key in starts else None
-        told = {POSITION: str(position), EXPECTED_START: start}
+        told = {POSITION: str(position) if position else None, EXPECTED_START: start}
         if any(metadata.get("annotations", {}).get(each) != told[each] for each in told):
             version = metadata["resourceVersion"]
             yield position, name, {"metadata": {"resourceVersion": version, "annotations": told}}

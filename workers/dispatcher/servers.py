@@ -18,7 +18,7 @@ from moorage.workers.leading.election import Term
 from moorage.workers.leading.throttle import Throttle
 
 _THREADS = 8
-_WATCH_SECONDS = 300
+_WATCH_SECONDS = 30
 _MOST_GONE = 1000
 
 

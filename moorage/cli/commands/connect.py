@@ -85,6 +85,8 @@ def connect(
         return _show(targets, destination, undo)
     if not undo:
         destination.prepare([login for target in targets for login in target.logins])
+    elif hub:
+        steps.check_that_no_job_is_held(hub)
     failures = []
     for target in targets:
         try:
@@ -93,7 +95,7 @@ def connect(
             else:
                 steps.connect(target, destination, server)
         except MoorageError as error:  # A member that is down holds up no other.
-            complain(f"{target.name}: {error}")
+            complain(f"{target.name}: as the admin of {target.source}: {error}")
             failures.append(status_of(error))
     raise typer.Exit(min(failures, default=0))
 

@@ -13,6 +13,8 @@ from moorage.kube.connection import Connection
 from moorage.kube.credentials import Kubeconfig
 from moorage.kube.reviews import denied, unreached_members
 from moorage.kube.rights import PROXIED_WATCHER, Right, rights_of
+from moorage.workers.dispatcher.discovery import JOBS, collections_of
+from moorage.workers.dispatcher.marks import FINALIZER
 
 _MOST_NAMED = 8
 
@@ -43,6 +45,18 @@ def connect(target: Target, destination: Folder | Host, server: str | None) -> N
         )
         for member, error in sorted(unreached.items()):
             warn(f"{member} goes by its summary until the cluster proxy reaches it: {error}")
+
+
+def check_that_no_job_is_held(hub: str) -> None:
+    """With no dispatcher, nobody could delete a job that has its finalizer."""
+    with closing(Connection(hub)) as connection:
+        for collection in JOBS, *collections_of(connection, ()):
+            for job in connection.request("GET", collection)["items"]:
+                if FINALIZER in (metadata := job["metadata"]).get("finalizers", ()):
+                    raise InvalidInput(
+                        f"the hub's job {metadata['namespace']}/{metadata['name']} still has the "
+                        f"finalizer {FINALIZER}. Delete such jobs while the dispatcher runs."
+                    )
 
 
 def undo(target: Target, destination: Folder | Host) -> None:

@@ -54,7 +54,7 @@ def _of_members(status: Status) -> Iterator[str]:
         if member.candidate and not member.ready:
             yield f"{member.name} is not ready, and has {member.bindings:,} of the bindings."
         if member.candidate and member.stale:
-            yield f"{member.name} is stale, so its nodes are unknown. Is its watcher running?"
+            yield f"{member.name} is stale: its watcher has stopped, or cannot reach it."
         if member.unseen_holds:
             problem = f"{member.unseen_holds:,} of its holds expired with no pod seen"
             yield f"{member.name} is not receiving its work: {problem}."

@@ -14,6 +14,12 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    """Files that wait long for servers go first, so that quick ones fill the gaps at the end."""
+    slow = {"faults", "dispatcher", "live", "operating", "bridge", "differential"}
+    items.sort(key=lambda item: item.path.parent.name not in slow)
+
+
 def stack_on_shared(server, folder, **settings):
     """Every process that it starts runs under the manual's ACL rule."""
     stack = Stack(server.url, folder, **settings)

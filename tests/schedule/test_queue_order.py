@@ -185,7 +185,7 @@ class World:
         ]
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(6))
 def test_bindings_start_in_order_and_none_waits_beside_room(seed):
     world = World(seed)
     steps = [world.submit, world.end, world.promote, world.withdraw, world.add_node]

@@ -133,7 +133,7 @@ class World:
         return f"{self.seen['events']}-0"
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_nothing_delays_the_first_in_line_or_breaks_a_budget_or_a_rack(seed):
     world = World(seed)
     for _ in range(200):

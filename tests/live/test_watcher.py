@@ -201,7 +201,9 @@ def test_a_member_that_is_down_or_half_listed_is_not_reported_and_stops_no_other
 
 def test_a_role_without_the_optional_kinds_keeps_working_and_is_told_once(stack, plane, kubeconfig):
     named = {"metadata": {"name": "older"}}
-    rules = plane.get("ClusterRole", "moorage-watcher")["rules"][:3]
+    required = {"", "scheduling.k8s.io", "node.k8s.io"}
+    rules = plane.get("ClusterRole", "moorage-watcher")["rules"]
+    rules = [rule for rule in rules if required.issuperset(rule["apiGroups"])]
     account = {"kind": "ServiceAccount", "name": "older", "namespace": "default"}
     role = {"kind": "ClusterRole", "name": "older"}
     plane.create({"kind": "ServiceAccount", **named})

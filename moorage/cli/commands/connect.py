@@ -56,10 +56,10 @@ def connect(
         bool, typer.Option("--undo", help="Delete the accounts, their rights and kubeconfigs.")
     ] = False,
 ) -> None:
-    """Create Moorage's accounts, and write kubeconfigs for them that do not expire.
+    """Create Moorage's accounts, and write their kubeconfigs.
 
     Give it an admin's kubeconfig for each API server. It grants the least rights, and checks each
-    one. It is safe to run again, as you should after an upgrade.
+    one. The kubeconfigs do not expire. It is safe to run again, as you should after an upgrade.
 
     \b
     Examples:

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import signal
 import tempfile
 from pathlib import Path
@@ -12,6 +13,8 @@ from tests.support.stack import Stack
 def pytest_configure():
     # A shell's background job ignores SIGINT, and so would every process that a test interrupts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # An API server then starts in two thirds of the time, and the tests start dozens.
+    os.environ.setdefault("GOGC", "400")
 
 
 def pytest_collection_modifyitems(items):

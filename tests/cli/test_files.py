@@ -215,6 +215,12 @@ def test_input_past_a_limit_is_refused_within_two_gib(tmp_path, name):
     assert complaint in done.stderr
 
 
+@pytest.mark.parametrize("length", [300_000, 303_104, 1_000_001])
+def test_long_strings_on_one_line_are_read_whole(read, length):
+    large = A | {"spec": {"providerID": "y" * length}}
+    assert read(json.dumps([large, B, large]), "in.json") == [large, B, large]
+
+
 def test_a_file_or_pipe_past_the_size_limit_is_refused(tmp_path):
     path = tmp_path / "huge.json"
     with path.open("wb") as sparse:

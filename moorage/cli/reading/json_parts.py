@@ -18,19 +18,27 @@ def json_parts(text: IO[str]) -> Iterator[Part]:
     reading, documents = _Reading(), ijson.sendable_list()
     options = {"multiple_values": True, "use_float": True, "map_type": partial(_Mapping, reading)}
     parser, size, depth = ijson.items_coro(documents, "", **options), 0, 0
+    unsent = b""
     try:
         for line in iter(partial(text.readline, _LONGEST_LINE), ""):
             depth += line.count("[") + line.count("{") - line.count("]") - line.count("}")
             if depth > _MOST_OPEN_BRACKETS:
                 raise error_at(reading.line, TOO_DEEP)
-            parser.send(line.encode())
+            unsent += line.encode()
             size += len(line)
+            # ijson reads an unfinished string from its start each time, so the pieces must grow.
+            if not line.endswith("\n") and len(unsent) < size // 16:
+                continue
+            parser.send(unsent)
+            unsent = b""
             if documents or len(reading.items) > 1:
                 yield from reading.parts(documents)
                 size = depth = 0
             if size > MAX_OBJECT:
                 raise error_at(reading.line, TOO_LARGE)
             reading.line += line.endswith("\n")
+        if unsent:
+            parser.send(unsent)
         parser.close()
     except ijson.JSONError as error:
         problem = str(error).partition("\n")[0].partition(": ")[2].removesuffix(".")

@@ -113,7 +113,8 @@ def test_an_event_that_ends_the_scheduler_becomes_a_dead_letter(faulty):
     assert_nothing_is_left(faulty)
 
 
-def test_after_a_death_a_backlog_is_stored_in_parts_though_redis_is_slow(redis_server, tmp_path):
+def test_after_a_death_a_backlog_is_stored_in_parts_and_soon_at_full_speed(redis_server, tmp_path):
+    """With a slow Redis, a note of every look would take 150 s."""
     with (
         Proxy(redis_server.port, 0.005) as proxy,
         Stack(f"redis://127.0.0.1:{proxy.port}/0", tmp_path) as stack,
@@ -121,13 +122,14 @@ def test_after_a_death_a_backlog_is_stored_in_parts_though_redis_is_slow(redis_s
         add_member(stack, cpu=100)
         redis, key = stack.store.redis, stack.store.key
         with redis.pipeline() as pipeline:
-            for each in bindings(1000):
+            for each in bindings(3000):
                 event = json.dumps({"type": "ADDED", "object": each})
                 pipeline.xadd(key("events"), {"event": event})
             pipeline.hset(key("state"), "leading", 1).execute()
         stack.start_workers(concurrency=1)
         eventually(lambda: redis.xlen(key("results")))
         assert redis.xlen(key("events")) > 0
+        eventually(lambda: redis.xlen(key("events")) == 0)
 
 
 def test_a_healthy_wave_may_last_three_leases(new_stack):

@@ -15,7 +15,9 @@ log = logging.getLogger(__name__)
 
 # One death may be bad luck.
 _DEATHS_TO_BLAME = 2
-_WARY_SECONDS = 300
+# Noting is slow, and under steady traffic it might never catch up. What it has not met by then
+# ends it again, and the next scheduler goes on from what this one stored.
+_WARY_SECONDS = 5
 
 
 class Crashes:
@@ -33,16 +35,18 @@ class Crashes:
             log.warning("The last scheduler ended while it looked at this", extra=extra)
         writer.set_fields("state", {"leading": 1, "looking_at": None})
         self._blamed = {each for each, count in self._deaths.items() if count >= _DEATHS_TO_BLAME}
-        self._wary_until = time.monotonic() + _WARY_SECONDS * self.follows_a_death
-        self._noted = ""
-
-    @property
-    def is_wary(self) -> bool:
+        self.is_wary = self.follows_a_death
         """Each look then waits for Redis to sync, so the scheduler should do little between writes.
 
         Otherwise it could be ended again and again before it had stored anything.
         """
-        return time.monotonic() < self._wary_until
+        self._first_cycle: float | None = None
+        self._noted = ""
+
+    def begin_cycle(self) -> None:
+        """Only here does wariness time out, so that each scheduler stores at least one cycle."""
+        self._first_cycle = self._first_cycle or time.monotonic()
+        self.is_wary &= time.monotonic() < self._first_cycle + _WARY_SECONDS
 
     def is_blamed(self, subject: str) -> bool:
         """`subject` is a binding's key or an event's ID. One that is blamed is not looked at."""
@@ -69,7 +73,7 @@ class Crashes:
 
     def has_caught_up(self, bindings: Container[str]) -> None:
         """Whatever ended the last scheduler has been looked at again, or is gone."""
-        self._wary_until = 0
+        self.is_wary = False
         for subject in [each for each in self._deaths if each not in bindings]:
             self.forget(subject)
 

@@ -75,6 +75,7 @@ class Cycle:
 
     def run(self) -> None:
         schedule = self._schedule
+        self._crashes.begin_cycle()
         schedule.advance(self._now())
         taken = self._take_events()
         self._follow_the_world(afresh=taken > 0)

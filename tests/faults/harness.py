@@ -204,9 +204,11 @@ class Run:
         stored = {binding.key: binding.targets for binding in self.stack.client.bindings()}
         live = {v.key: v for v in self.traffic.latest.values() if not v.deleted}
         wrong = [f"{key} should be gone" for key in (standings.keys() | stored) - live.keys()]
+        waiting = (s for s in standings.values() if s.namespace == CAPPED and not s.finished)
+        top = max((s.priority for s in waiting if s.missing * s.cpu > unspent), default=-1)
         for key, version in live.items():
             standing = standings.get(key)
-            if not (standing and _is_right(standing, version, free, unspent)):
+            if not (standing and _is_right(standing, version, free, unspent, top)):
                 wrong.append(f"{version} stands as {standing} with {free} CPUs free")
             elif stored.get(key) != standing.targets:
                 wrong.append(f"{key} is stored as {stored.get(key)}, not as its last result")
@@ -219,14 +221,16 @@ class Run:
         return Recovery(kind, resumed - since, max(resumed, caught_up) - since)
 
 
-def _is_right(standing, version, free_cpus, unspent_cpus):
+def _is_right(standing, version, free_cpus, unspent_cpus, top_over_budget):
     if (standing.uid, standing.generation) != (version.uid, version.generation):
         return False
     if version.finished or standing.finished:
         return version.finished == standing.finished
-    missing = version.replicas - sum(standing.targets.values())
+    missing = standing.missing
     if standing.reason == "QuotaExceeded":
-        return standing.namespace == CAPPED and missing * version.cpu > unspent_cpus
+        # One that the budget has room for may wait behind one that it has not.
+        is_over = missing * version.cpu > unspent_cpus
+        return standing.namespace == CAPPED and (is_over or version.priority <= top_over_budget)
     if standing.reason != "Unschedulable":
         return standing.reason == "Success" and standing.replicas == version.replicas
     # Larger pods may find only gaps, and room may be kept from a lower priority.

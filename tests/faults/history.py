@@ -37,6 +37,10 @@ class Standing:
     finished: bool
     wants: str
 
+    @property
+    def missing(self):
+        return self.replicas - sum(self.targets.values())
+
     @staticmethod
     def of(binding):
         meta, spec = binding["metadata"], binding["spec"]

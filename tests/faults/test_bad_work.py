@@ -122,9 +122,11 @@ def test_after_a_death_a_backlog_is_stored_in_parts_and_soon_at_full_speed(redis
         add_member(stack, cpu=100)
         redis, key = stack.store.redis, stack.store.key
         with redis.pipeline() as pipeline:
-            for each in bindings(3000):
+            for number, each in enumerate(bindings(3000), 1):
                 event = json.dumps({"type": "ADDED", "object": each})
-                pipeline.xadd(key("events"), {"event": event})
+                # No read ends where one of these batches does.
+                more = {"more": 1} if number % 47 and number < 3000 else {}
+                pipeline.xadd(key("events"), {"event": event, **more})
             pipeline.hset(key("state"), "leading", 1).execute()
         stack.start_workers(concurrency=1)
         eventually(lambda: redis.xlen(key("results")))

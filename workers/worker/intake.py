@@ -57,7 +57,9 @@ class Intake:
         while entries and entries[-1].has_more:
             if not (rest := events.read_entries(self._store, entries[-1].id)):
                 break
-            entries += rest
+            # Going past its end would draw in the next batch, and so the whole backlog.
+            end = next((n for n, entry in enumerate(rest, 1) if not entry.has_more), None)
+            entries += rest[:end]
         for stretch, validated in self._validated(entries):
             self._take(stretch, validated)
         if entries:

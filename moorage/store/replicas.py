@@ -36,7 +36,7 @@ class Replication:
     @staticmethod
     def ask(store: Store, pipeline: Any) -> None:
         """Its three replies are for `of`."""
-        pipeline.info("replication", "server").time().hmget(store.key("state"), NOTES)
+        pipeline.info("replication", "server", "stats").time().hmget(store.key("state"), NOTES)
 
     @staticmethod
     def of(info: Json, clock: tuple[int, int], notes: list[bytes | None]) -> "Replication":
@@ -84,7 +84,9 @@ class Replication:
             return any(replica["lag"] < PATIENCE_SECONDS for replica in online)
         if self.missed_at is not None:
             return self.now < self.missed_at + PATIENCE_SECONDS
-        return bool(self.replicas or (self.replicated_as and not self.is_promoted))
+        # A replica of its own may have come and gone between two of the scheduler's notes.
+        has_fed = self.info.get("sync_full") or self.info.get("sync_partial_ok")
+        return bool(self.replicas or (self.replicated_as and (has_fed or not self.is_promoted)))
 
     @property
     def is_unprotected(self) -> bool:

@@ -48,6 +48,23 @@ def test_an_event_that_the_promoted_replica_lacks_was_never_acknowledged(managed
     assert [stored.metadata.name for stored in stack.client.bindings()] == ["again", "before"]
 
 
+def test_a_promoted_replica_waits_for_one_of_its_own_that_no_scheduler_saw(managed, stack_on):
+    stack = stack_on(managed.url)
+    (worker,) = stack.start_workers(concurrency=1)
+    add_member(stack)
+    stack.decide(binding("before"))
+    kill(worker)
+    managed.promote()
+    managed.await_link()
+    managed.cut_link()
+    with Client(managed.url, prefix=stack.settings.prefix) as client, ThreadPoolExecutor() as pool:
+        publishing = pool.submit(client.publish, binding())
+        time.sleep(2)
+        assert not publishing.done()
+        managed.mend_link()
+        publishing.result(60)
+
+
 def test_a_result_cannot_be_read_until_a_replica_has_it(managed, stack_on):
     stack = stack_on(managed.url)
     stack.start_workers(concurrency=1)

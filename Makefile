@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 # Tests mostly wait for servers, so more of them run at once than there are cores.
 PYTEST_ARGS ?= -n 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo install dev test lint format clean
+.PHONY: demo install dev test test-long lint format clean
 
 demo: install
 	@$(BIN)/moorage demo
@@ -17,7 +17,10 @@ dev: .venv/installed-dev
 
 # Tests start hundreds of processes, and without cached bytecode each compiles the package again.
 test: dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(PYTEST_ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -m 'not long' $(PYTEST_ARGS)
+
+test-long: dev
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -m long $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,12 +2,16 @@
 
 import signal
 
+import pytest
+
 from tests.faults.bridged import ROLE_KINDS, BridgedRun
 from tests.faults.harness import Plan, run
 from tests.faults.test_harness import SHORT, headings
 from tests.support.karmada import binding
 from tests.support.servers import eventually
 from tests.support.stack import kill
+
+pytestmark = pytest.mark.long
 
 SIZE = {"events": 50, "rate": 10, "workers": 1, "redis": "managed", "settings": SHORT}
 

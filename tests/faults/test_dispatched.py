@@ -1,5 +1,7 @@
 """The short fault run beside dispatchers, and proof that its check can fail."""
 
+import pytest
+
 from tests.faults.dispatched import DISPATCHER_KINDS, DispatchedRun
 from tests.faults.harness import Plan, run
 from tests.faults.test_harness import SHORT
@@ -9,6 +11,7 @@ from tests.support.servers import eventually
 SIZE = {"events": 30, "rate": 5, "workers": 1, "redis": "managed", "settings": SHORT}
 
 
+@pytest.mark.long
 def test_no_fault_has_a_job_run_twice_or_go_unfinished(tmp_path):
     class WithATwin(DispatchedRun):
         def inject_all(self):

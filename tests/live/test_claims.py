@@ -58,7 +58,7 @@ def submitted(name, wants):
     return made, stateful_set(name, wants)
 
 
-@pytest.mark.parametrize("wants", ["volume", "device"])
+@pytest.mark.parametrize("wants", [pytest.param("volume", marks=pytest.mark.long), "device"])
 def test_of_1000_bindings_exactly_40_are_placed_and_all_of_those_are_bound(stack, plane, wants):
     results = stack.decide(*(submitted(f"{wants}{index}", wants) for index in range(1000)))
     placed = [r.binding.spec.resource.name for r in results if reason(r) == "Success"]

@@ -9,9 +9,12 @@ from benchmarks.figures import Options
 from tests.support.cases import ROOT
 
 PAGE = (ROOT / "docs" / "benchmarks.md").read_text()
+LONG = {"bridge", "dispatch", "stranded"}
 
 
-@pytest.mark.parametrize("name", MEASURES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.long] * (name in LONG)) for name in MEASURES]
+)
 def test_a_measure_runs_and_is_on_the_page(name, tmp_path):
     jobs = (f"{60 * n},{600 + 97 * n % 500},{(1, 8, 16)[n % 3]}" for n in range(50))
     (trace := tmp_path / "trace.csv").write_text(

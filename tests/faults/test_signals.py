@@ -117,12 +117,13 @@ def test_a_signal_to_end_finishes_the_running_wave_and_exits_zero(new_stack, num
     stack = new_stack(lease_seconds=3600)
     (worker,) = faulty_workers(stack)
     add_member(stack)
-    receipts = publish_into(stack, "before-write", "sleep 1")
+    # A slow wave is cut short, so only its first binding is sure to be in it.
+    first, *_ = publish_into(stack, "aggregate", "sleep 1")
     # A terminal signals the whole process group, and a kubelet only the first process.
     (os.kill if number == signal.SIGTERM else os.killpg)(worker.pid, number)
     assert worker.wait(90) == 0
     assert not re.search("exited with|Traceback|ERROR", stack.logs())
-    assert len(stack.client.wait_all(receipts, timeout=0)) == 6
+    assert stack.client.wait(first, timeout=0).binding.targets == {"a": 1}
     assert live_workers(stack.store) == {}
 
 

@@ -41,14 +41,13 @@ class Fleet:
 
     def end_one(self) -> tuple[float, float]:
         """Returns the seconds until the next job starts, and the CPU-seconds until all is quiet."""
-        results, started = self._client.follow(timeout=_QUIET_SECONDS), list[float]()
+        results = self._client.follow(timeout=600)
         before, began = self.rig.cpu(), time.perf_counter()
         self._client.finish(self._running.popleft())
-        for binding in (result.binding for result in results):
-            if binding.targets and not binding.is_finished:
-                started.append(time.perf_counter() - began)
-        self.waiting -= len(started)
-        return min(started), self.rig.cpu() - before
+        first = next(filter(_is_start, results))
+        seconds = time.perf_counter() - began
+        self.waiting -= 1 + sum(map(_is_start, self._client.follow(first.id, _QUIET_SECONDS)))
+        return seconds, self.rig.cpu() - before
 
     def _submit(self, shapes: Sequence[tuple[str, int, int]]) -> list[Result]:
         """As `moorage submit` would, but each event is made from the last of its shape."""
@@ -73,6 +72,10 @@ class Fleet:
                 keys.remove(result.binding.key)
                 answered.append(result)
         return answered
+
+
+def _is_start(result: Result) -> bool:
+    return bool(result.binding.targets) and not result.binding.is_finished
 
 
 def _job(model: str, gpus: int, cpus: int) -> Json:

@@ -208,7 +208,7 @@ class Run:
         top = max((s.priority for s in waiting if s.missing * s.cpu > unspent), default=-1)
         for key, version in live.items():
             standing = standings.get(key)
-            if not (standing and _is_right(standing, version, free, unspent, top)):
+            if not (standing and _is_right(standing, version, free, top)):
                 wrong.append(f"{version} stands as {standing} with {free} CPUs free")
             elif stored.get(key) != standing.targets:
                 wrong.append(f"{key} is stored as {stored.get(key)}, not as its last result")
@@ -221,7 +221,7 @@ class Run:
         return Recovery(kind, resumed - since, max(resumed, caught_up) - since)
 
 
-def _is_right(standing, version, free_cpus, unspent_cpus, top_over_budget):
+def _is_right(standing, version, free_cpus, top_over_budget):
     if (standing.uid, standing.generation) != (version.uid, version.generation):
         return False
     if version.finished or standing.finished:
@@ -229,8 +229,7 @@ def _is_right(standing, version, free_cpus, unspent_cpus, top_over_budget):
     missing = standing.missing
     if standing.reason == "QuotaExceeded":
         # One that the budget has room for may wait behind one that it has not.
-        is_over = missing * version.cpu > unspent_cpus
-        return standing.namespace == CAPPED and (is_over or version.priority <= top_over_budget)
+        return standing.namespace == CAPPED and version.priority <= top_over_budget
     if standing.reason != "Unschedulable":
         return standing.reason == "Success" and standing.replicas == version.replicas
     # Larger pods may find only gaps, and room may be kept from a lower priority.

@@ -114,7 +114,7 @@ def test_an_event_that_ends_the_scheduler_becomes_a_dead_letter(faulty):
 
 
 def test_after_a_death_a_backlog_is_stored_in_parts_and_soon_at_full_speed(redis_server, tmp_path):
-    """With a slow Redis, a note of every look would take 150 s."""
+    """Redis is so slow here that a note of every look would outlast the test."""
     with (
         Proxy(redis_server.port, 0.005) as proxy,
         Stack(f"redis://127.0.0.1:{proxy.port}/0", tmp_path) as stack,

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 import typer
@@ -75,7 +76,11 @@ app.command()(flower.flower)
 
 
 def main() -> None:
-    if not {"up", "worker", "watch", "bridge", "dispatch", "flower"}.intersection(sys.argv[1:2]):
+    # NumPy would start a thread for each core in every process, and our matrices are small.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if {"up", "worker", "watch", "bridge", "dispatch", "flower"}.intersection(sys.argv[1:2]):
+        gc.set_threshold(20_000)  # By default, an eighth of a role's start goes to collections.
+    else:
         # A command builds very many objects and soon ends, so looking for garbage is a waste.
         gc.set_threshold(2_000_000)
         atexit.register(gc.freeze)

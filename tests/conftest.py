@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import signal
 import tempfile
@@ -15,6 +16,7 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # An API server then starts in two thirds of the time, and the tests start dozens.
     os.environ.setdefault("GOGC", "400")
+    gc.set_threshold(20_000)  # As in a role.
 
 
 def pytest_collection_modifyitems(items):

@@ -6,13 +6,13 @@ from tests.support.stack import Stack, kill
 from tests.support.webhook import Webhook
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def _karmada():
     with Karmada() as plane, Webhook(plane) as webhook:
         yield plane, webhook
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def _installation(redis_server, tmp_path_factory):
     # Its workers know neither of the names that the bridges go by.
     folder = tmp_path_factory.mktemp("bridged")

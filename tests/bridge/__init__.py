@@ -1,0 +1,1 @@
+"""A package, so that its API server and worker end with its last test."""

@@ -1,4 +1,8 @@
-"""Try Moorage in a whole Karmada. docs/karmada.md says what it needs."""
+"""Try Moorage in a whole Karmada, on loopback.
+
+It needs karmadactl, karmada-scheduler, karmada-controller-manager, karmada-webhook,
+karmada-aggregated-apiserver and karmada-agent, in one folder.
+"""
 
 import argparse
 import shutil

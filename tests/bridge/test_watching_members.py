@@ -26,6 +26,7 @@ def proxy(karmada):
 def test_members_are_followed_as_they_join_reported_and_forgotten(karmada, stack, proxy):
     token = karmada.service_account_token("moorage-watcher", "moorage-watcher")
     karmada.add(cluster("east"), cluster("pull"))
+    spawned = time.monotonic()
     stack.spawn(*MOORAGE, "watch", f"--karmada={karmada.kubeconfig(token, server=proxy.url)}")
     catches_up(stack, "east", karmada)
     started = time.monotonic()
@@ -39,4 +40,5 @@ def test_members_are_followed_as_they_join_reported_and_forgotten(karmada, stack
     time.sleep(max(0, started + 5 - time.monotonic()))
     assert stored(stack, "east").facts
     watches = [p for name, p in proxy.proxied if name == "east" and "/pods?watch=true" in p]
-    assert len(watches) <= 1 + (time.monotonic() - started + 10) // 30
+    # A watch lasts a third of the time after which a member is stale.
+    assert len(watches) <= 1 + (time.monotonic() - spawned) // (stack.settings.stale_seconds / 3)

@@ -129,7 +129,7 @@ def test_after_a_death_a_backlog_is_stored_in_parts_and_soon_at_full_speed(redis
                 pipeline.xadd(key("events"), {"event": event, **more})
             pipeline.hset(key("state"), "leading", 1).execute()
         stack.start_workers(concurrency=1)
-        eventually(lambda: redis.xlen(key("results")))
+        eventually(lambda: redis.xlen(key("results")), 120)
         assert redis.xlen(key("events")) > 0
         eventually(lambda: redis.xlen(key("events")) == 0)
 

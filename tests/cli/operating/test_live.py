@@ -19,9 +19,9 @@ def targets(ran):
 
 
 def dump(stack):
-    """All but Celery's keys, which expire."""
-    keys = stack.keys()
-    return {k: stack.store.redis.dump(stack.store.key(k)) for k in keys if "celery" not in k}
+    """All but Celery's keys and the lease, which expire."""
+    keys = (key for key in stack.keys() if not key.startswith(("celery", "leader")))
+    return {key: stack.store.redis.dump(stack.store.key(key)) for key in keys}
 
 
 def test_it_counts_the_stored_holds_and_writes_nothing(new_stack, given):

@@ -212,8 +212,8 @@ class Record:
     @staticmethod
     def from_json(state: bytes, objects: bytes | Callable[[], bytes]) -> "Record":
         """Given a function, it has no history, and its objects are read when they are needed."""
-        data = orjson.loads(state)
-        data["state"] = State(data.get("state", State.DUE))
+        data = _DEFAULTS | orjson.loads(state) | {"history": "", "sizing": None}
+        data["state"] = State(data["state"])
         if callable(objects):
             binding = Document(Binding, text=lambda: objects().split(b"\n")[0])
             workload = Document(Workload, text=lambda: objects().split(b"\n")[1])
@@ -221,7 +221,8 @@ class Record:
             first, second, history = objects.split(b"\n", 2)
             binding, workload = Document(Binding, text=first), Document(Workload, text=second)
             data["history"] = history.decode()
-        return Record(binding, workload, **data)
+        # By position, since Python is slow to match so many keywords that were read from text.
+        return Record(binding, workload, *data.values())
 
 
 _DEFAULTS = {

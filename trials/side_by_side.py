@@ -13,6 +13,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from moorage.place.standing import SHORT_OF_ROOM
 from tests.support.cases import CASES
 from tests.support.karmada import (
     Karmada,
@@ -61,7 +62,11 @@ def comparable(found):
 
 
 def gist(message):
-    """A cluster that fails several filters is counted under any of them, by Karmada too."""
+    """Without what only Moorage says of room, and without the count for each filter.
+
+    A cluster that fails several filters is counted under any of them, by Karmada too.
+    """
+    message = re.sub(rf" {SHORT_OF_ROOM}[^.]*\.", "", message)
     return message.partition(" clusters are available: ")[0]
 
 

@@ -129,6 +129,15 @@ def test_a_migration_waits_for_the_last_worker_of_the_earlier_format(new_stack):
     assert stored_format(stack) == FORMAT
 
 
+def test_a_migration_drops_the_tasks_that_no_worker_would_take(new_stack):
+    stack = restored(new_stack(), "format-1")
+    later = stack.store.key("celery:waves\x06\x161")  # kombu's list for priority 1
+    stack.store.redis.lpush(later, "a task of an old wave")
+    stack.start_workers(concurrency=1)
+    becomes(stack, "shop/unread", "Success")
+    assert not stack.store.redis.exists(later)
+
+
 def test_a_newer_format_is_refused_and_left_alone(new_stack):
     stack = new_stack()
     stack.store.redis.hset(stack.store.key("state"), "format", FORMAT + 1)

@@ -21,6 +21,7 @@ _QUEUES = (
     *("staged", "pending", "woken", "suspects", "turns", "waiting", "retries", "followers"),
     *("claims", "claim-ends", "keepers", "alarms", "finished", "signals", "fanouts", "sweep"),
     *("tenants", "waves", "preemptible", "moves", "upgrade"),
+    "celery:waves\x06\x161",  # Tasks of a lower priority, which no worker takes any more.
 )
 _STATE_FIELDS = (
     *("changes", "checked", "swept", "swept_at", "freed", "tended_at", "expired_at", "wave"),

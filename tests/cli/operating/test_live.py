@@ -20,8 +20,9 @@ def targets(ran):
 
 def dump(stack):
     """All but Celery's keys and the lease, which expire."""
-    keys = (key for key in stack.keys() if not key.startswith(("celery", "leader")))
-    return {key: stack.store.redis.dump(stack.store.key(key)) for key in keys}
+    keys, store = stack.keys(), stack.store
+    lasting = (key for key in keys if not key.startswith(("celery", "leader")))
+    return {key: store.redis.dump(store.key(key)) for key in lasting}
 
 
 def test_it_counts_the_stored_holds_and_writes_nothing(new_stack, given):
